@@ -36,8 +36,8 @@ pub fn measure() -> Result<()> {
 
 /// Each part has a loop, a branch, checked accesses, a shuffle and a barrier.
 fn kernel_of(parts: usize) -> warpsmith::Result<Kernel> {
-    Kernel::build("parts", |signature| {
-        let (turns, data) = (signature.value::<usize>("turns"), signature.slice_mut::<f32>("data"));
+    Kernel::new("parts", |declare| {
+        let (turns, data) = (declare.value::<usize>("turns"), declare.slice_mut::<f32>("data"));
         let (sum, i) = (Var::<f32>::new(0.0), global_index());
         for part in 0..parts {
             for_each(Val::new(0)..turns, |turn| {

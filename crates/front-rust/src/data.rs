@@ -3,13 +3,13 @@
 use crate::types::{Origin, Prim, Ty};
 use half::{bf16, f16};
 use std::cmp::Ordering;
-use std::ops::{Range, RangeInclusive};
+use std::ops::{Bound, Range, RangeBounds, RangeInclusive};
 
 /// A type that kernels can hold.
 ///
 /// These are `bool`, `char`, the integers of up to 64 bits, the floats, and arrays, slices,
-/// tuples, references, ranges, `Option`s and `Result`s of them. Derive it for a struct or an enum.
-/// See the derive macro of this name.
+/// tuples, references, ranges, `Option`s and `Result`s of them. Derive it for a struct or an enum:
+/// it cannot be implemented by hand. See the derive macro of this name.
 #[diagnostic::on_unimplemented(
     message = "kernels cannot hold a `{Self}`",
     label = "not a type that devices have",
@@ -144,7 +144,11 @@ data! {
         };
     [T: Data] Range<T> => bounds::<T>("Range"), |range| (&range.start, &range.end).device_value();
     [T: Data] RangeInclusive<T> => bounds::<T>("RangeInclusive"),
-        |range| (range.start(), range.end()).device_value();
+        |range| match range.end_bound() {
+            // Only a range of integers that has been run to its end says this.
+            Bound::Excluded(_) => (1u8, 0u8).device_value(),
+            _ => (range.start(), range.end()).device_value(),
+        };
     [] Ordering => plain_enum("Ordering", -1, &["Less", "Equal", "Greater"]),
         |&ordering| Constant::Variant((ordering as i8 + 1) as usize, Vec::new());
     [T: ?Sized] std::marker::PhantomData<T> => Ty::tuple([]), |_| ().device_value();

@@ -16,6 +16,7 @@ pub mod traits;
 mod types;
 pub mod vocabulary;
 
+pub use builder::declarations::build;
 pub use data::{Constant, Data};
 pub use number::{Atomic, Float, Integer, Number};
 pub use trace::signature::{Parameter, Passing};

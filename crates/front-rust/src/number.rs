@@ -9,15 +9,16 @@ use std::iter::{Product, Sum};
 use std::ops;
 use warpsmith_ir::{Alu, Type, float};
 
-/// What the functions of the prelude need of a number on the host. Only this crate can name it.
+/// What the functions of the prelude need of a number on the host. Only this crate can name it,
+/// but `T: Number` brings its methods into scope, so their names keep out of the way.
 pub trait Sealed: Sized {
     /// An integer, or a float's nearest integer towards zero.
-    fn to_wide(self) -> i128;
-    fn from_wide(value: i128) -> Self;
-    fn to_float(self) -> Option<f64>;
-    fn from_float(value: f64) -> Self;
-    fn plus(self, other: Self) -> Self;
-    fn minus(self, other: Self) -> Self;
+    fn __to_wide(self) -> i128;
+    fn __from_wide(value: i128) -> Self;
+    fn __to_float(self) -> Option<f64>;
+    fn __from_float(value: f64) -> Self;
+    fn __plus(self, other: Self) -> Self;
+    fn __minus(self, other: Self) -> Self;
 }
 
 /// An integer of up to 64 bits, or a float.
@@ -70,7 +71,7 @@ pub trait Number:
 
     /// `self as U`, for generic code and for `f16` and `bf16`.
     fn cast<U: Number>(self) -> U {
-        self.to_float().map_or_else(|| U::from_wide(self.to_wide()), U::from_float)
+        self.__to_float().map_or_else(|| U::__from_wide(self.__to_wide()), U::__from_float)
     }
 }
 
@@ -252,27 +253,27 @@ macro_rules! integers {
         number!($type, $type, 0, 1);
 
         impl Sealed for $type {
-            fn to_wide(self) -> i128 {
+            fn __to_wide(self) -> i128 {
                 self as i128
             }
 
-            fn from_wide(value: i128) -> Self {
+            fn __from_wide(value: i128) -> Self {
                 value as Self
             }
 
-            fn to_float(self) -> Option<f64> {
+            fn __to_float(self) -> Option<f64> {
                 None
             }
 
-            fn from_float(value: f64) -> Self {
+            fn __from_float(value: f64) -> Self {
                 value as Self
             }
 
-            fn plus(self, other: Self) -> Self {
+            fn __plus(self, other: Self) -> Self {
                 self.wrapping_add(other)
             }
 
-            fn minus(self, other: Self) -> Self {
+            fn __minus(self, other: Self) -> Self {
                 self.wrapping_sub(other)
             }
         }
@@ -293,28 +294,28 @@ macro_rules! floats {
         number!($type, $via, $zero, $one);
 
         impl Sealed for $type {
-            fn to_wide(self) -> i128 {
+            fn __to_wide(self) -> i128 {
                 f64::from(self) as i128
             }
 
-            fn from_wide(value: i128) -> Self {
+            fn __from_wide(value: i128) -> Self {
                 let alu = if value < 0 { Alu::SignedToFloat } else { Alu::UnsignedToFloat };
                 Self::from_bits(alu.evaluate(Type::I64, $ty, [value as u64, 0, 0]) as _)
             }
 
-            fn to_float(self) -> Option<f64> {
+            fn __to_float(self) -> Option<f64> {
                 Some(self.into())
             }
 
-            fn from_float(value: f64) -> Self {
+            fn __from_float(value: f64) -> Self {
                 Self::from_bits(float::encode($ty, value) as _)
             }
 
-            fn plus(self, other: Self) -> Self {
+            fn __plus(self, other: Self) -> Self {
                 self + other
             }
 
-            fn minus(self, other: Self) -> Self {
+            fn __minus(self, other: Self) -> Self {
                 self - other
             }
         }

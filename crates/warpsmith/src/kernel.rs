@@ -2,15 +2,16 @@
 
 use crate::buffer::Extent;
 use crate::program::{Argument, Program};
-use crate::{Data, Device, Error, Grid, Pod, Result, Target, View};
+use crate::{Data, Device, Error, ErrorKind, Grid, Pod, Result, Target, View};
 use smallvec::{SmallVec, smallvec};
 use std::any::{TypeId, type_name};
 use std::fmt;
 use warpsmith_front_rust::{Constant, Parameter, Passing, builder};
+use warpsmith_ir::limits::MAX_BLOCK_THREADS;
 
 /// A kernel that is ready to launch on any device. It keeps the code that it has compiled.
 ///
-/// `name::kernel()` gives the one behind a `#[kernel]`, and [`Kernel::build`] makes one at run time.
+/// `name::kernel()` gives the one behind a `#[kernel]`, and [`Kernel::new`] makes one at run time.
 ///
 /// ```
 /// # use warpsmith::prelude::*;
@@ -28,7 +29,7 @@ pub struct Kernel {
 }
 
 /// One argument of [`Kernel::launch`].
-/// See [`Kernel::build`].
+/// See [`Kernel::new`].
 pub struct Arg<'a> {
     content: Content<'a>,
     type_id: TypeId,
@@ -77,8 +78,18 @@ fn spelled(passing: Passing, type_name: &str) -> String {
 }
 
 impl Kernel {
-    pub(crate) fn new(kernel: warpsmith_ir::Kernel, parameters: Vec<Parameter>) -> Self {
-        Self { program: Program::new(kernel), parameters }
+    pub(crate) fn traced(kernel: warpsmith_ir::Kernel, parameters: Vec<Parameter>) -> Result<Self> {
+        if let Some(threads) = kernel.max_threads.filter(|it| !(1..=MAX_BLOCK_THREADS).contains(it))
+        {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                format!(
+                    "`max_threads` of kernel `{}` is {threads}, and a block has 1 to {MAX_BLOCK_THREADS}",
+                    kernel.name
+                ),
+            ));
+        }
+        Ok(Self { program: Program::new(kernel), parameters })
     }
 
     /// Makes a kernel while the program runs. `body` runs once, now: see [`builder`].
@@ -87,10 +98,10 @@ impl Kernel {
     /// use warpsmith::builder::{global_index, if_then};
     /// use warpsmith::{Arg, Device, Grid, Kernel};
     ///
-    /// let saxpy = Kernel::build("saxpy", |signature| {
-    ///     let a = signature.value::<f32>("a");
-    ///     let x = signature.slice::<f32>("x");
-    ///     let y = signature.slice_mut::<f32>("y");
+    /// let saxpy = Kernel::new("saxpy", |declare| {
+    ///     let a = declare.value::<f32>("a");
+    ///     let x = declare.slice::<f32>("x");
+    ///     let y = declare.slice_mut::<f32>("y");
     ///     let i = global_index();
     ///     if_then(i.lt(y.len()), || y.set(i, y.at(i) + a * x.at(i)));
     /// })?;
@@ -101,9 +112,10 @@ impl Kernel {
     /// assert_eq!(y.to_vec()?, [2.0, 4.0]);
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
-    pub fn build(name: &str, body: impl FnOnce(&mut builder::Signature)) -> Result<Self> {
-        let (kernel, parameters) = builder::build(name, body).map_err(Error::from_diagnostic)?;
-        Ok(Self::new(kernel, parameters))
+    pub fn new(name: &str, body: impl FnOnce(&mut builder::Declarations)) -> Result<Self> {
+        let (kernel, parameters) =
+            warpsmith_front_rust::build(name, body).map_err(Error::from_diagnostic)?;
+        Self::traced(kernel, parameters)
     }
 
     /// The name that errors and listings use.
@@ -113,8 +125,8 @@ impl Kernel {
 
     /// The kernel as text for `target`. No device is needed.
     ///
-    /// PTX is ready for a loader of your own. Its entry has the kernel's name and parameters, with
-    /// each slice as an address and then a `u64` count of elements.
+    /// PTX is ready for a loader of your own. Its entry has the kernel's parameters, with each
+    /// reference as an address and then a `u64` count of elements. `docs/runtime.md` has the rest.
     ///
     /// ```
     /// # use warpsmith::{Target, prelude::*};

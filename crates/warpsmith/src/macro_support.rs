@@ -64,5 +64,5 @@ fn trace(definition: Definition) -> Result<Kernel> {
     let mut kernel = source::compile(function, &parameters).map_err(Error::from_diagnostic)?;
     (kernel.fast_math, kernel.max_threads, kernel.min_blocks) =
         (fast_math, max_threads, min_blocks);
-    Ok(Kernel::new(kernel, parameters))
+    Kernel::traced(kernel, parameters)
 }

@@ -1,20 +1,34 @@
 //! The functions of the prelude that concern the grid, the block and the warp.
 
-use super::Val;
+use super::{Handle, Val};
 use crate::trace::Flow;
 use crate::vocabulary::{Dim3, Order, Scope};
 use crate::{Data, Integer, Number, library};
+
+#[track_caller]
+fn call<R: Data>(name: &str, args: &[Handle]) -> Val<R> {
+    Val::traced(|| {
+        let args = args.iter().map(|arg| arg.place()?.read()).collect::<Flow<Vec<_>>>()?;
+        library::built_in(name, &args, &R::device_type())
+    })
+}
 
 macro_rules! functions {
     ($(fn $name:ident $([$($bound:tt)*])? ($($arg:ident: $type:ty),*) -> $result:ty;)*) => {$(
         #[doc = concat!("As the prelude's `", stringify!($name), "`.")]
         #[track_caller]
         pub fn $name$(<T: $($bound)*>)?($($arg: impl Into<Val<$type>>),*) -> Val<$result> {
-            let args: &[super::Handle] = &[$($arg.into().0),*];
-            Val::traced(|| {
-                let args = args.iter().map(|arg| arg.place()?.read()).collect::<Flow<Vec<_>>>()?;
-                library::built_in(stringify!($name), &args, &<$result>::device_type())
-            })
+            call(stringify!($name), &[$($arg.into().0),*])
+        }
+    )*};
+}
+
+macro_rules! statements {
+    ($(fn $name:ident($($arg:ident: $type:ty),*);)*) => {$(
+        #[doc = concat!("As the prelude's `", stringify!($name), "`.")]
+        #[track_caller]
+        pub fn $name($($arg: impl Into<Val<$type>>),*) {
+            call::<()>(stringify!($name), &[$($arg.into().0),*]);
         }
     )*};
 }
@@ -28,13 +42,6 @@ functions! {
     fn global_size() -> usize;
     fn lane_id() -> u32;
     fn warp_id() -> u32;
-
-    fn sync_threads() -> ();
-    fn sync_warp() -> ();
-    fn thread_fence_block() -> ();
-    fn thread_fence() -> ();
-    fn thread_fence_system() -> ();
-    fn fence(order: Order, scope: Scope) -> ();
 
     fn active_mask() -> u32;
     fn ballot(predicate: bool) -> u32;
@@ -54,6 +61,15 @@ functions! {
     fn mul_hi[Integer](a: T, b: T) -> T;
     fn funnel_shift_left(high: u32, low: u32, count: u32) -> u32;
     fn funnel_shift_right(high: u32, low: u32, count: u32) -> u32;
+}
+
+statements! {
+    fn sync_threads();
+    fn sync_warp();
+    fn thread_fence_block();
+    fn thread_fence();
+    fn thread_fence_system();
+    fn fence(order: Order, scope: Scope);
 }
 
 macro_rules! axes {

@@ -113,11 +113,11 @@ impl<T: Data> Var<T> {
 }
 
 macro_rules! atomics {
-    ($([$($bound:tt)*] $($name:ident($($arg:ident),*) -> $result:ty),*;)*) => {$(
+    ($([$($bound:tt)*] $($name:ident($($arg:ident),*)),*;)*) => {$(
         impl<T: $($bound)*> Var<T> {$(
             #[doc = concat!("As the prelude's `", stringify!($name), "`.")]
             #[track_caller]
-            pub fn $name(self $(, $arg: impl Into<Val<T>>)*) -> Val<$result> {
+            pub fn $name(self $(, $arg: impl Into<Val<T>>)*) -> Val<T> {
                 self.atomic(stringify!($name), &[$($arg.into()),*])
             }
         )*}
@@ -125,10 +125,18 @@ macro_rules! atomics {
 }
 
 atomics! {
-    [Number] atomic_load() -> T, atomic_store(value) -> ();
-    [Atomic] atomic_exchange(value) -> T, atomic_cas(expected, new) -> T, atomic_add(value) -> T,
-        atomic_sub(value) -> T, atomic_min(value) -> T, atomic_max(value) -> T;
-    [Atomic + Integer] atomic_and(value) -> T, atomic_or(value) -> T, atomic_xor(value) -> T;
+    [Number] atomic_load();
+    [Atomic] atomic_exchange(value), atomic_cas(expected, new), atomic_add(value),
+        atomic_sub(value), atomic_min(value), atomic_max(value);
+    [Atomic + Integer] atomic_and(value), atomic_or(value), atomic_xor(value);
+}
+
+impl<T: Number> Var<T> {
+    /// As the prelude's `atomic_store`.
+    #[track_caller]
+    pub fn atomic_store(self, value: impl Into<Val<T>>) {
+        self.atomic::<()>("atomic_store", &[value.into()]);
+    }
 }
 
 impl<T: Data> Slice<T> {

@@ -17,7 +17,7 @@ use std::ops;
 ///
 /// Wherever one is taken, a plain `T` will do: it becomes a constant.
 #[doc = example!(
-    "let x = Val::new(6u32) * 7;",
+    "let x = 2 * Val::new(3u32) * 7;",
     "let (pair, list) = (Val::new((1u32, 2.5f32)), Val::array([x, x.count_ones()]));",
     "out.set(0, x.gt(40).select(list.at(1), 0) + pair.field::<f32>(\"1\").cast::<u32>());",
     "assert(out.at(0).eq(5), \"3 + 2\");",
@@ -67,6 +67,11 @@ impl<T: Data> Val<T> {
             // present.
             whole if whole.ty().record().is_some_and(|record| !record.variants.is_empty()) => {
                 unsupported(format_args!("the field `{name}` of an enum"))
+            }
+            whole
+                if matches!(whole.ty().std_name(), Some("MatrixA" | "MatrixB" | "Accumulator")) =>
+            {
+                unsupported(format_args!("the fields of a matrix"))
             }
             whole => whole.field(name)?.read(),
         })
@@ -251,3 +256,22 @@ operators! {
     Shl shl, Shr shr;
     Neg neg, Not not
 }
+
+/// Lets a constant stand on the left too, as in `1.0 - x`.
+macro_rules! constants_first {
+    ($($type:ty),*) => {$(
+        constants_first!($type: Add add, Sub sub, Mul mul, Div div, Rem rem);
+    )*};
+    ($type:ty: $($trait:ident $method:ident),*) => {$(
+        impl ops::$trait<Val<$type>> for $type {
+            type Output = Val<$type>;
+
+            #[track_caller]
+            fn $method(self, other: Val<$type>) -> Val<$type> {
+                Val::new(self).operator(Operator::$trait, other)
+            }
+        }
+    )*};
+}
+
+constants_first!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f16, bf16, f32, f64);

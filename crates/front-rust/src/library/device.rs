@@ -231,13 +231,19 @@ fn atomic(operation: &str, place: &Place, args: &[Term]) -> Flow<Term> {
     Ok(old.into())
 }
 
+/// The size of a slice's elements, by which `function` turns its length into bytes or back.
+fn size_in(function: &str, slice: &Ty) -> Flow<u64> {
+    match slice.part(0).0.size() {
+        0 => unsupported(format_args!("`{function}` with elements of no size")),
+        size => Ok(size),
+    }
+}
+
 /// Splits `bytes` around the longest aligned slice of type `middle`.
 fn align_to(bytes: &Place, middle: &Ty) -> Flow<Term> {
     let (memory, length, element) = (bytes.slice()?, bytes.len()?, middle.part(0).0);
-    if element.size() == 0 {
-        return unsupported(format_args!("`align_to` a type of no size"));
-    }
-    let (zero, size, align) = (length.int(0), length.int(element.size()), element.align());
+    let size = length.int(size_in("align_to", middle)?);
+    let (zero, align) = (length.int(0), element.align());
     let gap = (-memory.address & memory.address.int(align - 1)).cast(length.prim);
     let head = if memory.align < align { gap.min(length) } else { zero };
     let (count, tail) = ((length - head) / size, (length - head) % size);
@@ -252,10 +258,11 @@ fn align_to(bytes: &Place, middle: &Ty) -> Flow<Term> {
 /// The accesses that see a slice's bytes as another type.
 fn access(name: &str, slice: &Place, args: &[Term], result: &Ty) -> Flow<Term> {
     let (memory, length) = (slice.slice()?, slice.len()?);
-    let stride = memory.ty.part(0).0.size().max(1);
+    let stride = size_in(name, &memory.ty)?;
     let Some(index) = args.first() else {
         let element = target(result).part(0).0;
-        let (bytes, size) = (length * length.int(stride), length.int(element.size().max(1)));
+        let (bytes, size) =
+            (length * length.int(stride), length.int(size_in(name, target(result))?));
         let text = "{} bytes are not a whole number of elements of {} bytes";
         check((bytes % size).is_zero(), Class::Assert, text, &[bytes, size]);
         let cast = memory.viewed_as(target(result)).aligned(element.align());

@@ -1,5 +1,6 @@
 //! Expressions, in Rust's order of evaluation.
 
+use super::pattern::no_match;
 use super::probe::{Fact, Function};
 use super::syntax::{Arm, At, Expr, FactId, Literal, Operator, Pattern, Receiver, Target};
 use super::{Frame, set};
@@ -304,9 +305,10 @@ impl Frame {
 
     fn arms(&self, place: &Place, arms: &'static [Arm]) -> Flow<Term> {
         match arms {
-            [] => unreachable(),
-            // rustc has proved that some arm matches.
-            [last @ Arm { guard: None, .. }] => self.arm(place, last),
+            [] => no_match(),
+            [last @ Arm { guard: None, pattern, .. }] => {
+                self.confirm(pattern, place).and_then(|()| self.arm(place, last))
+            }
             [arm, rest @ ..] => if_else(
                 self.arm_applies(place, arm)?,
                 || self.arm(place, arm),

@@ -8,8 +8,11 @@ use crate::trace::num::Num;
 use crate::trace::operators::equal;
 use crate::trace::place::Place;
 use crate::trace::term::Term;
-use crate::trace::{Flow, refuse, unreachable, unsupported};
+use crate::trace::{Flow, check, refuse, unreachable, unsupported};
 use crate::types::Ty;
+use warpsmith_ir::Class;
+
+const NO_MATCH: &str = "no pattern matches: the value is unwritten, or another thread changed it";
 
 impl Pattern {
     /// Whether this is a plain name, which needs a value and no place.
@@ -142,15 +145,33 @@ impl Frame {
         borrowed: bool,
         bindings: &[(VariableId, Binding)],
     ) -> Flow<Term> {
-        let [case, rest @ ..] = cases else { return unreachable() };
+        let [case, rest @ ..] = cases else { return no_match() };
         let bind = || {
             self.bind(case, place, borrowed)?;
             let values = bindings.iter().map(|&(variable, _)| self.variable(variable)?.read());
             values.collect::<Flow<Vec<_>>>().map(Term::tuple)
         };
-        let matches = if rest.is_empty() { Num::bool(true) } else { self.test(case, place)? };
-        if_else(matches, bind, || self.bind_first(rest, place, borrowed, bindings))
+        if rest.is_empty() {
+            return self.confirm(case, place).and_then(|()| bind());
+        }
+        if_else(self.test(case, place)?, bind, || self.bind_first(rest, place, borrowed, bindings))
     }
+
+    /// For the pattern that is left when all others have failed. rustc's proof that it matches does
+    /// not hold for a tag that is unwritten, or for memory that another thread changes between two
+    /// tests. So it is tested if it could bind an absent reference, or an element past the end.
+    pub(super) fn confirm(&self, pattern: &'static Pattern, place: &Place) -> Flow<()> {
+        let leads_to_memory = place.ty().holds(&|ty| matches!(ty, Ty::Ref(_) | Ty::Slice(_)));
+        if leads_to_memory && !pattern.bindings().is_empty() {
+            check(self.test(pattern, place)?, Class::Assert, NO_MATCH, &[]);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn no_match<T>() -> Flow<T> {
+    check(Num::bool(false), Class::Assert, NO_MATCH, &[]);
+    unreachable()
 }
 
 fn split(pattern: &'static Pattern, place: &Place) -> Flow<Split> {

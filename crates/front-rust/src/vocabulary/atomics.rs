@@ -99,11 +99,11 @@ atomics! {
     /// Adds, and gives the old value. Integers wrap, and `f32` subnormals may become zero.
     #[example = "assert!((atomic_add(place, 2), *place) == (5, 7));"]
     fn atomic_add / atomic_add_explicit[Atomic](place: &mut T, value) -> T =
-        update(place, |old| old.plus(value));
+        update(place, |old| old.__plus(value));
     /// Subtracts, and gives the old value.
     #[example = "assert!((atomic_sub(place, 2), *place) == (5, 3));"]
     fn atomic_sub / atomic_sub_explicit[Atomic](place: &mut T, value) -> T =
-        update(place, |old| old.minus(value));
+        update(place, |old| old.__minus(value));
     /// Keeps the lesser value, and gives the old one.
     #[example = "assert!((atomic_min(place, 2), *place) == (5, 2));"]
     fn atomic_min / atomic_min_explicit[Atomic](place: &mut T, value) -> T =

@@ -76,7 +76,7 @@ vocabulary! {
     /// The high half of the full product.
     #[doc = example!("assert_eq!(mul_hi(1u32 << 31, 6), 3);")]
     fn mul_hi[T: Integer](a: T, b: T) -> T =
-        T::from_wide(a.to_wide().wrapping_mul(b.to_wide()) >> T::BITS);
+        T::__from_wide(a.__to_wide().wrapping_mul(b.__to_wide()) >> T::BITS);
     /// The high half of the pair after a shift by `count % 32`.
     #[doc = example!("assert_eq!(funnel_shift_left(0x12, 0x3400_0000, 8), 0x1234);")]
     fn funnel_shift_left(high: u32, low: u32, count: u32) -> u32 =

@@ -29,6 +29,14 @@ impl Body {
         self.name.as_ref().is_some_and(|own| names::text(own) == name)
     }
 
+    /// The tracer would take a user's safe method of such a name for the one that checks nothing.
+    fn unsafe_name(&self, name: &str) -> Option<String> {
+        let is_unchecked = is_listed("get_unchecked get_unchecked_mut unwrap_unchecked", name);
+        (is_unchecked && !self.is_unsafe).then(|| {
+            format!("in a kernel `{name}` needs `unsafe`; give a safe method of yours another name")
+        })
+    }
+
     fn classify(&self, path: &ExprPath, arity: usize) -> Callee {
         let segments: Vec<_> =
             path.path.segments.iter().map(|segment| names::text(&segment.ident)).collect();
@@ -53,6 +61,7 @@ impl Body {
             {
                 Callee::Refused(RECURSION.into())
             }
+            _ if is_type && let Some(message) = self.unsafe_name(name) => Callee::Refused(message),
             "Some" | "Ok" | "Err" => Callee::Variant,
             _ if is_type && is_capitalised(name) => Callee::Variant,
             "default" | "max_value" | "min_value" if is_type && arity == 0 => Callee::Constant,
@@ -178,6 +187,9 @@ impl Body {
         let on_self = matches!(&*call.receiver, Expr::Path(path) if path.path.is_ident("self"));
         if on_self && self.is_own_name(&name) {
             return self.refuse(span, RECURSION);
+        }
+        if let Some(message) = self.unsafe_name(&name) {
+            return self.refuse(span, message);
         }
         self.close_over(&name, &mut call.args);
         let operands = self.exprs([&mut *call.receiver].into_iter().chain(&mut call.args));

@@ -119,7 +119,12 @@ impl Body {
             Expr::Block(block) => self.labelled(ExitKind::Block, block.label.as_ref(), |body| {
                 body.block(&mut block.block)
             }),
-            Expr::Unsafe(block) => self.block(&mut block.block),
+            Expr::Unsafe(block) => {
+                let outer = std::mem::replace(&mut self.is_unsafe, true);
+                let tree = self.block(&mut block.block);
+                self.is_unsafe = outer;
+                tree
+            }
             Expr::If(branch) => self.if_expression(branch),
             Expr::Match(choice) => self.match_expression(choice),
             Expr::Loop(forever) => self.loop_expression(

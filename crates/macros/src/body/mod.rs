@@ -23,6 +23,8 @@ struct Body {
     /// The function's name, which stands in for any place in another file.
     name: Option<Ident>,
     role: Role,
+    /// Whether the walk is in an `unsafe` block or function.
+    is_unsafe: bool,
     type_params: Vec<Ident>,
     probes: Vec<Ident>,
     facts: Vec<TokenStream>,
@@ -70,6 +72,7 @@ pub fn describe(
     let mut body = Body {
         name: Some(signature.ident.clone()),
         role,
+        is_unsafe: signature.unsafety.is_some(),
         type_params: generics.type_params().map(|param| param.ident.clone()).collect(),
         ..Body::default()
     };

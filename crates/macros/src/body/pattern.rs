@@ -83,6 +83,8 @@ impl Body {
                 quote!(P::Deref(&#inner))
             }
             Pat::Or(or) => {
+                // Each alternative may fail, even where the whole pattern cannot.
+                let bindings = &Bindings { refutable: true, ..*bindings };
                 let cases: Vec<_> =
                     or.cases.iter_mut().map(|case| self.part(case, bindings)).collect();
                 quote!(P::Or(&[#(#cases),*]))

@@ -6,8 +6,8 @@ use warpsmith::{Arg, ErrorKind, Kernel, Result};
 
 /// A kernel that writes `function(input[i])` to `out[i]`.
 fn mapping<O: warpsmith::Number>(function: impl FnOnce(Val<u32>) -> Val<O>) -> Result<Kernel> {
-    Kernel::build("mapping", |signature| {
-        let (input, out) = (signature.slice::<u32>("input"), signature.slice_mut::<O>("out"));
+    Kernel::new("mapping", |declare| {
+        let (input, out) = (declare.slice::<u32>("input"), declare.slice_mut::<O>("out"));
         let i = global_index();
         if_then(i.ge(input.len()), exit);
         out.set(i, function(input.at(i)));
@@ -101,8 +101,8 @@ fn branches_loops_and_variables() {
 
 #[test]
 fn shared_memory_warps_and_atomics() {
-    let kernel = Kernel::build("cooperate", |signature| {
-        let (input, out) = (signature.slice::<u8>("input"), signature.slice_mut::<u32>("out"));
+    let kernel = Kernel::new("cooperate", |declare| {
+        let (input, out) = (declare.slice::<u8>("input"), declare.slice_mut::<u32>("out"));
         let (tile, t) = (SliceMut::<u32>::shared(64), thread_idx().x().cast::<usize>());
         tile.set(t, input.read_unaligned::<u16>(t).cast());
         sync_threads();
@@ -120,8 +120,8 @@ fn shared_memory_warps_and_atomics() {
 #[test]
 fn faults_name_the_line_that_built_them() {
     let line = line!() + 3;
-    let kernel = Kernel::build("faulty", |signature| {
-        let (index, out) = (signature.value::<usize>("index"), signature.slice_mut::<u32>("out"));
+    let kernel = Kernel::new("faulty", |declare| {
+        let (index, out) = (declare.value::<usize>("index"), declare.slice_mut::<u32>("out"));
         assert(index.ne(1), "not {} one");
         out.set(index, 1);
         println("wrote", &[index, out.len()]);
@@ -152,6 +152,13 @@ fn faults_name_the_line_that_built_them() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn a_bound_that_no_block_fits_is_refused() {
+    let kind = |threads| Kernel::new("k", |it| it.max_threads(threads)).err().map(|it| it.kind());
+    let invalid = Some(ErrorKind::Invalid);
+    assert_eq!([0, 1, 1024, 1025].map(kind), [invalid, None, None, invalid]);
 }
 
 #[test]

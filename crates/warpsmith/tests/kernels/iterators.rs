@@ -129,3 +129,21 @@ same_as_host! {
         mix(hash, unroll(1, [x, 2, 3]).sum::<u32>())
     }
 }
+
+#[kernel]
+fn count_turns(range: std::ops::RangeInclusive<i32>, turns: &mut usize) {
+    *turns = range.count();
+}
+
+#[test]
+fn a_range_that_the_host_has_used_up_stays_empty() {
+    crate::harness::on_each_device(count_turns::kernel(), |device| {
+        let (mut range, mut turns) = (3..=4, device.zeros(1)?);
+        for expected in [2, 1, 0] {
+            count_turns(device, crate::harness::one_block(1), range.clone(), &mut turns)?;
+            assert_eq!(turns.to_vec()?, [expected]);
+            range.next();
+        }
+        Ok(())
+    });
+}

@@ -49,4 +49,21 @@ impl std::ops::Neg for Metres { // error: in a plain `impl`
     }
 }
 
+trait Wrapping {
+    fn get_unchecked(&self, index: usize) -> &u32;
+}
+
+impl Wrapping for [u32; 4] {
+    fn get_unchecked(&self, index: usize) -> &u32 {
+        &self[index % 4]
+    }
+}
+
+#[kernel]
+fn safe_by_another_meaning(row: [u32; 4], out: &mut [u32]) {
+    out[0] = *row.get_unchecked(9); // error: needs `unsafe`
+    out[1] = *<[u32; 4]>::get_unchecked(&row, 9); // error: needs `unsafe`
+    out[2] = unsafe { *row[..].get_unchecked(3) };
+}
+
 fn main() {}
