@@ -1,6 +1,7 @@
 //! Fingerprints the compiler, so that the disk cache never gives the code of another.
 //!
-//! A published version never changes. A checkout does, and there the other crates lie beside this one.
+//! A published version never changes. A checkout or a vendored copy does, and there the other crates
+//! lie beside this one.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -12,7 +13,7 @@ fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     env!("CARGO_PKG_VERSION").hash(&mut hasher);
     println!("cargo::rerun-if-changed=build.rs");
-    for name in COMPILER {
+    for name in COMPILER.iter().flat_map(|name| [name.to_string(), format!("warpsmith-{name}")]) {
         let folder = Path::new("..").join(name).join("src");
         if folder.is_dir() {
             println!("cargo::rerun-if-changed={}", folder.display());

@@ -96,13 +96,18 @@ impl Gpu {
         }
     }
 
+    fn stream(&mut self, stream: Handle) -> &mut Vec<Work> {
+        assert!(stream == 0 || self.streams.contains_key(&stream), "the stream exists");
+        self.streams.entry(stream).or_default()
+    }
+
     pub fn queue(&mut self, stream: Handle, work: Work) -> Result {
-        self.streams.get_mut(&stream).expect("the stream exists").push(work);
+        self.stream(stream).push(work);
         Ok(())
     }
 
     pub fn synchronise(&mut self, stream: Handle) -> Result {
-        let queued = std::mem::take(self.streams.get_mut(&stream).expect("the stream exists"));
+        let queued = std::mem::take(self.stream(stream));
         let done = queued.into_iter().try_for_each(|work| self.perform(work));
         done.inspect_err(|&failure| self.lost = Some(failure))
     }

@@ -137,7 +137,9 @@ fn a_stream_is_borrowed_only_where_it_keeps_order() -> Result<()> {
     assert!(borrow(1, stream).unwrap_err().to_string().contains("primary context of GPU 1"));
     let per_thread = std::ptr::without_provenance_mut(2);
     assert!(borrow(0, per_thread).unwrap_err().to_string().contains("each thread"));
-    assert_eq!(borrow(0, stream)?.upload(&[1, 2])?.to_vec()?, [1, 2]);
+    for stream in [stream, std::ptr::null_mut()] {
+        assert_eq!(borrow(0, stream)?.upload(&[1, 2])?.to_vec()?, [1, 2]);
+    }
     assert_eq!(owner.upload(&[3])?.to_vec()?, [3], "the stream is still there");
     Ok(())
 }

@@ -30,6 +30,7 @@ pub fn main() -> Result<(), Box<dyn std::error::Error>> {
         scale(&device, Grid::over(host.len()), 10.0, &mut view)?;
     }
     let scaled = stream.clone_dtoh(&theirs)?;
+    // Only our own wait reports a fault in our kernel.
     device.wait()?;
     assert_eq!(scaled, [10.0, 20.0, 30.0]);
 

@@ -28,13 +28,13 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 /// assert_eq!(threads.to_vec()?, [640]);
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     extent: Extent,
     shared_bytes: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Extent {
     Over(usize),
     Exactly { blocks: [u32; 3], threads: [u32; 3] },

@@ -51,6 +51,11 @@ mod plain_data {
     pub use bytemuck::{Pod, Zeroable};
 }
 
+/// A panic in one launch must not end the device for every other thread.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/kernels.md")]
 struct Guide;

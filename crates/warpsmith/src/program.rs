@@ -4,10 +4,10 @@ use crate::backend::{Compiled, Compiler, with_deep_stack};
 use crate::buffer::Extent;
 use crate::grid::SharedMemory;
 use crate::render::Sources;
-use crate::{Device, Error, Grid, Result, Target};
+use crate::{Device, Error, Grid, Result, Target, lock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use warpsmith_ir::{Class, Kernel, Message, Op, ParamKind, ParamLayout, Space};
 
 /// A buffer whose address is a multiple of this gets code that relies on it.
@@ -150,7 +150,7 @@ impl Program {
     }
 
     fn compiled(&self, variant: Variant) -> Result<Arc<Compiled>> {
-        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || lock(&self.cache);
         let cell = cache().entry(variant.clone()).or_default().clone();
         let compile = || variant.compiler.compile(self.specialised(&variant), &self.sources);
         let compiled = cell.get_or_init(|| with_deep_stack(compile).map(Arc::new)).clone();

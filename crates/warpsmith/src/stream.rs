@@ -4,9 +4,10 @@ use crate::accesses::Tally;
 use crate::backend::{Backend, Compiled};
 use crate::render::{Sources, render};
 use crate::{Error, Result};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::Write;
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 use warpsmith_driver::Shape;
 use warpsmith_ir::{Class, Diagnostic, Location, Severity};
 use warpsmith_opt::report::{Header, Sites};
@@ -51,16 +52,20 @@ impl Drop for Stream {
 /// Takes each kind of news from running kernels to where it belongs.
 #[derive(Default)]
 pub(crate) struct Feedback {
-    /// Prints gather here, if not on standard output.
-    pub captured: Option<String>,
-    pub accesses: Option<Tally>,
+    /// Prints gather in the last of these, or else go to standard output.
+    pub captures: Vec<String>,
+    pub tallies: Vec<Tally>,
     error: Option<Error>,
+    /// The threads that have queued kernels since the last wait.
+    launchers: FxHashSet<ThreadId>,
+    /// Faults that another thread's wait took, which may have spoilt these threads' results too.
+    owed: FxHashMap<ThreadId, Error>,
     warned: FxHashSet<(Class, Vec<Location>)>,
 }
 
 impl Feedback {
     pub fn print(&mut self, text: &str) {
-        match &mut self.captured {
+        match self.captures.last_mut() {
             Some(captured) => *captured += text,
             // A reader that has gone away is no reason to fail the launch.
             None => _ = std::io::stdout().write_all(text.as_bytes()),
@@ -105,8 +110,23 @@ impl Feedback {
         }
     }
 
+    /// Notes that this thread has a kernel in flight.
+    pub fn queued(&mut self) {
+        self.launchers.insert(thread::current().id());
+    }
+
+    /// Notes that every queued kernel has ended and has been heard.
+    pub fn settled(&mut self) {
+        for launcher in self.launchers.drain() {
+            if let Some(error) = &self.error {
+                self.owed.entry(launcher).or_insert_with(|| error.clone());
+            }
+        }
+    }
+
     fn take_error(&mut self) -> Result<()> {
-        self.error.take().map_or(Ok(()), Err)
+        let owed = (!self.owed.is_empty()).then(|| self.owed.remove(&thread::current().id()));
+        self.error.take().or(owed.flatten()).map_or(Ok(()), Err)
     }
 }
 

@@ -22,13 +22,13 @@ use warpsmith_ir::{Diagnostic, Kernel};
 /// clear::kernel()?.spirv(&Target::spirv_for(64))?;
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     form: Form,
     block: Option<[u32; 3]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Form {
     Ptx {
         arch: u32,

@@ -1,10 +1,11 @@
 //! Finds the fastest of a kernel's variants, and remembers it.
 
 use crate::cache::Question;
-use crate::{Device, DeviceKind, Error, ErrorKind, Result};
+use crate::{Device, DeviceKind, Error, ErrorKind, Result, lock};
 use std::collections::BTreeMap;
 use std::hash::Hash;
-use std::sync::{Mutex, PoisonError};
+use std::panic::Location;
+use std::sync::Mutex;
 use std::time::Duration;
 
 const ROUNDS: usize = 5;
@@ -17,8 +18,9 @@ impl Device {
     /// The one of `variants` with which `run` is fastest on this hardware.
     ///
     /// The first call times each a few times, so `run` must be safe to repeat. The winner is
-    /// remembered on disk for this `key` and these variants, and later calls run nothing. Put in the
-    /// key whatever changes the answer, such as a name, a type and a rounded size.
+    /// remembered for this line, this `key` and these variants, and later calls run nothing. It is
+    /// kept on disk too, and a later process runs it just once, to see that it still works. Put in
+    /// the key whatever changes the answer, such as a type and a rounded size.
     ///
     /// A variant that is past the device's limits, or unsupported there, is passed over. The checker
     /// times none, and gives the first that runs.
@@ -41,6 +43,7 @@ impl Device {
     /// assert_eq!(out.to_vec()?[40_000], 40_000);
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
+    #[track_caller]
     pub fn tune<'a, V: Hash>(
         &self,
         key: impl Hash,
@@ -61,20 +64,20 @@ impl Device {
             }
             _ => {}
         }
-        let question = Question::new("tuning", (self.description(), key, variants));
-        let winners = || WINNERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let question =
+            Question::new("tuning", (self.description(), Location::caller(), key, variants));
+        let winners = || lock(&WINNERS);
         if let Some(winner) = winners().get(&question).and_then(|&index| variants.get(index)) {
             return Ok(winner);
         }
-        let index = match question.recall().filter(|&index| index < variants.len()) {
-            Some(index) => index,
-            None => {
-                // An earlier launch's fault is not a variant's.
-                self.wait()?;
-                let index = fastest(variants.len(), |index| self.time(|| run(&variants[index])))?;
-                question.remember(&index);
-                index
-            }
+        // An earlier launch's fault is not a variant's.
+        self.wait()?;
+        let mut time = |index: usize| self.time(|| run(&variants[index]));
+        let recalled = question.recall().filter(|&index| index < variants.len());
+        let index = match recalled.map(|index| time(index).map(|_| index)) {
+            Some(Ok(index)) => index,
+            Some(Err(error)) if !is_refusal(&error) => return Err(error),
+            _ => fastest(variants.len(), time).inspect(|index| _ = question.remember(index))?,
         };
         winners().insert(question, index);
         Ok(&variants[index])

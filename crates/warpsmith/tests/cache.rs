@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::{self, File};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::UNIX_EPOCH;
@@ -13,12 +14,22 @@ fn mark(out: &mut [u8]) {
     out[global_index()] = 1;
 }
 
-/// Tunes over block sizes, of which only one is allowed, and gives it with the number of runs.
+/// Tunes over block sizes, and gives the winner with the number of runs.
 fn tune(device: &str, key: &str, sizes: &[u32]) -> Result<(u32, u32)> {
+    tune_for(device, key, sizes, 0..=u32::MAX)
+}
+
+fn tune_for(
+    device: &str,
+    key: &str,
+    sizes: &[u32],
+    allowed: RangeInclusive<u32>,
+) -> Result<(u32, u32)> {
     let (device, runs) = (Device::open(device)?, Cell::new(0));
     let mut out = device.zeros(64)?;
     let winner = device.tune(key, sizes, |&threads| {
         runs.set(runs.get() + 1);
+        let threads = if allowed.contains(&threads) { threads } else { u32::MAX };
         mark(&device, Grid::new([1; 3], [threads, 1, 1]), &mut out)
     })?;
     Ok((*winner, runs.get()))
@@ -27,9 +38,11 @@ fn tune(device: &str, key: &str, sizes: &[u32]) -> Result<(u32, u32)> {
 #[test]
 #[ignore = "`a_winner_is_remembered` runs it, with a cache of its own"]
 fn one_run() {
-    let (winner, runs) = tune("cpu", "mark", &[2048, 64, 4096]).unwrap();
-    assert_eq!((winner, tune("cpu", "mark", &[2048, 64, 4096]).unwrap()), (64, (64, 0)));
-    println!("{}", if runs == 0 { "recalled" } else { "timed" });
+    let allowed = std::env::var("ALLOWED").map_or(64, |it| it.parse().unwrap());
+    let tune = || tune_for("cpu", "mark", &[2048, 64, 32], allowed..=allowed).unwrap();
+    let (winner, runs) = tune();
+    assert_eq!((winner, tune()), (allowed, (allowed, 0)));
+    println!("{}", if runs == 1 { "recalled" } else { "timed" });
 }
 
 /// Runs an ignored test of this file in a process of its own.
@@ -53,6 +66,7 @@ fn a_winner_is_remembered() {
     let file = files(cache.path().join("tuning")).remove(0);
     fs::write(&file, [0; 16]).unwrap();
     assert!(!is_recalled(cache.path()) && is_recalled(cache.path()));
+    assert!(run_alone("one_run", cache.path(), &[("ALLOWED", "32")]).contains("timed"));
     // A file stands where its folder should be.
     assert!(!is_recalled(&file) && !is_recalled(&file));
     assert!(!is_recalled("off".as_ref()) && !is_recalled("off".as_ref()));
@@ -62,8 +76,8 @@ fn a_winner_is_remembered() {
 #[ignore = "`code_is_kept_and_a_bad_file_is_harmless` runs it, with a cache of its own"]
 fn one_long_kernel() -> Result<()> {
     let factor: u32 = std::env::var("FACTOR").map_or(3, |it| it.parse().unwrap());
-    let kernel = Kernel::build("long", |signature| {
-        let out = signature.slice_mut::<u32>("out");
+    let kernel = Kernel::new("long", |declare| {
+        let out = declare.slice_mut::<u32>("out");
         out.set(0, (0..2000).fold(out.at(0), |x, step: u32| (x * factor) ^ step));
     })?;
     let device = Device::best()?;

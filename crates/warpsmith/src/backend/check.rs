@@ -78,7 +78,7 @@ impl Backend for Checker {
         }
         let mut launch = Launch {
             shared_bytes: shape.dynamic_shared_bytes,
-            count_accesses: feedback.accesses.is_some(),
+            count_accesses: !feedback.tallies.is_empty(),
             ..Launch::new(shape.grid, shape.block, arguments)
         };
         if let Some(steps) = std::env::var_os(STEPS_VARIABLE) {
@@ -101,7 +101,7 @@ impl Backend for Checker {
             }
             feedback.report(found, &compiled.sources);
         }
-        feedback.accesses.iter_mut().for_each(|tally| tally.add(&outcome.counts.lines));
+        feedback.tallies.iter_mut().for_each(|tally| tally.add(&outcome.counts.lines));
         Ok(())
     }
 }

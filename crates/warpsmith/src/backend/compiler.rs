@@ -75,10 +75,8 @@ impl Compiler {
             }
             #[cfg(feature = "vulkan")]
             Self::Vulkan(gpu) => {
-                let (sites, options) = (report::attach(&mut kernel), super::vulkan::options(gpu)?);
-                let spirv = super::vulkan::compile(kernel, &options).map_err(refused)?;
-                let function = super::vulkan::load(gpu, &spirv).map_err(Error::from_driver)?;
-                Code::Vulkan(function.into(), sites)
+                let sites = report::attach(&mut kernel);
+                Code::Vulkan(super::vulkan::compile(gpu, kernel, sources)?.into(), sites)
             }
             Self::X86 => {
                 let sites = report::attach(&mut kernel);

@@ -127,6 +127,7 @@ impl<S: Api> Backend for Gpu<S> {
             self.in_flight.len() - 1
         });
         sites.fill(arguments, self.report, tag as u32);
+        feedback.queued();
         // SAFETY: the caller's promise; `in_flight` keeps the function, and `free` waits.
         unsafe { self.stream.launch(function, shape, arguments) }.map_err(Error::from_driver)
     }
@@ -134,6 +135,7 @@ impl<S: Api> Backend for Gpu<S> {
     fn wait(&mut self, feedback: &mut Feedback) -> Result<()> {
         self.collect(feedback).and_then(|()| self.stream.wait()).map_err(Error::from_driver)?;
         self.in_flight.clear();
+        feedback.settled();
         Ok(())
     }
 

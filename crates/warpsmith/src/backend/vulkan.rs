@@ -3,18 +3,21 @@
 use super::compiler::cached;
 use super::gpu::Api;
 use super::{Code, Mark};
-use crate::{Error, ErrorKind, Result};
+use crate::render::Sources;
+use crate::{Error, ErrorKind, Result, lock};
+use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::io;
+use std::sync::Mutex;
 use warpsmith_back_spirv::{Entry, Feature, Options, Spirv, probe};
 use warpsmith_driver::vulkan::{Function, Gpu, Interface, Stream};
 use warpsmith_driver::{self as driver, GpuStream, Shape};
-use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_ir::Kernel;
 
 /// How to compile for a GPU. The first call runs a small kernel there.
 pub(crate) fn options(gpu: &'static Gpu) -> Result<Options> {
     static KNOWN: Mutex<BTreeMap<usize, Options>> = Mutex::new(BTreeMap::new());
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = lock(&KNOWN);
     if let Some(options) = known.get(&gpu.ordinal) {
         return Ok(options.clone());
     }
@@ -36,7 +39,8 @@ pub(crate) fn options(gpu: &'static Gpu) -> Result<Options> {
 }
 
 fn run_probe(gpu: &'static Gpu, spirv: &Spirv, words: &mut [u64]) -> driver::Result<()> {
-    let (function, bytes) = (load(gpu, spirv)?, bytemuck::cast_slice_mut(words));
+    let (function, bytes) =
+        (Shader::from(spirv.clone()).load(gpu)?, bytemuck::cast_slice_mut(words));
     let mut stream = Stream::new(gpu)?;
     let buffer = stream.allocate(bytes.len())?;
     let shape = Shape { grid: [probe::BLOCKS, 1, 1], block: [1; 3], dynamic_shared_bytes: 0 };
@@ -48,57 +52,54 @@ fn run_probe(gpu: &'static Gpu, spirv: &Spirv, words: &mut [u64]) -> driver::Res
     }
 }
 
-/// The tuple is what the disk cache keeps.
-pub(super) fn compile(kernel: Kernel, options: &Options) -> Result<Spirv, Diagnostic> {
-    let (
-        words,
-        name,
-        argument_bytes,
-        pushes_arguments,
-        grid_offset,
-        tables,
-        shared_bytes,
-        subgroup_threads,
-    ) = cached(kernel, options, |kernel| {
-        let mut spirv = warpsmith_back_spirv::compile(vec![kernel], options)?;
-        let it = spirv.entries.remove(0);
-        Ok((
-            spirv.words,
-            it.name,
-            it.argument_bytes,
-            it.pushes_arguments,
-            it.grid_offset,
-            it.tables,
-            it.shared_bytes,
-            it.subgroup_threads,
-        ))
-    })?;
-    let entry = Entry {
-        name,
-        argument_bytes,
-        pushes_arguments,
-        grid_offset,
-        tables,
-        shared_bytes,
-        subgroup_threads,
-    };
-    Ok(Spirv { words, entries: vec![entry] })
+/// A module of one kernel, in the form that the driver takes and the disk cache keeps.
+struct Shader {
+    words: Vec<u32>,
+    interface: Interface,
 }
 
-/// Takes a module of one kernel, compiled with this GPU's [`options`].
-pub(crate) fn load(gpu: &'static Gpu, spirv: &Spirv) -> driver::Result<Function> {
-    let entry = spirv.entries[0].clone();
-    let interface = Interface {
-        name: entry.name,
-        argument_bytes: entry.argument_bytes,
-        pushes_arguments: entry.pushes_arguments,
-        grid_offset: entry.grid_offset,
-        tables: entry.tables,
-        shared_bytes: entry.shared_bytes,
-        subgroup_threads: entry.subgroup_threads,
+macro_rules! shader_with_fields {
+    ($($field:ident),*) => {
+        impl From<Spirv> for Shader {
+            fn from(Spirv { words, mut entries }: Spirv) -> Self {
+                let Entry { $($field),* } = entries.remove(0);
+                Self { words, interface: Interface { $($field),* } }
+            }
+        }
+
+        impl BorshSerialize for Shader {
+            fn serialize<W: io::Write>(&self, to: &mut W) -> io::Result<()> {
+                (&self.words, $(&self.interface.$field),*).serialize(to)
+            }
+        }
+
+        impl BorshDeserialize for Shader {
+            fn deserialize_reader<R: io::Read>(from: &mut R) -> io::Result<Self> {
+                let (words, $($field),*) = BorshDeserialize::deserialize_reader(from)?;
+                Ok(Self { words, interface: Interface { $($field),* } })
+            }
+        }
     };
-    // SAFETY: the back end writes valid modules, which use only the features in its options.
-    unsafe { Function::load(gpu, &spirv.words, interface) }
+}
+
+shader_with_fields! {
+    name, argument_bytes, pushes_arguments, grid_offset, tables, shared_bytes, subgroup_threads
+}
+
+impl Shader {
+    /// It must have been compiled with this GPU's [`options`].
+    fn load(self, gpu: &'static Gpu) -> driver::Result<Function> {
+        // SAFETY: the back end writes valid modules, which use only the features in its options.
+        unsafe { Function::load(gpu, &self.words, self.interface) }
+    }
+}
+
+pub(super) fn compile(gpu: &'static Gpu, kernel: Kernel, sources: &Sources) -> Result<Function> {
+    let options = options(gpu)?;
+    let compile = |kernel| warpsmith_back_spirv::compile(vec![kernel], &options).map(Shader::from);
+    let shader =
+        cached(kernel, &options, compile).map_err(|it| Error::with_sources(&it, sources))?;
+    shader.load(gpu).map_err(Error::from_driver)
 }
 
 impl Api for Stream {

@@ -1,10 +1,9 @@
 //! Opening an NVIDIA GPU, on a stream of our own or on another library's.
 
-use super::{Device, Inner, stream_of};
+use super::{Device, Hardware};
 use crate::backend::{self, Compiler};
 use crate::{DeviceKind, Error, ErrorKind, Result};
 use std::ffi::c_void;
-use std::sync::Arc;
 use warpsmith_driver::cuda::{Gpu, Stream, gpu_count};
 
 const OLDEST_ARCH: u32 = 70;
@@ -34,7 +33,8 @@ impl Device {
     }
 
     /// The `CUstream` of a CUDA device, on which another library may queue work on our buffers.
-    /// Dropping a buffer waits for that work too. See [`View::address`](crate::View::address).
+    /// Dropping a buffer waits for that work too. A stream of our own making is not ordered with
+    /// CUDA's default one. See [`View::address`](crate::View::address).
     ///
     /// ```
     /// assert_eq!(warpsmith::Device::open("cpu")?.cuda_stream(), None);
@@ -60,7 +60,7 @@ fn open_with(
         return Err(Error::new(ErrorKind::Device, message));
     }
     let gibibytes = gpu.memory_bytes as f64 / (1 << 30) as f64;
-    Ok(Device(Arc::new(Inner {
+    let hardware = Hardware {
         kind: DeviceKind::Cuda,
         name: format!("cuda:{ordinal}"),
         description: format!("{name}, sm_{arch}, {gibibytes:.0} GiB, CUDA {major}.{minor}"),
@@ -68,9 +68,8 @@ fn open_with(
         max_shared_bytes: gpu.max_shared_bytes,
         keeps_subnormals: true,
         compiler: Compiler::Cuda(gpu),
-        skips_checks: false.into(),
-        stream: stream_of(backend::Gpu::new(stream(gpu))?),
-    })))
+    };
+    Ok(Device::new(hardware, backend::Gpu::new(stream(gpu))?))
 }
 
 pub(super) fn names() -> impl Iterator<Item = String> {

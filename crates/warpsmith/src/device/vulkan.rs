@@ -1,10 +1,9 @@
 //! Finding and describing Vulkan's devices.
 
-use super::{Device, DeviceKind, Inner, stream_of};
+use super::{Device, DeviceKind, Hardware};
 use crate::backend::vulkan::options;
 use crate::backend::{self, Compiler};
 use crate::{Error, Result};
-use std::sync::Arc;
 use warpsmith_back_spirv::{Feature, Options};
 use warpsmith_driver::vulkan::{Gpu, Stream, adapters};
 
@@ -31,7 +30,7 @@ pub fn open(ordinal: usize) -> Result<Device> {
     if !lacking.is_empty() {
         description += &format!("; lacks {}", lacking.join(", "));
     }
-    Ok(Device(Arc::new(Inner {
+    let hardware = Hardware {
         kind: DeviceKind::Vulkan,
         name: name(ordinal),
         description,
@@ -41,9 +40,8 @@ pub fn open(ordinal: usize) -> Result<Device> {
             .iter()
             .all(|it| options.features.contains(it)),
         compiler: Compiler::Vulkan(gpu),
-        skips_checks: false.into(),
-        stream: stream_of(backend::Gpu::new(Stream::new(gpu))?),
-    })))
+    };
+    Ok(Device::new(hardware, backend::Gpu::new(Stream::new(gpu))?))
 }
 
 /// The software drivers, or the GPUs.

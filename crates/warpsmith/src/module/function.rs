@@ -4,10 +4,10 @@ use super::variables::{self, Variables};
 use crate::backend::with_deep_stack;
 use crate::program::Program;
 use crate::render::Sources;
-use crate::{Device, DeviceKind, Error, Grid, RawArg, Result, Signature, Target};
+use crate::{Device, DeviceKind, Error, Grid, RawArg, Result, Signature, Target, lock};
 use smallvec::SmallVec;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use warpsmith_ir::Kernel;
 
 /// A kernel of a [`Module`](crate::Module). It is compiled when it is first launched.
@@ -91,7 +91,8 @@ impl Function {
             let message = format!("`Function::check` needs the checker, not {}", device.name());
             return Err(Error::argument(message).help("`launch` takes any device"));
         }
-        // SAFETY: the checker's addresses are made up, and it checks every access.
+        // SAFETY: the checker's addresses are made up, and it checks every access. ISPC that launches
+        // tasks runs natively, but reaches memory only through the host's bounded copies of those.
         unsafe { self.launch(device, grid, args) }
     }
 
@@ -131,7 +132,7 @@ impl Inner {
     fn program_for(&self, device: &Device) -> Result<Arc<Program>> {
         let Inner { sources, program, variables, bound, .. } = self;
         let Some(variables) = variables else { return Ok(program.clone()) };
-        let mut bound = bound.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bound = lock(bound);
         if let Some((_, program)) = bound.iter().find(|(known, _)| known == device) {
             return Ok(program.clone());
         }

@@ -4,12 +4,12 @@ use super::language::{Language, Opened, read, unreadable};
 use super::ptx::signature;
 use super::signature::Given;
 use crate::render::Sources;
-use crate::{Error, RawArg, Result, Signature};
+use crate::{Error, RawArg, Result, Signature, lock};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use warpsmith_front_llvm::metallib::{self, Member};
 use warpsmith_front_llvm::{Constants, Dialect, MAX_SOURCE_BYTES, Module, Number, is_bitcode};
 use warpsmith_ir::{Class, Diagnostic, Kernel};
@@ -72,7 +72,7 @@ impl Library {
 
     /// The range lies within the file, and is no larger than a file of bitcode may be.
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>, Diagnostic> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = lock(&self.file);
         let mut bytes = vec![0; (range.end - range.start) as usize];
         let read =
             file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes));

@@ -3,7 +3,7 @@
 use super::names::demangled;
 use crate::buffer::Extent;
 use crate::program::Argument;
-use crate::{Buffer, Error, Result, View};
+use crate::{Buffer, Error, Result, SubView, SubViewMut, View};
 use bytemuck::Pod;
 use smallvec::SmallVec;
 use std::fmt;
@@ -217,6 +217,7 @@ macro_rules! from_memory {
 }
 
 from_memory!(&'a View<T>, &'a mut View<T>, &'a Buffer<T>, &'a mut Buffer<T>);
+from_memory!(&'a SubView<'_, T>, &'a SubViewMut<'_, T>, &'a mut SubViewMut<'_, T>);
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

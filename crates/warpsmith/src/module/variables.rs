@@ -3,10 +3,10 @@
 //! Each is a buffer on each device, and its address goes into the kernel as a constant. So no back
 //! end has to link anything, and every compiled form of every kernel sees the same memory.
 
-use crate::{Buffer, Device, Error, ErrorKind, Result};
+use crate::{Buffer, Device, Error, ErrorKind, Result, lock};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use warpsmith_ir::{Kernel, Op, SideTable, Space, Symbol, SymbolData, Type};
 
 /// Every device aligns its allocations to this.
@@ -36,7 +36,7 @@ fn symbols_to_place(kernel: &Kernel) -> Vec<Symbol> {
 impl Variables {
     /// Gives the kernel the addresses on `device`, after making the variables that are new there.
     pub fn bind(&self, mut kernel: Kernel, device: &Device) -> Result<Kernel> {
-        let mut devices = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut devices = lock(&self.0);
         let index = devices.iter().position(|(known, _)| known == device).unwrap_or_else(|| {
             devices.push((device.clone(), Placed::default()));
             devices.len() - 1
@@ -46,19 +46,22 @@ impl Variables {
         let mut addresses = SideTable::<Symbol, Option<u64>>::default();
         let mut fresh = Vec::new();
         for symbol in symbols_to_place(&kernel) {
-            let data = &kernel.symbols[symbol];
-            addresses[symbol] = Some(match placed.get(&data.name) {
-                Some(buffer) => buffer.extent().address,
-                None => fresh.push_mut((symbol, allocate(data, device)?)).1.extent().address,
+            let SymbolData { name, size, align, .. } = &kernel.symbols[symbol];
+            addresses[symbol] = Some(match placed.get(name) {
+                Some(buffer) => buffer.address(),
+                None => {
+                    let buffer = allocate(device, name, size.unwrap_or(0) as usize, *align)?;
+                    fresh.push_mut((symbol, buffer)).1.address()
+                }
             });
         }
         for relocation in std::mem::take(&mut kernel.relocations) {
-            let init = &mut kernel.symbols[relocation.holder].init;
-            let start = relocation.offset as usize;
-            init.resize(init.len().max(start + 8), 0);
-            let word = &mut init[start..].as_chunks_mut().0[0];
             let target = addresses[relocation.target].unwrap_or_default();
-            *word = u64::from_le_bytes(*word).wrapping_add(target).to_le_bytes();
+            relocate(
+                &mut kernel.symbols[relocation.holder].init,
+                relocation.offset as usize,
+                target,
+            );
         }
         for (symbol, buffer) in &mut fresh {
             let init = &kernel.symbols[*symbol].init;
@@ -85,11 +88,17 @@ impl Variables {
     }
 }
 
-fn allocate(data: &SymbolData, device: &Device) -> Result<Buffer<u8>> {
-    if data.align > ALLOCATION_ALIGN {
-        let SymbolData { name, align, .. } = data;
+pub(super) fn allocate(device: &Device, name: &str, size: usize, align: u32) -> Result<Buffer<u8>> {
+    if align > ALLOCATION_ALIGN {
         let message = format!("`{name}` is aligned to {align}, and the most is {ALLOCATION_ALIGN}");
         return Err(Error::new(ErrorKind::Limit, message));
     }
-    device.zeros(data.size.unwrap_or(0) as usize)
+    device.zeros(size)
+}
+
+/// Adds an address to the word at `offset` of a variable's first bytes, whose rest are zeros.
+pub(super) fn relocate(bytes: &mut Vec<u8>, offset: usize, address: u64) {
+    bytes.resize(bytes.len().max(offset + 8), 0);
+    let word = &mut bytes[offset..].as_chunks_mut().0[0];
+    *word = u64::from_le_bytes(*word).wrapping_add(address).to_le_bytes();
 }

@@ -101,6 +101,55 @@ fn each_panic_is_an_error_that_names_its_line() {
     });
 }
 
+#[derive(Clone, Copy, Data)]
+enum Side {
+    Left,
+    Middle,
+    Right,
+}
+
+/// Shared memory that is unwritten may hold any tag. Here the input chooses it.
+#[kernel]
+fn forge_a_tag(input: &[u32], out: &mut [u32]) {
+    dynamic_shared::<u32>()[0] = input[1];
+    let (side, far) = (dynamic_shared::<Side>()[0], input[2] as usize);
+    match input[0] {
+        0 => match (side, out.get_mut(far)) {
+            (Side::Left | Side::Middle, _) | (Side::Right, None) => {}
+            (Side::Right, Some(place)) => *place = 1,
+        },
+        1 => match (side, out.split_at_mut(far).1) {
+            (Side::Left | Side::Middle, _) | (Side::Right, []) => {}
+            (Side::Right, [place, ..]) => *place = 1,
+        },
+        2 => {
+            let (near, rest) = out.split_at_mut(1);
+            let ((Side::Left | Side::Middle, place, _)
+            | (Side::Right, place, None)
+            | (Side::Right, _, Some(place))) = (side, &mut near[0], rest.get_mut(far - 1));
+            *place = 1;
+        }
+        _ => match dynamic_shared::<std::convert::Infallible>()[0] {},
+    }
+}
+
+#[test]
+fn a_tag_that_no_variant_has_leads_to_no_stray_access() {
+    on_each_device(forge_a_tag::kernel(), |device| {
+        let launch = |input: [u32; 3]| {
+            run::<u32, u32>(device, forge_a_tag::kernel()?, one_block(1).shared_bytes(4), &input, 2)
+        };
+        for case in 0..3 {
+            assert_eq!(launch([case, Side::Right as u32, 1])?, [0, 1]);
+        }
+        for case in 0..4 {
+            let error = launch([case, 77, 2]).unwrap_err();
+            assert!(error.kind() == Assert, "{error}");
+        }
+        Ok(())
+    });
+}
+
 #[device]
 fn is_even(x: u32) -> bool {
     x == 0 || is_odd(x - 1)
@@ -122,6 +171,8 @@ fn refused<const CASE: u32>(input: &[u32], out: &mut [u32]) {
         2 => *shuffle(&7, x),
         3 => atomic_load_explicit(&out[0], if x > 0 { Order::Acquire } else { Order::Relaxed }, Scope::Block),
         4 => (0..x).map(|y| y / x).skip(1).sum(),
+        5 => cast_slice::<_, u32>(&[[0u32; 0]; 9])[x as usize],
+        6 => cast_slice::<_, ()>(input).len() as u32,
         _ => {
             let mut rest = 0..x;
             u32::from(rest.any(|y| y > 2)) + rest.start
@@ -137,7 +188,9 @@ fn the_tracer_refuses_by_line_and_says_what_to_write() {
         (refused::kernel::<2>(), Unsupported, CALL_LINE + 10, "shuffle an index"),
         (refused::kernel::<3>(), Unsupported, CALL_LINE + 11, "must be constants"),
         (refused::kernel::<4>(), Unsupported, CALL_LINE + 12, "before the `map`"),
-        (refused::kernel::<5>(), Unsupported, CALL_LINE + 15, "on a clone"),
+        (refused::kernel::<5>(), Unsupported, CALL_LINE + 13, "elements of no size"),
+        (refused::kernel::<6>(), Unsupported, CALL_LINE + 14, "elements of no size"),
+        (refused::kernel::<7>(), Unsupported, CALL_LINE + 17, "on a clone"),
     ];
     for (kernel, kind, line, words) in cases {
         let error = kernel.unwrap_err();

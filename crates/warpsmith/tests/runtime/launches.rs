@@ -76,6 +76,17 @@ fn a_fault_is_blamed_on_its_own_kernel_and_stream() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_thread_hears_of_its_fault_though_another_waits_first() -> Result<()> {
+    for device in devices() {
+        let launched = insist(&device, Grid::over(1), 12);
+        let other = std::thread::scope(|scope| scope.spawn(|| device.wait()).join().unwrap());
+        assert_eq!(other.is_err(), launched.is_ok());
+        assert!(failure(&device, launched).to_string().contains("12 is too much"));
+    }
+    Ok(())
+}
+
 #[kernel]
 fn wait_for_a_faulted_thread(index: usize, flag: &mut [u32]) {
     if global_index() == 0 {
@@ -157,6 +168,22 @@ fn prints_arrive_by_the_next_wait() -> Result<()> {
         let mut lines: Vec<_> = printed.lines().collect();
         lines.sort();
         assert_eq!(lines, ["0 of 1.0", "0 of 2.5", "1 of 1.0", "1 of 2.5"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_capture_that_fails_passes_its_prints_on_and_one_that_panics_ends() -> Result<()> {
+    for device in devices() {
+        let one = Grid::new([1; 3], [1; 3]);
+        let printed = device.capture_prints(|| {
+            let panics = || device.capture_prints(|| panic!("on purpose"));
+            assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(panics)).is_err());
+            let fails = || say(&device, one, 1.0).and_then(|()| insist(&device, one, 10));
+            assert!(device.capture_prints(fails).is_err());
+            say(&device, one, 2.0)
+        })?;
+        assert_eq!(printed, "0 of 1.0\n0 of 2.0\n");
     }
     Ok(())
 }

@@ -82,7 +82,7 @@ impl<'a> Call<'a> {
                 .filter_map(RawArg::memory)
                 .for_each(|range| mirrors.add(range));
         }
-        let captured = instance.device.lock().feedback.captured.is_some().then(Mutex::default);
+        let captured = instance.device.lock().feedback.captures.last().map(|_| Mutex::default());
         let (groups, handles, error) = Default::default();
         Self { instance, mirrors: Mutex::new(mirrors), groups, handles, captured, error }
     }
@@ -225,7 +225,7 @@ impl<'a> Call<'a> {
             return address;
         }
         let Some(buffer) = self.attempt(self.instance.device.zeros::<u8>(size)) else { return 0 };
-        let address = buffer.extent().address;
+        let address = buffer.address();
         lock(&self.mirrors).add(address..address + size as u64);
         heap.device.insert(address, buffer);
         address

@@ -3,6 +3,7 @@
 use super::call::{Call, Heap};
 use super::{WARP, callbacks, lock, signature};
 use crate::backend::with_deep_stack;
+use crate::module::variables::{allocate, relocate};
 use crate::program::{Argument, Program};
 use crate::render::Sources;
 use crate::{Buffer, Device, DeviceKind, Error, ErrorKind, Grid, RawArg, Result, Signature};
@@ -13,9 +14,6 @@ use warpsmith_back_x86::Routine;
 use warpsmith_driver::cpu;
 use warpsmith_front_ispc::{Entry, FunctionId, Host, Plan, Unit, runtime};
 use warpsmith_ir::Diagnostic;
-
-/// Every device aligns its allocations to this.
-const ALLOCATION_ALIGN: u32 = 256;
 
 pub(super) struct Instance {
     pub device: Device,
@@ -131,15 +129,8 @@ impl Instance {
         let (data, mut addresses, mut variables) =
             (&plan.data[self.variables.len()..], self.addresses.clone(), Vec::new());
         for data in data {
-            if data.align > ALLOCATION_ALIGN {
-                let message = format!(
-                    "`{}` is aligned to {}, and the most is {ALLOCATION_ALIGN}",
-                    data.symbol, data.align
-                );
-                return Err(Error::new(ErrorKind::Limit, message));
-            }
-            let buffer = variables.push_mut(self.device.zeros::<u8>(data.size)?);
-            addresses.insert(data.symbol.clone(), buffer.extent().address);
+            let buffer = allocate(&self.device, &data.symbol, data.size, data.align)?;
+            addresses.insert(data.symbol.clone(), variables.push_mut(buffer).address());
         }
         let undefined = |symbol: &str| {
             Error::new(ErrorKind::Unsupported, format!("`{symbol}` is defined in another file"))
@@ -160,11 +151,11 @@ impl Instance {
         for (data, buffer) in data.iter().zip(&mut variables) {
             let mut bytes = data.bytes.clone();
             for (offset, symbol) in &data.addresses {
-                let (word, address) =
-                    (&mut bytes[*offset..].as_chunks_mut().0[0], addresses.get(symbol));
-                *word = u64::from_le_bytes(*word)
-                    .wrapping_add(*address.ok_or_else(|| undefined(symbol))?)
-                    .to_le_bytes();
+                relocate(
+                    &mut bytes,
+                    *offset,
+                    *addresses.get(symbol).ok_or_else(|| undefined(symbol))?,
+                );
             }
             buffer.slice_mut(..bytes.len())?.copy_from_slice(&bytes)?;
         }

@@ -14,20 +14,16 @@ use crate::backend::with_deep_stack;
 use crate::render::Sources;
 use crate::{
     Device, DeviceKind, Error, ErrorKind, Function, Grid, ParamType, RawArg, Result, Signature,
-    Target,
+    Target, lock,
 };
 use instance::Instance;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use warpsmith_front_ispc::{Entry, MAX_SOURCE_BYTES, Options, ParameterType, Unit};
 use warpsmith_ir::{Diagnostic, Kernel};
 
 const WARP: u32 = 32;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(crate) fn for_avx2(mut options: Options) -> Options {
     options.defines.insert(0, "ISPC_TARGET_AVX2".into());

@@ -1,0 +1,57 @@
+//! The devices that every machine has: its processor, and the checker.
+
+use super::{Device, DeviceKind, Hardware};
+use crate::backend::{Checker, Compiler, Cpu};
+use crate::stream::to_stderr;
+use crate::{Error, Result};
+use warpsmith_driver::cpu::{available_threads, missing_feature};
+
+/// As much as a block can have on any NVIDIA card, so that all their kernels run on the host too.
+const SHARED_BYTES: u32 = 227 << 10;
+const MAX_THREADS: usize = 4096;
+
+impl Device {
+    /// The CPU, with launches spread over this many threads instead of one for each core.
+    ///
+    /// ```
+    /// # use warpsmith::prelude::*;
+    /// assert_eq!(Device::cpu_with_threads(1)?.upload(&[7])?.to_vec()?, [7]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn cpu_with_threads(threads: usize) -> Result<Self> {
+        if !(1..=MAX_THREADS).contains(&threads) {
+            let message = format!("a CPU device has 1 to {MAX_THREADS} threads, not {threads}");
+            return Err(Error::argument(message));
+        }
+        if let Some(feature) = missing_feature() {
+            to_stderr(format_args!(
+                "warning: this processor has no {feature}, so kernels run slowly, on the checker"
+            ));
+            return Self::open("check");
+        }
+        let description = format!("AVX2, {threads} thread{}", if threads == 1 { "" } else { "s" });
+        let hardware = hardware(DeviceKind::Cpu, "cpu", &description, Compiler::X86);
+        Ok(Self::new(hardware, Cpu::new(threads)?))
+    }
+}
+
+pub(super) fn cpu() -> Result<Device> {
+    Device::cpu_with_threads(available_threads().min(MAX_THREADS))
+}
+
+pub(super) fn checker(name: &str, compiler: Compiler) -> Device {
+    let description = "an interpreter that finds races and stray accesses";
+    Device::new(hardware(DeviceKind::Check, name, description, compiler), Checker::default())
+}
+
+fn hardware(kind: DeviceKind, name: &str, description: &str, compiler: Compiler) -> Hardware {
+    Hardware {
+        kind,
+        name: name.into(),
+        description: description.into(),
+        is_gpu: false,
+        max_shared_bytes: SHARED_BYTES,
+        keeps_subnormals: true,
+        compiler,
+    }
+}
