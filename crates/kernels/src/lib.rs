@@ -9,6 +9,7 @@ pub mod matmul;
 pub mod primitives;
 pub mod stencil;
 
+mod arguments;
 #[cfg(test)]
 mod assembly;
 #[cfg(test)]

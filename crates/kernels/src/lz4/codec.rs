@@ -4,6 +4,7 @@ use super::chunks::slot_start;
 use super::pack::pack;
 use super::{Chunks, MAX_CHUNK_BYTES, Outcome};
 use super::{thread_compress, thread_decompress, warp_compress, warp_decompress};
+use crate::arguments::expect_len;
 use crate::primitives::{Operation, Primitives};
 use crate::scratch::Scratch;
 use warpsmith::prelude::*;
@@ -153,12 +154,4 @@ impl Method {
             Self::Thread => Grid::new([chunks as u32, 1, 1], [1; 3]),
         }
     }
-}
-
-fn expect_len(name: &str, len: usize, needed: usize) -> Result<()> {
-    if len == needed {
-        return Ok(());
-    }
-    let message = format!("`{name}` has {len} elements, and these chunks need {needed}");
-    Err(Error::new(ErrorKind::Argument, message))
 }

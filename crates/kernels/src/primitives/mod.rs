@@ -15,8 +15,9 @@ mod transpose;
 
 pub use operation::Operation;
 
+use crate::arguments::expect_len;
 use crate::scratch::Scratch;
-use warpsmith::{Device, DeviceKind, Error, ErrorKind, Grid, Result};
+use warpsmith::{Device, DeviceKind, Grid, Result};
 
 /// Runs the primitives on one device, and keeps their working memory from one call to the next.
 ///
@@ -77,11 +78,4 @@ impl std::fmt::Debug for Primitives {
 /// Too many blocks become a count that the launch refuses.
 fn grid(blocks: usize, [x, y]: [usize; 2]) -> Grid {
     Grid::new([u32::try_from(blocks).unwrap_or(u32::MAX), 1, 1], [x as u32, y as u32, 1])
-}
-
-fn expect_len(name: &str, len: usize, needed: usize) -> Result<()> {
-    if len == needed {
-        return Ok(());
-    }
-    Err(Error::new(ErrorKind::Argument, format!("`{name}` has {len} elements, and needs {needed}")))
 }

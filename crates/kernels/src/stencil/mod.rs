@@ -149,7 +149,7 @@ impl Step<'_> {
     }
 }
 
-/// The plainest kernel behind [`wave_step`] as text, for the benchmark of compiling.
+/// The plainest kernel behind [`wave_step`] as text, for warpsmith's own benchmarks. It is not stable.
 #[doc(hidden)]
 pub fn listing(target: &Target) -> Result<String> {
     kernels::points::kernel()?.listing(target)

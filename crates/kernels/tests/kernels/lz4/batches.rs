@@ -1,7 +1,7 @@
 //! Blocks, against `lz4_flex`, liblz4 and a plain decoder.
 
-use super::samples::{corpus, mixture, noise};
-use super::{filter, reference};
+use super::samples::{corpus, damage, mixture, noise};
+use super::{filter, reference, rounds};
 use crate::devices;
 use fastrand::Rng;
 use warpsmith::{Device, DeviceKind, ErrorKind, Result};
@@ -192,6 +192,22 @@ fn a_damaged_block_gets_its_error_and_harms_no_other() {
         assert!(blocks.iter().filter(has_it).count() > 30, "{error:?}");
     }
     on_each_subject(|subject| subject.check_decoding(&blocks));
+}
+
+#[test]
+fn random_chunks_make_the_round_trip_and_their_damaged_blocks_agree_with_the_reference() {
+    on_each_subject(|subject| {
+        rounds(1).try_for_each(|mut random| {
+            let longest = [300, 4096, 20_000][random.usize(..3)];
+            let lengths = [(); 4].map(|()| random.usize(..=longest));
+            let inputs = lengths.map(|len| mixture(&mut random, len));
+            subject.check_round_trips(&inputs)?;
+            let blocks = subject.compress(&inputs)?.into_iter().zip(lengths);
+            let mut blocks = Vec::from_iter(blocks.cycle().take(16));
+            blocks.iter_mut().for_each(|(block, _)| damage(&mut random, block));
+            subject.check_decoding(&blocks)
+        })
+    });
 }
 
 #[test]

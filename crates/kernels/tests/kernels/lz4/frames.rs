@@ -1,7 +1,7 @@
 //! Streams, against `lz4_flex` and the `lz4` tool.
 
-use super::filter;
-use super::samples::{mixture, noise};
+use super::samples::{damage, mixture, noise};
+use super::{filter, rounds};
 use crate::devices;
 use fastrand::Rng;
 use lz4_flex::frame::{BlockMode, FrameDecoder, FrameEncoder, FrameInfo};
@@ -124,6 +124,25 @@ fn any_cut_or_changed_byte_is_found() {
             // Another offset may happen to repeat the same bytes.
             let read = read_all(Reader::new(&device, &changed[..]));
             assert!(read.map_or(true, |read| read == bytes), "byte {at}");
+        }
+    }
+}
+
+#[test]
+fn a_randomly_damaged_frame_is_refused_or_reads_as_it_does_for_others() {
+    let device = cpu();
+    for mut random in rounds(50) {
+        let len = random.usize(1..3000);
+        let bytes = mixture(&mut random, len);
+        let info = FrameInfo::new()
+            .block_mode([BlockMode::Linked, BlockMode::Independent][random.usize(..2)])
+            .block_checksums(random.u8(..4) == 0)
+            .content_size(random.bool().then_some(len as u64));
+        let mut frame = their_frame(info, &Vec::from_iter(bytes.chunks(random.usize(100..2000))));
+        assert_eq!(read_all(Reader::new(&device, &frame[..])).unwrap(), bytes);
+        damage(&mut random, &mut frame);
+        if let Ok(read) = read_all(Reader::new(&device, &frame[..])) {
+            assert_eq!(read, read_all(FrameDecoder::new(&frame[..])).unwrap(), "{frame:?}");
         }
     }
 }

@@ -6,6 +6,12 @@ mod samples;
 use std::io::{ErrorKind::NotFound, Seek, Write};
 use std::process::Command;
 
+/// A generator for each round. More rounds than the usual few make a test a fuzzer.
+fn rounds(usual: u64) -> impl Iterator<Item = fastrand::Rng> {
+    let count = std::env::var("WARPSMITH_FUZZ_ROUNDS").map_or(usual, |it| it.parse().unwrap());
+    (0..count).map(fastrand::Rng::with_seed)
+}
+
 /// What a program makes of its standard input, or `None` if it is not installed.
 fn filter(program: &str, args: &[&str], input: &[u8]) -> Option<Vec<u8>> {
     let mut file = tempfile::tempfile().unwrap();

@@ -28,6 +28,20 @@ pub fn mixture(random: &mut Rng, len: usize) -> Vec<u8> {
     bytes
 }
 
+/// Changes, removes, repeats or cuts off a few bytes.
+pub fn damage(random: &mut Rng, bytes: &mut Vec<u8>) {
+    for _ in 0..random.usize(1..4) {
+        let Some(at) = random.choice(0..bytes.len()) else { return };
+        match random.u8(..8) {
+            0 => bytes.truncate(at),
+            1 => _ = bytes.remove(at),
+            2 => bytes.insert(at, bytes[at]),
+            3 => bytes[at] = [0, 15, 240, 255][random.usize(..4)],
+            _ => bytes[at] ^= 1 << random.u8(..8),
+        }
+    }
+}
+
 /// The `.xz` files in the shared folder's `corpus`, by name, if it is there.
 pub fn corpus() -> Vec<(String, Vec<u8>)> {
     let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
