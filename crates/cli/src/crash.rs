@@ -12,8 +12,8 @@ pub fn report_panics() {
     }));
 }
 
-/// An imported kernel has raw pointers, and on the CPU nothing stands between them and the process.
-/// Damage may show long after the launch, so the handlers stay.
+/// An imported kernel has raw pointers, and on the CPU, or a software Vulkan driver, nothing stands
+/// between them and the process. Damage may show long after the launch, so the handlers stay.
 pub fn report_stray_accesses() {
     let message = "error[bounds]: the kernel used memory outside its buffers\n  \
         = help: `warpsmith check` finds the line\n";

@@ -1,14 +1,13 @@
 //! `warpsmith ispc`, which takes ispc's own flags.
 
 use crate::output::{Output, show};
-use crate::usage;
+use crate::{usage, warn};
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use warpsmith::ispc::{Compiler, Program};
 use warpsmith::{Error, ErrorKind, Result};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Compile ISPC to an ELF object and a C header that take the place of ispc's
 
 Usage: warpsmith ispc FILE [-o X.o] [-h X.h] [FLAG]...
@@ -78,10 +77,7 @@ pub fn run(args: &[OsString]) -> Result<()> {
     let (job, compiler) = parse(&words)?;
     let source = job.source.as_deref().ok_or_else(|| usage("name the ISPC file to compile"))?;
     if job.wants_debugging && !job.is_quiet {
-        let _ = writeln!(
-            std::io::stderr(),
-            "warning: -g adds nothing: there is no debugging information"
-        );
+        warn("-g adds nothing: there is no debugging information");
     }
     let program = compiler.compile(if source == "-" { Path::new("/dev/stdin") } else { source })?;
     let (inputs, mut outputs): (Vec<_>, _) = (program.files().collect(), Vec::new());
@@ -137,9 +133,9 @@ fn parse(words: &[String]) -> Result<(Job, Compiler)> {
                 .map_or((&**word, None), |it| (it.0, Some(it.1))),
         };
         let mut value = || {
-            attached
-                .or_else(|| words.next().map(|it| &**it))
-                .ok_or_else(|| usage(format!("{flag} needs a value")))
+            attached.or_else(|| words.next().map(|it| &**it)).ok_or_else(|| {
+                usage(format!("{flag} needs a value; `warpsmith ispc --help` lists the flags"))
+            })
         };
         match (flag, attached) {
             ("-o" | "--outfile", _) => job.object = Some(value()?.into()),

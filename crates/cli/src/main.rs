@@ -9,16 +9,15 @@ mod number;
 mod options;
 mod output;
 mod run;
+mod source;
 
 use clap::Parser;
-use number::Number;
-use options::{Build, Command, Format, Options, Source};
+use options::{Build, Command, Format, Options};
 use output::{Output, show};
+use source::SourceFile;
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
-use warpsmith::ispc::Compiler;
-use warpsmith::{Device, Error, ErrorKind, Module, Result, Target};
+use warpsmith::{Device, Error, ErrorKind, Result, Target};
 
 const EXIT_FAULT: u8 = 1;
 const EXIT_REFUSED: u8 = 2;
@@ -45,29 +44,8 @@ fn usage(message: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Argument, message)
 }
 
-fn load(source: &Source) -> Result<Module> {
-    let mut module = match (&*source.define, &*source.include) {
-        ([], []) => Module::load(&source.file)?,
-        _ if source.file.extension().is_none_or(|it| !it.eq_ignore_ascii_case("ispc")) => {
-            return Err(usage("-D and -I are for .ispc files"));
-        }
-        (defines, folders) => {
-            let compiler = defines.iter().fold(Compiler::new(), Compiler::define);
-            folders.iter().fold(compiler, Compiler::include).load(&source.file)?
-        }
-    };
-    for (index, value) in &source.constant {
-        let numbers = value.split(',').map(|element| Number::parse(element.trim(), None));
-        let (Ok(index), Some(numbers)) =
-            (u32::try_from(*index), numbers.collect::<Option<Vec<_>>>())
-        else {
-            return Err(usage(format!(
-                "--constant {index}={value}: write a number, or several with commas between them"
-            )));
-        };
-        module.set_constant(index, &Vec::from_iter(numbers.iter().map(Number::as_arg)))?;
-    }
-    Ok(module)
+fn warn(message: &str) {
+    let _ = writeln!(std::io::stderr(), "warning: {message}");
 }
 
 fn build(options: &Build) -> Result<()> {
@@ -77,9 +55,9 @@ fn build(options: &Build) -> Result<()> {
         Format::Ir => Target::ir(),
         Format::Spirv => Target::spirv_for(options.subgroup),
     };
-    let target = options.block.map_or(target.clone(), |threads| target.block(threads));
-    let output = Output::new(&options.output, &[&options.source.file])?;
-    let module = load(&options.source)?;
+    let target = options.block.map_or(target, |threads| target.block(threads));
+    let output = Output::new(&options.output, &options.source.file.inputs())?;
+    let module = options.source.load()?;
     let bytes = match &options.source.kernel {
         Some(name) => module.function(name)?.build(&target)?,
         None => module.build(&target)?,
@@ -87,8 +65,8 @@ fn build(options: &Build) -> Result<()> {
     output.write(|file| file.write_all(&bytes))
 }
 
-fn list(file: &Path, verbose: bool) -> Result<()> {
-    let module = Module::load(file)?;
+fn list(file: &SourceFile, verbose: bool) -> Result<()> {
+    let module = file.load()?;
     if !verbose {
         return show(module.names());
     }

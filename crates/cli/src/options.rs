@@ -1,5 +1,6 @@
 //! The command line, and its help.
 
+use crate::source::{Source, SourceFile};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -41,8 +42,8 @@ pub enum Command {
     Build(Build),
     /// List the kernels in a file, one name a line
     List {
-        /// A .ptx, .ll, .bc, .air, .metallib or .ispc file
-        file: PathBuf,
+        #[command(flatten)]
+        file: SourceFile,
         /// Add each kernel's signature
         #[arg(long, short)]
         verbose: bool,
@@ -51,7 +52,7 @@ pub enum Command {
     #[command(after_help = EXIT_STATUS)]
     Lz4(crate::lz4::Options),
     /// Compile ISPC to an object and a header, with ispc's own flags
-    #[command(disable_help_flag = true)]
+    #[command(disable_help_flag = true, override_help = crate::ispc::HELP)]
     Ispc {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
@@ -60,24 +61,6 @@ pub enum Command {
     Devices,
     /// Verify the library's kernels on a device, and time them
     Bench(crate::bench::Options),
-}
-
-#[derive(Args)]
-pub struct Source {
-    /// A .ptx, .ll, .bc, .air, .metallib or .ispc file
-    pub file: PathBuf,
-    /// The kernel's name in the file, or its C++ name [default: the only one; for build, all]
-    #[arg(long, value_name = "K")]
-    pub kernel: Option<String>,
-    /// Set one of Metal's function constants; a vector's elements have commas between them
-    #[arg(long, value_name = "INDEX=VALUE", value_parser = indexed::<String>)]
-    pub constant: Vec<(usize, String)>,
-    /// Define a macro, in ISPC
-    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
-    pub define: Vec<String>,
-    /// Look for included files here, in ISPC
-    #[arg(short = 'I', value_name = "FOLDER")]
-    pub include: Vec<PathBuf>,
 }
 
 #[derive(Args)]
@@ -145,7 +128,7 @@ fn dimensions(text: &str) -> Result<[u32; 3], String> {
     }
 }
 
-fn indexed<T: for<'a> From<&'a str>>(text: &str) -> Result<(usize, T), String> {
+pub fn indexed<T: for<'a> From<&'a str>>(text: &str) -> Result<(usize, T), String> {
     let parts = text.split_once('=').filter(|(_, value)| !value.is_empty());
     let parsed = parts.and_then(|(index, value)| Some((index.parse().ok()?, value.into())));
     parsed.ok_or_else(|| "write an index, then `=`, then the rest".into())

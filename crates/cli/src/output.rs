@@ -32,9 +32,11 @@ pub struct Manner<'a> {
 
 impl Output {
     /// `-` is standard output, and among the inputs it is standard input.
-    pub fn new(path: &Path, inputs: &[&Path]) -> Result<Self> {
+    pub fn new(path: &Path, inputs: &[impl AsRef<Path>]) -> Result<Self> {
         let file = plain_file(path, Handle::stdout);
-        if file.is_some() && inputs.iter().any(|input| plain_file(input, Handle::stdin) == file) {
+        if file.is_some()
+            && inputs.iter().any(|input| plain_file(input.as_ref(), Handle::stdin) == file)
+        {
             let path = if is_stream(path) { Path::new(STDOUT) } else { path }.display();
             return Err(usage(format!("{path} is an input, and inputs are never overwritten")));
         }

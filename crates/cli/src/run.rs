@@ -1,11 +1,11 @@
 //! `warpsmith run` and `warpsmith check`.
 
 use crate::argument::Argument;
-use crate::options::{Launch, Source};
+use crate::options::Launch;
 use crate::output::{Output, show};
-use crate::{crash, load, usage};
-use std::path::Path;
-use warpsmith::{Device, DeviceKind, Function, Grid, LineAccesses, Result};
+use crate::source::Source;
+use crate::{crash, usage, warn};
+use warpsmith::{Device, DeviceKind, Function, Grid, LineAccesses, Result, Signature};
 use warpsmith_npy::Array;
 
 pub fn run(options: &Launch, device: &str) -> Result<()> {
@@ -25,10 +25,9 @@ pub fn run(options: &Launch, device: &str) -> Result<()> {
         }
     }
 
-    let block = options.block.or(signature.required_block()).unwrap_or([1; 3]);
-    let grid = Grid::new(options.grid, block).shared_bytes(options.shared_bytes);
+    let grid = grid(options, signature);
     let args: Vec<_> = arguments.iter_mut().map(Argument::as_arg).collect();
-    if device.kind() == DeviceKind::Cpu {
+    if !device.is_gpu() && device.kind() != DeviceKind::Check {
         crash::report_stray_accesses();
     }
     // SAFETY: whoever runs the command vouches for the kernel, as for any program that they run.
@@ -49,8 +48,21 @@ pub fn run(options: &Launch, device: &str) -> Result<()> {
     Ok(())
 }
 
+/// A launch of one thread or of none passes almost any check, so neither goes unremarked.
+fn grid(options: &Launch, signature: &Signature) -> Grid {
+    let block = options.block.or(signature.required_block());
+    if options.source.file.is_ispc() {
+        // An export takes no notice of the grid.
+    } else if options.grid.contains(&0) {
+        warn("the grid has no blocks, so nothing runs");
+    } else if block.is_none() {
+        warn("without --block, each block has one thread");
+    }
+    Grid::new(options.grid, block.unwrap_or([1; 3])).shared_bytes(options.shared_bytes)
+}
+
 fn choose_kernel(source: &Source) -> Result<Function> {
-    let (module, file) = (load(source)?, source.file.display());
+    let (module, file) = (source.load()?, source.file.path.display());
     match (&source.kernel, module.names()) {
         (Some(name), _) => module.function(name),
         (None, [only]) => module.function(only),
@@ -64,8 +76,10 @@ fn choose_kernel(source: &Source) -> Result<Function> {
 }
 
 fn outputs(options: &Launch) -> Result<Vec<(usize, Output)>> {
-    let inputs = options.args.iter().chain([&options.source.file]);
-    let inputs: Vec<&Path> = inputs.map(|path| &**path).collect();
+    if options.save.is_empty() {
+        return Ok(Vec::new());
+    }
+    let inputs = [options.source.file.inputs(), options.args.clone()].concat();
     let mut outputs = Vec::new();
     for (index, path) in &options.save {
         let output = Output::new(path, &inputs)?;

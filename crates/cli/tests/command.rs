@@ -117,9 +117,34 @@ fn a_fault_exits_1_with_its_line_and_saves_nothing() {
 
 #[test]
 #[cfg(unix)]
-fn a_null_pointer_on_the_cpu_is_not_a_signal() {
-    let text = Folder::new().run(1, "run k.ptx --kernel scale --device cpu -- 2 0");
-    assert!(text.contains("error[bounds]"), "{text}");
+fn a_null_pointer_on_the_host_is_not_a_signal() {
+    for name in warpsmith::Device::names() {
+        if !warpsmith::Device::open(&name).unwrap().is_gpu() {
+            let text =
+                Folder::new().run(1, &format!("run k.ptx --kernel scale --device {name} -- 2 0"));
+            assert!(text.contains("error[bounds]"), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_launch_of_next_to_nothing_is_remarked_on() {
+    let errors = |options| Folder::new().run(2, &format!("check k.ptx --kernel scale {options}"));
+    assert!(errors("--grid 4").contains("warning: without --block"));
+    assert!(errors("--grid 4,0 --block 4").contains("warning: the grid has no blocks"));
+    assert!(!errors("--block 1").contains("warning"));
+}
+
+#[test]
+fn a_file_that_the_source_includes_is_an_input_too() {
+    let (folder, header) = (Folder::new(), "export void NAME(uniform float x[]) {}");
+    fs::write(folder.0.path().join("a.isph"), header).unwrap();
+    fs::write(folder.0.path().join("a.ispc"), "#include \"a.isph\"").unwrap();
+    assert_eq!(folder.run(0, "list a.ispc -DNAME=chosen"), "chosen\n");
+    for line in ["build a.ispc --target ptx -o a.isph", "check a.ispc --save=0=a.isph -- x.npy"] {
+        assert!(folder.run(2, line).contains("is an input"));
+        assert_eq!(folder.bytes("a.isph"), header.as_bytes());
+    }
 }
 
 #[test]

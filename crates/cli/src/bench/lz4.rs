@@ -4,36 +4,31 @@ use super::{Bench, Work, verify};
 use crate::usage;
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use warpsmith::{Error, ErrorKind, Result};
 use warpsmith_kernels::lz4::{Chunks, Codec};
 
-pub fn measure(bench: &mut Bench) -> Result<()> {
-    let (files, bytes) = (bench.inputs.clone(), total_bytes(bench));
-    if files.is_empty() {
-        return measure_sample(bench, "text", &made_up_text());
+const MOST_BYTES: usize = 512 << 20;
+
+pub fn read_sample(path: &Path) -> Result<(String, Vec<u8>)> {
+    let (mut sample, shown) = (Vec::new(), path.display());
+    match File::open(path).and_then(|it| it.take(MOST_BYTES as u64).read_to_end(&mut sample)) {
+        Err(cause) => Err(Error::new(ErrorKind::Io, format!("cannot read {shown}: {cause}"))),
+        Ok(0) => Err(usage(format!("{shown} is empty"))),
+        Ok(_) => Ok((path.file_stem().unwrap_or_default().display().to_string(), sample)),
     }
-    for path in &files {
-        let mut sample = Vec::new();
-        let read = File::open(path).and_then(|it| it.take(bytes as u64).read_to_end(&mut sample));
-        let shown = path.display();
-        match read.map_err(|it| Error::new(ErrorKind::Io, format!("cannot read {shown}: {it}")))? {
-            0 => return Err(usage(format!("{shown} is empty"))),
-            _ => measure_sample(
-                bench,
-                &path.file_stem().unwrap_or_default().to_string_lossy(),
-                &sample,
-            )?,
-        }
-    }
-    Ok(())
 }
 
-fn total_bytes(bench: &Bench) -> usize {
-    bench.size(64 << 10, 64 << 20, 512 << 20)
+pub fn measure(bench: &mut Bench) -> Result<()> {
+    let samples = std::mem::take(&mut bench.samples);
+    if samples.is_empty() {
+        return measure_sample(bench, "text", &made_up_text());
+    }
+    samples.iter().try_for_each(|(name, sample)| measure_sample(bench, name, sample))
 }
 
 fn measure_sample(bench: &mut Bench, name: &str, sample: &[u8]) -> Result<()> {
-    let (device, bytes) = (&bench.device.clone(), total_bytes(bench));
+    let (device, bytes) = (&bench.device.clone(), bench.size(64 << 10, 64 << 20, MOST_BYTES));
     let data = &sample.repeat(bytes.div_ceil(sample.len()))[..bytes];
     let (input, mut codec) = (device.upload(data)?, Codec::new(device)?);
     for chunk_bytes in [4 << 10, 64 << 10] {

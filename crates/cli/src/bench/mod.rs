@@ -37,20 +37,21 @@ pub struct Options {
     /// A name from `warpsmith devices`, or auto for $WARPSMITH_DEVICE or else the best there is
     #[arg(long, default_value = "auto")]
     device: String,
-    /// Files for lz4 to compress [default: made-up text]
-    #[arg(long, value_name = "FILE", num_args = 1..)]
+    /// A file for lz4 to compress; it may be repeated [default: made-up text]
+    #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
-    /// Compile the kernels without their bounds checks, to show what those cost
-    #[arg(long)]
+    /// For the GPU bundle: compile the kernels without their checks, to show what those cost
+    #[arg(long, hide = true)]
     no_checks: bool,
 }
 
 struct Bench {
     device: Device,
-    inputs: Vec<PathBuf>,
+    /// What LZ4 compresses, by name.
+    samples: Vec<(String, Vec<u8>)>,
     report: Report,
 }
 
@@ -60,8 +61,8 @@ pub fn run(options: &Options) -> Result<()> {
         // SAFETY: only the library's kernels run here, and none of their checks fails on any input.
         unsafe { device.skip_checks() };
     }
-    let report = Report::new(&device, options.json)?;
-    let mut bench = Bench { device, inputs: options.input.clone(), report };
+    let samples = options.input.iter().map(|path| lz4::read_sample(path)).collect::<Result<_>>()?;
+    let mut bench = Bench { report: Report::new(&device, options.json)?, device, samples };
     measure_copy(&mut bench)?;
     for (name, measure) in BENCHMARKS {
         if options.names.is_empty() || options.names.iter().any(|wanted| wanted == name) {
