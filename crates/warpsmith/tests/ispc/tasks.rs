@@ -59,7 +59,7 @@ fn an_export_uses_its_buffers_between_launches() -> Result<()> {
 }
 
 #[test]
-fn a_task_gets_the_mask_and_the_varying_arguments_of_its_launch() -> Result<()> {
+fn a_task_gets_varying_arguments_and_runs_all_instances_whatever_the_mask() -> Result<()> {
     let module = load(
         "task void put(uniform int out[], int value) { out[programIndex] = value; }
          export void f(uniform int out[]) {
@@ -68,7 +68,7 @@ fn a_task_gets_the_mask_and_the_varying_arguments_of_its_launch() -> Result<()> 
          }",
     )?;
     devices().iter().try_for_each(|device| {
-        assert_eq!(run(&module, device, 5)?, [0, 10, 0, 30, 0], "on {device}");
+        assert_eq!(run(&module, device, 32)?[..5], [0, 10, 20, 30, 40], "on {device}");
         Ok(())
     })
 }
