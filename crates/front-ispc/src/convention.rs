@@ -7,7 +7,6 @@
 use crate::layout::Layout;
 use crate::tree::{FunctionId, Linkage, Unit};
 use crate::types::{Basic, Rate, Signature, Type};
-use rustc_hash::FxHashSet;
 use warpsmith_ir as ir;
 
 /// One of the ways into a function.
@@ -107,23 +106,8 @@ impl Unit {
             params: params.collect(),
             block_bytes: block.layout.size as usize,
             is_task: signature.is_task,
-            launches: self.launches(function),
+            launches: self.call_graph.launches[function],
         }
-    }
-
-    fn launches(&self, function: FunctionId) -> bool {
-        let (mut pending, mut seen) = (vec![function], FxHashSet::default());
-        while let Some(next) = pending.pop() {
-            let Some(body) = self.functions[next].body.as_ref().filter(|_| seen.insert(next))
-            else {
-                continue;
-            };
-            if body.facts.launches {
-                return true;
-            }
-            pending.extend(&body.facts.calls);
-        }
-        false
     }
 
     /// The door that other ISPC files use, and so do pointers.

@@ -1,7 +1,8 @@
 //! Where the numbers of a type lie in memory. It is C's layout, with a varying number as a vector.
 
-use crate::types::{Kind, Rate, Type, Types};
+use crate::types::{Kind, Rate, StructId, Type, Types};
 use smallvec::SmallVec;
+use std::sync::{Arc, PoisonError};
 use warpsmith_ir as ir;
 
 #[derive(Clone, Copy, Default)]
@@ -64,7 +65,7 @@ impl Types {
                 Layout { size: size * u64::from(length), align, leaves: leaves * u64::from(length) }
             }
             Kind::Struct(id) => {
-                let mut layout = self.members_before(ty, self.parts(ty));
+                let mut layout = self.members_before(id, ty)[self.parts(ty) as usize];
                 layout.align = layout.align.max(self.structs[id].align).max(1);
                 Layout { size: layout.size.max(1).next_multiple_of(layout.align.into()), ..layout }
             }
@@ -72,17 +73,29 @@ impl Types {
         }
     }
 
-    fn members_before(&self, ty: Type, index: u32) -> Layout {
-        let mut layout = Layout::default();
-        (0..index).for_each(|member| _ = layout.append(self.layout(self.part(ty, member))));
-        layout
+    /// For each member of a struct, and for its end, the layout of those that come before.
+    fn members_before(&self, id: StructId, ty: Type) -> Arc<[Layout]> {
+        let known = || self.laid_out.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(layouts) = known().get(&(id, ty.rate)) {
+            return layouts.clone();
+        }
+        let mut whole = Layout::default();
+        let with_member = (0..self.parts(ty)).map(|member| {
+            whole.append(self.layout(self.part(ty, member)));
+            whole
+        });
+        let layouts: Arc<[_]> = [Layout::default()].into_iter().chain(with_member).collect();
+        if self.structs[id].members.is_some() {
+            known().insert((id, ty.rate), layouts.clone());
+        }
+        layouts
     }
 
     /// The offset of a member or an element, and how many leaves come before it.
     pub fn position(&self, ty: Type, index: u32) -> (u64, usize) {
         let part = self.layout(self.part(ty, index));
-        if ty.is_struct() {
-            let mut before = self.members_before(ty, index);
+        if let Kind::Struct(id) = ty.kind {
+            let mut before = self.members_before(id, ty)[index as usize];
             let leaves = before.leaves as usize;
             return (before.append(part), leaves);
         }
@@ -105,6 +118,8 @@ impl Types {
                 let second = offset + 8 * u64::from(self.width(ty.rate));
                 leaves.extend(self.slice_width(ty).map(|_| leaf(ir::Type::I32, second)));
             }
+            // An array of empty structs can be very long.
+            _ if self.layout(ty).leaves == 0 => {}
             _ => {
                 let mut whole = Layout::default();
                 for part in (0..self.parts(ty)).map(|index| self.part(ty, index)) {

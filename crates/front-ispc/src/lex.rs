@@ -83,7 +83,7 @@ fn measure(text: &str) -> Option<(Option<Class>, usize)> {
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
             (Some(Class::Word), run(|&byte| byte.is_ascii_alphanumeric() || byte == b'_'))
         }
-        [b'"', ..] if string(bytes).is_some() => (Some(Class::String), string(bytes)?),
+        [b'"', ..] => string(bytes),
         _ => {
             let long = LONG_SIGNS.iter().find(|&sign| text.starts_with(sign));
             (Some(Class::Sign), long.map_or(text.chars().next()?.len_utf8(), |sign| sign.len()))
@@ -115,13 +115,14 @@ fn number(bytes: &[u8]) -> usize {
     }
 }
 
-fn string(bytes: &[u8]) -> Option<usize> {
+/// One that never ends is a sign with all of its line, and so an error only if it is used.
+fn string(bytes: &[u8]) -> (Option<Class>, usize) {
     let mut end = 1;
     loop {
-        end += match bytes.get(end..)? {
-            [b'"', ..] => return Some(end + 1),
-            [b'\\', ..] => 2,
-            [] | [b'\n', ..] => return None,
+        end += match bytes[end..] {
+            [b'"', ..] => return (Some(Class::String), end + 1),
+            [b'\\', _, ..] => 2,
+            [] | [b'\n', ..] => return (Some(Class::Sign), end),
             _ => 1,
         };
     }

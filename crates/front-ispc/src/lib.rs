@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod call_graph;
 mod convention;
 mod error;
 mod finish;
@@ -29,6 +30,7 @@ pub use limits::MAX_SOURCE_BYTES;
 pub use plan::{Data, Host, Plan, Report, Routine, runtime};
 pub use tree::{FunctionId, Unit};
 
+use call_graph::CallGraph;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use warpsmith_ir::Diagnostic;
@@ -81,11 +83,12 @@ impl Unit {
         read: ReadFile<'_>,
     ) -> Result<Self, Diagnostic> {
         let (arena, types) = (bumpalo::Bump::new(), types::Types::new(options.gang));
-        let (functions, globals) = Default::default();
-        let mut unit = Self { options, files: vec![file.into()], types, functions, globals };
+        let (functions, globals, call_graph) = Default::default();
+        let mut unit =
+            Self { options, files: vec![file.into()], types, functions, globals, call_graph };
         let tokens = preprocess::preprocess(&arena, text, &unit.options, read, &mut unit.files);
         match tokens.and_then(|tokens| parse::parse(&arena, &tokens, &mut unit)) {
-            Ok(()) => Ok(unit),
+            Ok(()) => Ok(Self { call_graph: CallGraph::of(&unit), ..unit }),
             Err(error) => Err(error.locate(&unit.files)),
         }
     }

@@ -1,7 +1,9 @@
 //! The typed tree, in which names are resolved and every conversion is explicit.
 
 use crate::Options;
+use crate::call_graph::CallGraph;
 use crate::types::{Basic, Rate, Signature, SignatureId, Type, Types};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
 use warpsmith_ir::{Alu, AtomicOp, Math, Span, Table, entity};
@@ -17,6 +19,8 @@ pub struct Unit {
     pub(crate) types: Types,
     pub(crate) functions: Table<FunctionId, Function>,
     pub(crate) globals: Table<GlobalId, Global>,
+    /// Empty until the whole file is parsed.
+    pub(crate) call_graph: CallGraph,
 }
 
 impl Unit {
@@ -332,8 +336,7 @@ pub struct Statement {
 pub enum StatementKind {
     Expr(Expr),
     Block(Vec<Statement>),
-    /// A block cut at its labels. The first piece has none.
-    Labelled(Vec<(String, Statement)>),
+    Labelled(Labelled),
     If(Expr, Box<[Statement; 2]>),
     Loop(Box<Loop>),
     Switch(Expr, Vec<Case>),
@@ -349,6 +352,14 @@ pub enum StatementKind {
     Continue,
     Return(Option<Expr>),
     Goto(String),
+}
+
+/// A block cut at its labels.
+#[derive(Default)]
+pub struct Labelled {
+    pub pieces: Vec<Statement>,
+    /// The piece that each stands before.
+    pub labels: FxHashMap<String, u32>,
 }
 
 pub struct Loop {

@@ -1,6 +1,8 @@
 //! The types of the language. A [`Type`] is a small value, and what it refers to is in [`Types`].
 
+use crate::layout::Layout;
 use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex};
 use warpsmith_ir::{self as ir, Table, entity};
 
 entity!(pub struct TypeId = "type");
@@ -204,6 +206,8 @@ pub struct Struct {
     pub name: String,
     /// `None` until it is defined.
     pub members: Option<Vec<(String, Type)>>,
+    /// The members' places in that list, by their names.
+    pub indexes: FxHashMap<String, usize>,
     pub align: u32,
     /// How many structs deep it is, and how many members it holds at all depths.
     pub depth: usize,
@@ -228,6 +232,8 @@ pub struct Types {
     pub structs: Table<StructId, Struct>,
     pub enums: Table<EnumId, Enum>,
     pub signatures: Table<SignatureId, Signature>,
+    /// Where the members of each struct lie, for the rates that have been asked about.
+    pub laid_out: Mutex<FxHashMap<(StructId, Rate), Arc<[Layout]>>>,
     inner: Table<TypeId, Type>,
     ids: FxHashMap<Type, TypeId>,
     signature_ids: FxHashMap<Signature, SignatureId>,

@@ -10,9 +10,6 @@ use crate::tree::{Body, Call, Expr, ExprKind, FunctionId, Jumps};
 use crate::types::{Basic, Signature, Type};
 use warpsmith_ir::{self as ir, Access, Alu, LaneOp, Op, SideTable, Space, Value, Values};
 
-/// A host really calls a function of more tokens than this, counting those that it inlines.
-const MAX_INLINED_TOKENS: usize = 3000;
-
 impl<'u> Lowerer<'u, '_> {
     pub(super) fn needs_cpu<T>(&self, feature: &str) -> Result<T> {
         unsupported(self.b.span, format!("{feature} works only on the CPU"))
@@ -53,11 +50,10 @@ impl<'u> Lowerer<'u, '_> {
         };
         let function = &self.unit.functions[id];
         let is_recursive = self.instances.iter().any(|instance| instance.function == id);
+        let is_better_called = self.is_native() && self.unit.call_graph.is_better_called[id];
         self.require_body(id)?;
         match &function.body {
-            Some(body) if !(is_recursive || self.is_native() && self.is_better_called(id)) => {
-                self.inline(id, body, &args)
-            }
+            Some(body) if !(is_recursive || is_better_called) => self.inline(id, body, &args),
             _ if !self.is_native() => self.needs_cpu("recursion"),
             _ => {
                 let door = self.unit.usual_door(id);
@@ -65,29 +61,6 @@ impl<'u> Lowerer<'u, '_> {
                 self.call_routine(address, signature, door, &args)
             }
         }
-    }
-
-    fn is_better_called(&mut self, id: FunctionId) -> bool {
-        let is_large = self.inlined_size(id) > MAX_INLINED_TOKENS;
-        self.unit.usual_door(id) == Door::Ispc
-            && self.unit.functions[id].wants_inlining.map_or(is_large, |wants| !wants)
-    }
-
-    fn inlined_size(&mut self, id: FunctionId) -> usize {
-        let (function, known) = (&self.unit.functions[id], self.inlined_sizes.get(&id));
-        let (Some(body), None) = (&function.body, known) else {
-            return known.copied().unwrap_or(0);
-        };
-        self.inlined_sizes.insert(id, 0);
-        let measure = |this: &mut Self| {
-            let inlined = body.facts.calls.iter().map(|&callee| {
-                if this.is_better_called(callee) { 0 } else { this.inlined_size(callee) }
-            });
-            Ok(inlined.fold(body.facts.tokens, usize::saturating_add))
-        };
-        let size = self.at(function.span, measure).unwrap_or(usize::MAX);
-        self.inlined_sizes.insert(id, size);
-        size
     }
 
     pub(super) fn inline(

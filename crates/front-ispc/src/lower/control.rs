@@ -3,7 +3,7 @@
 use super::Lowerer;
 use super::masks::Exit;
 use crate::error::Result;
-use crate::tree::{Expr, Jumps, Loop, Statement, StatementKind};
+use crate::tree::{Expr, Jumps, Labelled, Loop, Statement, StatementKind};
 use warpsmith_ir::{Alu, Op, Value};
 
 impl<'u> Lowerer<'u, '_> {
@@ -14,7 +14,7 @@ impl<'u> Lowerer<'u, '_> {
         self.at(statement.span, |this| match &statement.kind {
             StatementKind::Expr(expr) => this.expression(expr).map(drop),
             StatementKind::Block(all) => all.iter().try_for_each(|next| this.statement(next)),
-            StatementKind::Labelled(pieces) => this.labelled(pieces),
+            StatementKind::Labelled(block) => this.labelled(block),
             StatementKind::If(condition, arms) => this.branch(condition, arms),
             StatementKind::Loop(repeated) => this.repeat(repeated, statement.jumps),
             StatementKind::Switch(selector, cases) => this.switch(selector, cases),
@@ -159,22 +159,22 @@ impl<'u> Lowerer<'u, '_> {
     }
 
     /// A `goto` starts another turn of a loop, which skips the pieces before its label.
-    fn labelled(&mut self, pieces: &'u [(String, Statement)]) -> Result<()> {
+    fn labelled(&mut self, block: &'u Labelled) -> Result<()> {
         let zero = self.b.i32(0);
         let (start, running) = (self.new_local(zero), self.new_local(self.mask));
         let (label, _) = self.b.begin_loop(&[], &[]);
-        let may_leak = pieces.iter().any(|(_, piece)| piece.jumps.varies(!Jumps::GOTO));
+        let may_leak = block.pieces.iter().any(|piece| piece.jumps.varies(!Jumps::GOTO));
         if may_leak {
             self.mask = self.b.get(running);
         }
         let (entering, first) = (self.mask, self.b.get(start));
-        let exit = Exit::Goto(pieces, start, running);
+        let exit = Exit::Goto(block, start, running);
         self.frame(
             |this| this.b.begin_block(&[]),
             exit,
             false,
             |this| {
-                for (number, (_, piece)) in pieces.iter().enumerate() {
+                for (number, piece) in block.pieces.iter().enumerate() {
                     let runs = this.b.alu_with(Alu::LeU, first, number as u64);
                     this.piece(runs, piece)?;
                 }

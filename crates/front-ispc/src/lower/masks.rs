@@ -5,7 +5,7 @@
 
 use super::Lowerer;
 use crate::error::{Result, unsupported};
-use crate::tree::{Jumps, Statement};
+use crate::tree::{Jumps, Labelled};
 use warpsmith_ir::{Label, Local, Op, Type, Value, WarpOp};
 
 /// What can end at a frame.
@@ -16,7 +16,7 @@ pub(super) enum Exit<'u> {
     /// A kind of `Jumps`.
     Jump(u8),
     /// A turn of the loop around labelled pieces. The next has this first piece, and this mask.
-    Goto(&'u [(String, Statement)], Local, Local),
+    Goto(&'u Labelled, Local, Local),
     /// Nothing ends here, but a jump that passes takes up this mask again.
     Unmasked(Value),
 }
@@ -196,10 +196,10 @@ impl<'u> Lowerer<'u, '_> {
 
     pub(super) fn goto(&mut self, label: &str) -> Result<()> {
         for frame in self.frames.iter().rev() {
-            if let Exit::Goto(pieces, start, running) = frame.exit
-                && let Some(piece) = pieces.iter().position(|(name, _)| name == label)
+            if let Exit::Goto(block, start, running) = frame.exit
+                && let Some(&piece) = block.labels.get(label)
             {
-                let piece = self.b.i32(piece as u32);
+                let piece = self.b.i32(piece);
                 self.b.set(start, piece);
                 self.b.set(running, self.mask);
                 self.b.break_to(frame.label, &[]);

@@ -87,9 +87,7 @@ pub fn lower(
         task_values: Values::new(),
         linked: FxHashMap::default(),
         large_variables: FxHashMap::default(),
-        inlined_sizes: FxHashMap::default(),
         loops: FxHashMap::default(),
-        idle_readers: FxHashMap::default(),
         recursion: 0,
     };
     lowerer.enter(function, door).map_err(|error| error.locate(&unit.files))?;
@@ -117,10 +115,8 @@ struct Lowerer<'u, 't> {
     linked: FxHashMap<String, Symbol>,
     /// These are shared by every copy of their function.
     large_variables: FxHashMap<(FunctionId, Variable), Symbol>,
-    inlined_sizes: FxHashMap<FunctionId, usize>,
     /// By their epochs, the divergent loops in which nothing looks at idle instances.
     loops: FxHashMap<u32, &'u Loop>,
-    idle_readers: FxHashMap<FunctionId, bool>,
     recursion: usize,
 }
 

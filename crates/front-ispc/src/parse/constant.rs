@@ -88,14 +88,13 @@ impl Parser<'_, '_> {
             }
             ExprKind::Conditional(operands) => {
                 let [condition, then, otherwise] = &**operands;
-                let condition = self.evaluate(condition)?.pop()?;
-                match condition.plain() {
+                let condition = self.evaluate(condition)?;
+                match condition.last()?.plain() {
                     Some(holds) => self.evaluate(if holds != 0 { then } else { otherwise })?,
-                    None => by_leaf(
-                        &all(&operands[..])?,
-                        count,
-                        |[c, a, b]| if c != 0 { a } else { b },
-                    )?,
+                    None => {
+                        let operands = [condition, self.evaluate(then)?, self.evaluate(otherwise)?];
+                        by_leaf(&operands, count, |[c, a, b]| if c != 0 { a } else { b })?
+                    }
                 }
             }
             ExprKind::Alu(alu, operands) => {

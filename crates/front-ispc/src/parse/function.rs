@@ -8,6 +8,7 @@ use crate::error::{Help, Result, invalid};
 use crate::lex::Token;
 use crate::tree::{Body, Facts, Function, FunctionId, Linkage, Variable, VariableData};
 use crate::types::{Kind, Signature, Type};
+use rustc_hash::FxHashSet;
 use warpsmith_ir::Table;
 
 /// The function that is being read.
@@ -19,7 +20,7 @@ pub(super) struct Current<'a> {
     pub constructs: Vec<Construct>,
     /// How often a variable has been named.
     pub uses: usize,
-    pub labels: Vec<&'a str>,
+    pub labels: FxHashSet<&'a str>,
     pub gotos: Vec<Token<'a>>,
     /// It is a template, read with its parameters standing for themselves.
     pub is_pattern: bool,
@@ -169,7 +170,7 @@ impl<'a> Parser<'a, '_> {
         })?;
         let Current { variables, mut facts, labels, gotos, .. } =
             std::mem::take(&mut self.context.current);
-        if let Some(lost) = gotos.iter().find(|goto| !labels.contains(&goto.text)) {
+        if let Some(lost) = gotos.iter().find(|goto| !labels.contains(goto.text)) {
             return invalid(lost.span, format!("there is no label `{}`", lost.text));
         }
         if params.len() != self.unit.signature(id).params.len() {

@@ -3,7 +3,7 @@
 use super::expression::undeclared;
 use super::operators::opcode;
 use super::{Parser, node};
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Help, Result, invalid, unsupported};
 use crate::lex::Class;
 use crate::limits::MAX_OBJECT_BYTES;
 use crate::literal;
@@ -108,6 +108,11 @@ impl Parser<'_, '_> {
             let Some(size) = size.filter(|&size| size <= MAX_OBJECT_BYTES) else {
                 return unsupported(span, "`alloca` needs a size that is known while compiling");
             };
+            let current = &self.context.current;
+            if current.loop_depth() > 0 || !current.labels.is_empty() {
+                return unsupported(span, "`alloca` is not supported in a loop or after a label")
+                    .help("each turn would get the same memory: declare an array instead");
+            }
             let ty = self.unit.types.pointer(Type::VOID, Rate::Uniform);
             return node(ExprKind::Intrinsic(Intrinsic::Alloca(size as u32), Vec::new()), ty, span);
         }

@@ -142,6 +142,7 @@ impl<'a> Parser<'a, '_> {
         let Token { text, span, class, .. } = self.peek();
         match class {
             Class::End => invalid(span, format!("expected {what}, but the file ends")),
+            Class::Sign if text.starts_with('"') => invalid(span, "this string never ends"),
             _ => invalid(span, format!("expected {what}, not `{}`", text.escape_debug())),
         }
     }

@@ -68,8 +68,7 @@ impl<'a> Parser<'a, '_> {
         let (span, ty) = (whole.span, whole.ty);
         let indexes: Option<Vec<usize>> = match ty.kind {
             Kind::Struct(id) => {
-                let mut members = self.unit.types.structs[id].members.iter().flatten();
-                members.position(|(member, _)| member == name.text).map(|index| vec![index])
+                self.unit.types.structs[id].indexes.get(name.text).map(|&at| vec![at])
             }
             Kind::Vector(_, length) => {
                 let index =

@@ -6,6 +6,7 @@ use crate::lex::{Class, Token};
 use crate::limits::{MAX_NESTING, MAX_VALUE_LEAVES};
 use crate::tree::Linkage;
 use crate::types::{Basic, Enum, Kind, Rate, Struct, StructId, Type};
+use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
 pub(super) struct Specifiers {
@@ -292,7 +293,7 @@ impl<'a> Parser<'a, '_> {
 
     fn members(&mut self, id: StructId) -> Result<()> {
         let (span, mut members) = (self.peek().span, Vec::<(String, Type)>::new());
-        let (mut depth, mut weight) = (0, 0);
+        let (mut indexes, mut depth, mut weight) = (FxHashMap::default(), 0, 0);
         while !self.eat("}") {
             let base = self.specifiers()?.ty;
             self.list(";", |this| {
@@ -302,7 +303,7 @@ impl<'a> Parser<'a, '_> {
                     if is_open_ended { this.unit.types.part(ty, 0) } else { ty },
                     name.span,
                 )?;
-                if members.iter().any(|(other, _)| other == name.text) {
+                if indexes.insert(name.text.to_owned(), members.len()).is_some() {
                     return invalid(name.span, format!("there are two members `{}`", name.text));
                 }
                 let (types, mut inner) = (&this.unit.types, ty);
@@ -328,7 +329,7 @@ impl<'a> Parser<'a, '_> {
         if data.members.replace(members).is_some() {
             return invalid(span, format!("`struct {}` is defined twice", data.name));
         }
-        (data.depth, data.weight) = (depth + 1, weight);
+        (data.indexes, data.depth, data.weight) = (indexes, depth + 1, weight);
         Ok(())
     }
 

@@ -4,7 +4,8 @@ use super::{Binding, Parser, node};
 use crate::error::{Help, Result, invalid, unsupported};
 use crate::lex::Token;
 use crate::tree::{
-    Case, Dimension, Expr, ExprKind, Extent, Jumps, Loop, Statement, StatementKind, Variable,
+    Case, Dimension, Expr, ExprKind, Extent, Jumps, Labelled, Loop, Statement, StatementKind,
+    Variable,
 };
 use crate::types::{Basic, Kind, Rate, Type};
 use warpsmith_ir::Span;
@@ -26,9 +27,12 @@ impl Construct {
     }
 }
 
+fn jumps_of<'s>(statements: impl IntoIterator<Item = &'s Statement>) -> Jumps {
+    statements.into_iter().fold(Jumps::default(), |all, next| all.union(next.jumps))
+}
+
 fn block(statements: Vec<Statement>, span: Span) -> Statement {
-    let jumps = statements.iter().fold(Jumps::default(), |all, next| all.union(next.jumps));
-    Statement { kind: StatementKind::Block(statements), span, jumps }
+    Statement { jumps: jumps_of(&statements), kind: StatementKind::Block(statements), span }
 }
 
 fn run(expr: Expr) -> Statement {
@@ -76,27 +80,26 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn block(&mut self, brace: Token<'a>) -> Result<(StatementKind, Jumps)> {
-        let (mut pieces, mut label, mut statements) = (Vec::new(), "", Vec::new());
+        let (mut cut, mut statements) = (Labelled::default(), Vec::new());
         while !self.eat("}") {
             if !self.at_name() || self.ahead(1) != ":" {
                 statements.push(self.nested(Self::item)?);
                 continue;
             }
             let (name, _colon) = (self.next(), self.next());
-            if self.context.current.labels.contains(&name.text) {
+            if !self.context.current.labels.insert(name.text) {
                 return invalid(name.span, format!("there are two labels `{}`", name.text));
             }
-            self.context.current.labels.push(name.text);
-            let before = block(std::mem::take(&mut statements), brace.span);
-            pieces.push((std::mem::replace(&mut label, name.text).to_owned(), before));
+            cut.pieces.push(block(std::mem::take(&mut statements), brace.span));
+            cut.labels.insert(name.text.into(), cut.pieces.len() as u32);
         }
         let last = block(statements, brace.span);
-        if pieces.is_empty() {
+        if cut.pieces.is_empty() {
             return Ok((last.kind, last.jumps));
         }
-        pieces.push((label.to_owned(), last));
-        let jumps = pieces.iter().fold(Jumps::default(), |all, (_, piece)| all.union(piece.jumps));
-        Ok((StatementKind::Labelled(pieces), jumps))
+        cut.pieces.push(last);
+        let jumps = jumps_of(&cut.pieces);
+        Ok((StatementKind::Labelled(cut), jumps))
     }
 
     fn bracketed(&mut self) -> Result<Expr> {
@@ -181,7 +184,7 @@ impl<'a> Parser<'a, '_> {
                 return invalid(word.span, "this `switch` has the same case twice");
             }
         }
-        let jumps = cases.iter().fold(Jumps::default(), |all, case| all.union(case.body.jumps));
+        let jumps = jumps_of(cases.iter().map(|case| &case.body));
         let jumps = jumps.all_varying_if(ty.is_varying()).beyond(Jumps::BREAK);
         Ok((StatementKind::Switch(selector, cases), jumps))
     }

@@ -24,6 +24,8 @@ fn a_mistake_is_shown_on_its_line() {
         ("if (programIndex) goto end; end:;", "varying control flow"),
         ("out[0] = clock();", "`clock` is not supported"),
         ("#include \"absent.isph\"", "cannot find `absent.isph`"),
+        ("print(\"one);", "this string never ends"),
+        ("while (out[0]) alloca(4);", "`alloca` is not supported in a loop"),
         ("/* out[0] = 1;", "never ends"),
     ] {
         let error = first_result(export(body)).unwrap_err().to_string();
@@ -93,4 +95,16 @@ fn what_grows_has_limits_far_above_real_use() {
     has_limit(100_000, 1 << 30, |n| {
         export(&format!("uniform int a[{n}] = {{1}}; out[0] = a[out[0]] + a[{n} - 1];"))
     });
+}
+
+#[test]
+fn work_does_not_double_with_each_term_or_grow_with_empty_elements() -> Result<()> {
+    let terms = lines(100, |n| format!("&& programIndex != {n}"));
+    assert_eq!(
+        first_result(export(&format!("const bool b = true {terms}; out[0] = popcnt(b);")))?,
+        1
+    );
+    let empty = "struct E {}; struct S { E none[500000000]; int x; }; S s = {{}, 1}, t = s;";
+    assert_eq!(first_result(export(&format!("{empty} out[0] = extract(t.x, 0);")))?, 1);
+    Ok(())
 }
