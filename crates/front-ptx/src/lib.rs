@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod embedded;
 pub mod forms;
 mod lexer;
 mod limits;
@@ -48,15 +49,6 @@ impl Module {
         match self.tree.function(name).filter(|&id| self.tree.functions[id].is_kernel()) {
             Some(id) => translate::kernel(&self.tree, id),
             None => Err(invalid(format!("{} has no kernel `{name}`", self.tree.file))),
-        }
-    }
-
-    /// The IR of a `.func`, as the body of a kernel that describes no parameters. It is for
-    /// importers of languages in which PTX is embedded.
-    pub fn function(&self, name: &str) -> Result<Kernel> {
-        match self.tree.function(name).filter(|&id| !self.tree.functions[id].is_entry) {
-            Some(id) => translate::kernel(&self.tree, id),
-            None => Err(invalid(format!("{} has no function `{name}`", self.tree.file))),
         }
     }
 }

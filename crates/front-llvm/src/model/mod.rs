@@ -190,6 +190,10 @@ impl Body {
         Ok(())
     }
 
+    pub fn successors(&self, block: BlockId) -> &[BlockId] {
+        self.blocks[block].last().map_or(&[], |last| last.opcode.successors())
+    }
+
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.values().flatten()
     }

@@ -33,16 +33,13 @@ impl Facts {
     }
 
     fn rank_blocks(&mut self, body: &Body) {
-        let successors = |block: BlockId| {
-            body.blocks[block].last().map_or(&[][..], |last| last.opcode.successors())
-        };
         let mut seen = SideTable::<BlockId, bool>::beside(&body.blocks);
         let (entry, mut rank) = (BlockId::new(0), body.blocks.len());
-        let mut path = vec![(entry, successors(entry))];
+        let mut path = vec![(entry, body.successors(entry))];
         while let Some((block, waiting)) = path.last_mut() {
             match waiting.split_off_last() {
                 Some(&next) if !std::mem::replace(&mut seen[next], true) => {
-                    path.push((next, successors(next)))
+                    path.push((next, body.successors(next)))
                 }
                 Some(_) => {}
                 None => {
@@ -91,6 +88,21 @@ impl Facts {
         }
         true
     }
+}
+
+/// Whether a block can run again while what an `alloca` in it gave last time is still alive.
+pub fn grows_stack(module: &Module, body: &Body, block: BlockId) -> bool {
+    let restores = |it| callee(module, it).is_some_and(|it| it.starts_with("llvm.stackrestore"));
+    let (mut work, mut seen) = (body.successors(block).to_vec(), FxHashSet::default());
+    while let Some(next) = work.pop() {
+        if seen.insert(next) && !body.blocks[next].iter().any(restores) {
+            if next == block {
+                return true;
+            }
+            work.extend(body.successors(next));
+        }
+    }
+    false
 }
 
 /// The variable that a block loads and compares with a small number, if it does nothing else.

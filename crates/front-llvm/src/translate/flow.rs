@@ -1,12 +1,12 @@
 //! One inlined copy of a function: its blocks, its phis and its variables.
 
-use super::facts::Facts;
+use super::facts::{Facts, grows_stack};
 use super::values::Held;
 use super::{Translator, Typed, mistyped};
 use crate::model::{
     BlockId, Body, GlobalId, Instruction, LocalId, Opcode, Operand, Shape, Source, TypeId,
 };
-use crate::{Result, invalid};
+use crate::{Result, invalid, unsupported};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
@@ -117,6 +117,9 @@ impl<'m> Translator<'m> {
         let variable = args.first().and_then(|pointer| pointer.local()).filter(is_variable);
         let parts = match (opcode, variable, result) {
             (Opcode::Alloca { .. }, _, Some(local)) if is_variable(&local) => return Ok(()),
+            (Opcode::Alloca { .. }, ..) if self.is_repeated(frame, block)? => {
+                return Err(unsupported("an `alloca` in a loop is not supported"));
+            }
             (Opcode::Load(..), Some(variable), _) => self.read_variable(frame, variable, ty)?,
             (Opcode::Store(_), Some(variable), _) => {
                 return self.write_variable(frame, variable, args[1]);
@@ -136,6 +139,13 @@ impl<'m> Translator<'m> {
             frame.values[local] = Some(self.hold(Typed { ty, parts }));
         }
         Ok(())
+    }
+
+    fn is_repeated(&mut self, frame: &Frame, block: BlockId) -> Result<bool> {
+        if frame.facts.ways_in[block] == 0 {
+            return Ok(false);
+        }
+        self.spend(frame.facts.size).map(|()| grows_stack(self.module, frame.body, block))
     }
 
     /// Runs `emit`, checks what it gives, and takes note of what it emitted.
@@ -286,7 +296,7 @@ impl<'m> Translator<'m> {
         selector: Typed,
     ) -> Result<()> {
         let Shape::Int(bits @ ..=64) = self.module.types[selector.ty].shape else {
-            return Err(crate::unsupported(
+            return Err(unsupported(
                 "a `switch` on anything but an integer of up to 64 bits is not supported",
             ));
         };

@@ -58,6 +58,7 @@ pub fn kernel(
 pub struct Translator<'m> {
     pub module: &'m Module,
     pub dialect: Dialect,
+    pub survey: &'m Survey,
     pub constants: &'m Constants,
     pub kernel: Kernel,
     pub messages: Messages,
@@ -79,7 +80,6 @@ pub struct Translator<'m> {
     spans: spans::Spans,
     /// The functions that are being inlined.
     callers: Vec<GlobalId>,
-    survey: &'m Survey,
     /// What each compare-and-swap expects.
     guesses: Vec<Value>,
     private_bytes: u64,
@@ -158,13 +158,14 @@ impl<'m> Translator<'m> {
                 .at(self.kernel.locate(span))
         })?;
         let fast_math = self.uses_floats && !self.needs_exact_floats;
-        let kernel = Kernel { body: self.b.finish(), fast_math, ..self.kernel };
+        let mut kernel = Kernel { body: self.b.finish(), fast_math, ..self.kernel };
         // Instructions check the shapes of their operands, and leave the rest to the verifier.
         verify(&kernel).map_err(|broken| warpsmith_ir::Diagnostic {
             notes: broken.notes,
             ..invalid(format!("in `{}`, an operation has operands of the wrong type", kernel.name))
                 .help(broken.message)
         })?;
+        warpsmith_front_ptx::embedded::finish(&mut kernel);
         Ok(kernel)
     }
 }

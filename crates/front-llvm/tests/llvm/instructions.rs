@@ -405,3 +405,83 @@ fn a_restricted_pointer_that_is_only_read_is_read_as_constant_memory() {
         assert_eq!(ptx.contains("ld.global.nc"), is_constant, "{ptx}");
     }
 }
+
+#[test]
+fn an_alloca_that_a_loop_gives_back_or_that_follows_one_has_its_memory() {
+    let turn = |save: &str, restore: &str| {
+        format!(
+            "br label %loop
+          loop:
+            %i = phi i32 [0, %entry], [%next, %loop]
+            {save}
+            %next = add i32 %i, 1
+            {restore}
+            %more = icmp ult i32 %i, %t
+            br i1 %more, label %loop, label %done
+          done:
+            %own = alloca [2 x i32]
+            store i32 %next, ptr %own
+            %r = load i32, ptr %own"
+        )
+    };
+    check("", &turn("", ""), |t, _| t + 1);
+    let save =
+        "%top = call ptr @llvm.stacksave.p0()\n %p = alloca [2 x i32]\n store i32 %x, ptr %p";
+    check("", &turn(save, "call void @llvm.stackrestore.p0(ptr %top)"), |t, _| t + 1);
+}
+
+/// The upper warp makes a word for each thread of the lower in each of three turns.
+#[test]
+fn named_barriers_pair_up_across_statements_of_asm() {
+    let body = r#"%lane = and i32 %t, 31
+        %word = getelementptr i32, ptr addrspace(3) @tile, i32 %lane
+        %makes = icmp uge i32 %t, 32
+        br label %loop
+      loop:
+        %i = phi i32 [0, %entry], [%next, %join]
+        %sum = phi i32 [0, %entry], [%r, %join]
+        br i1 %makes, label %make, label %take
+      make:
+        %made = add i32 %t, %i
+        store i32 %made, ptr addrspace(3) %word
+        call void asm sideeffect "bar.arrive 1, 64;", ""()
+        call void asm sideeffect "bar.sync 2, 64;", ""()
+        br label %join
+      take:
+        call void asm sideeffect "bar.sync 1, 64;", ""()
+        %taken = load i32, ptr addrspace(3) %word
+        call void asm sideeffect "bar.arrive 2, 64;", ""()
+        br label %join
+      join:
+        %term = phi i32 [0, %make], [%taken, %take]
+        %r = add i32 %sum, %term
+        %next = add i32 %i, 1
+        %more = icmp ult i32 %next, 3
+        br i1 %more, label %loop, label %done
+      done:"#;
+    let tile = "@tile = addrspace(3) global [32 x i32] undef";
+    check(tile, body, |t, _| if t < 32 { 3 * (t + 32) + 3 } else { 0 });
+}
+
+#[test]
+fn lanes_that_wait_in_two_arms_fault_on_every_device() {
+    let arm = |name: &str| {
+        format!(
+            "{name}:
+            %{name}.v = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 -1, i32 %t, i32 16, i32 31)
+            store atomic i32 %{name}.v, ptr %{name}.at monotonic, align 4
+            br label %done\n"
+        )
+    };
+    let start = "%low.at = getelementptr i32, ptr %in, i32 %t
+        %high.at = getelementptr i32, ptr %out, i32 %t
+        %is_low = icmp ult i32 %t, 16
+        br i1 %is_low, label %low, label %high\n";
+    let function = function(&cuda("", &format!("{start}{}{}done:", arm("low"), arm("high"))));
+    for device in devices() {
+        let grid = Grid::new([1, 1, 1], [32, 1, 1]);
+        let ran = launch(&device, &function, grid, &mut [vec![0u32; 32], vec![0; 32]]);
+        let why = ran.unwrap_err().to_string();
+        assert!(why.contains("wait for each other"), "on {device}: {why}");
+    }
+}

@@ -30,6 +30,7 @@ fn what_no_device_has_is_unsupported() {
         ("%v = load i32, ptr @elsewhere", "`elsewhere` is external"),
         ("call void @again()", "recursion"),
         ("%p = alloca i8, i32 %t", "`alloca`"),
+        ("br label %l  l: %p = alloca [2 x i8]  br i1 undef, label %l, label %e  e:", "in a loop"),
         ("%v = load fp128, ptr %in", "`fp128`"),
         ("%v = va_arg ptr %in, i32", "`va_arg`"),
         ("%v = call i32 @llvm.nvvm.read.ptx.sreg.clock()", "clock"),

@@ -1,5 +1,6 @@
 //! `bar` and `barrier`.
 
+use super::scratch::Scratch;
 use super::{Translator, named_barriers};
 use crate::syntax::{Number, Operand};
 use crate::{Result, unsupported};
@@ -26,12 +27,21 @@ impl Translator<'_, '_> {
             kind => match (self.barrier_operands(self.operands)?, kind) {
                 ((id, Some(count)), _) => self.counted_barrier(id, count, kind == "sync"),
                 (_, "arrive") => Err(self.miscounted(2)),
-                _ => {
-                    self.b.emit(Op::Barrier, &[], &[]);
-                    Ok(())
-                }
+                ((id, None), _) => self.whole_barrier(id),
             },
         }
+    }
+
+    /// With no count it is for the whole block, but other warps may only arrive at it.
+    fn whole_barrier(&mut self, id: Value) -> Result<()> {
+        if !self.b.bits(id).is_some_and(|id| self.unit.arrivals.contains(id)) {
+            self.b.emit(Op::Barrier, &[], &[]);
+            return Ok(());
+        }
+        let threads = self.block_threads();
+        let past = self.b.with(Alu::Add, threads, 31);
+        let in_whole_warps = self.b.with(Alu::And, past, !31);
+        self.counted_barrier(id, in_whole_warps, true)
     }
 
     fn sync_warp(&mut self, members: &Operand) -> Result<()> {
@@ -45,9 +55,8 @@ impl Translator<'_, '_> {
         if self.b.bits(count) == Some(32) {
             return self.sync_warp(&Operand::Number(Number::Signed(-1)));
         }
-        let has_room = self.unit.scratch_named(named_barriers::NAME).is_some()
-            || self.unit.has_room(named_barriers::BYTES);
-        if self.unit.has_arrivals {
+        let has_room = self.unit.has_room_for(named_barriers::WORDS);
+        if !self.unit.arrivals.is_empty() {
             return has_room.then(|| self.arrive(id, count, waits)).ok_or(unsupported(NO_ROOM));
         }
         let is_whole = self.is_whole_block(count);
@@ -73,7 +82,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn is_whole_block(&mut self, count: Value) -> Value {
+    fn block_threads(&mut self) -> Value {
         let mut threads = self.b.i32(1);
         for (index, axis) in Axis::ALL.into_iter().enumerate() {
             let extent = match self.unit.kernel.block {
@@ -82,6 +91,11 @@ impl Translator<'_, '_> {
             };
             threads = self.b.op(Alu::Mul, [threads, extent]);
         }
+        threads
+    }
+
+    fn is_whole_block(&mut self, count: Value) -> Value {
+        let threads = self.block_threads();
         self.b.op(Alu::LeU, [threads, count])
     }
 
@@ -115,7 +129,7 @@ impl Translator<'_, '_> {
 
     /// How many threads of the block pass true. Any may have ended, so none can be the leader.
     fn count_threads(&mut self, vote: Value) -> Value {
-        let tally = self.unit.scratch("barrier_tally", 4);
+        let tally = self.unit.scratch(Scratch { name: "<barrier tally>", bytes: 4 });
         let address = self.b.value(Op::SymbolAddress(tally), &[], Type::I32);
         let access = Access::new(Space::Shared, 4).ordered(Order::Relaxed, Scope::Block);
         let [zero, one] = [0, 1].map(|number| self.b.i32(number));

@@ -16,11 +16,15 @@ mod opcodes;
 mod pairing;
 mod params;
 mod printf;
+mod reach;
 mod registers;
+mod scratch;
 mod special;
 mod unit;
 mod warp;
 mod wmma;
+
+pub use named_barriers::Arrivals;
 
 use crate::syntax::{self, FunctionId, Instruction, LabelId, Operand, Statement, Tree, VariableId};
 use crate::{Result, invalid, over_limit, unsupported};
@@ -35,15 +39,32 @@ use warpsmith_opt::import::Folder;
 use warpsmith_opt::structurize::{Graph, Node, TooDeep, structurize};
 
 pub fn kernel(tree: &Tree, entry: FunctionId) -> Result<Kernel> {
-    let mut unit = Unit::new(tree, entry)?;
-    unit.kernel.body = Translator::function(&mut unit, entry)?;
+    let Unit { mut kernel, has_fixed_layout, .. } = translate(Unit::new(tree, entry)?, entry)?;
+    prepare_waits(&mut kernel, has_fixed_layout);
+    Ok(kernel)
+}
+
+/// A function that will be inlined into a kernel whose other pieces have these arrivals.
+pub fn piece(tree: &Tree, function: FunctionId, others: Arrivals) -> Result<Kernel> {
+    let mut unit = Unit::new(tree, function)?;
+    unit.arrivals.add(others);
+    Ok(translate(unit, function)?.kernel)
+}
+
+pub fn prepare_waits(kernel: &mut Kernel, has_fixed_layout: bool) {
+    named_barriers::clear_at_start(kernel);
+    if !has_fixed_layout {
+        pairing::forbid_pairing(kernel);
+    }
+}
+
+fn translate(mut unit: Unit<'_>, first: FunctionId) -> Result<Unit<'_>> {
+    unit.kernel.body = Translator::function(&mut unit, first)?;
     for id in unit.functions.clone() {
         let callee = Translator::function(&mut unit, id)?;
         unit.kernel.callees.push(callee);
     }
-    named_barriers::clear_at_start(&mut unit);
-    pairing::forbid_pairing(&mut unit);
-    Ok(unit.kernel)
+    Ok(unit)
 }
 
 /// The state of translating one function.

@@ -2,15 +2,48 @@
 //! warps that have arrived in its low byte and the number of its phase above.
 
 use super::Translator;
+use super::scratch::Scratch;
 use super::special::thread_number;
-use super::unit::Unit;
-use warpsmith_ir::{Access, Alu, Op, Order, Scope, Space, Type, Value, WarpOp};
+use crate::syntax::{Instruction, Operand};
+use warpsmith_ir::{Access, Alu, Kernel, Op, Order, Scope, Space, Type, Value, WarpOp};
 use warpsmith_opt::rewrite;
 
-pub const NAME: &str = "named_barriers";
 const COUNT: u32 = 16;
-pub const BYTES: u32 = 4 * COUNT;
+pub const WORDS: Scratch = Scratch { name: "<named barriers>", bytes: 4 * COUNT };
 const ARRIVED: u64 = 0xff;
+
+/// The barriers that some `bar.arrive` names, as a bit for each.
+#[derive(Clone, Copy, Default)]
+pub struct Arrivals(u16);
+
+impl Arrivals {
+    /// Barrier 0 is taken to be left to `__syncthreads`.
+    pub const UNKNOWN: Self = Self(!1);
+
+    pub fn of(instruction: &Instruction) -> Self {
+        match instruction.operands.first() {
+            _ if !instruction.opcode.contains(".arrive") => Self(0),
+            Some(Operand::Number(id)) if let Some(id) = id.integer() => Self(bit(id as u64)),
+            _ => Self::UNKNOWN,
+        }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.0 |= more.0;
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn contains(self, id: u64) -> bool {
+        self.0 & bit(id) != 0
+    }
+}
+
+fn bit(id: u64) -> u16 {
+    1 << (id % u64::from(COUNT))
+}
 
 fn access(order: Order) -> Access {
     Access::new(Space::Shared, 4).ordered(order, Scope::Block)
@@ -19,7 +52,7 @@ fn access(order: Order) -> Access {
 impl Translator<'_, '_> {
     /// One lane arrives for its warp at barrier `id`, which opens for this many threads.
     pub(super) fn arrive(&mut self, id: Value, threads: Value, waits: bool) {
-        let words = self.unit.scratch(NAME, BYTES);
+        let words = self.unit.scratch(WORDS);
         let b = &mut self.b;
         let start = b.value(Op::SymbolAddress(words), &[], Type::I32);
         let id = b.with(Alu::And, id, (COUNT - 1).into());
@@ -57,12 +90,12 @@ impl Translator<'_, '_> {
 }
 
 /// Has the kernel start by clearing its barriers, if it has any.
-pub fn clear_at_start(unit: &mut Unit) {
-    let mut words = unit.scratch_named(NAME);
+pub fn clear_at_start(kernel: &mut Kernel) {
+    let mut words = WORDS.find_in(kernel);
     if words.is_none() {
         return;
     }
-    rewrite(&mut unit.kernel.body, |b, _| {
+    rewrite(&mut kernel.body, |b, _| {
         let start = b.value(Op::SymbolAddress(words.take()?), &[], Type::I32);
         let (thread, zero) = (thread_number(b), b.i32(0));
         let is_first = b.alu_with(Alu::Eq, thread, 0);

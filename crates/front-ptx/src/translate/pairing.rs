@@ -3,8 +3,8 @@
 //! Cards pair those up, but the IR runs the arms of a branch one after the other. Only a run shows
 //! whether a warp parts there, so lanes that miss a member leave word of it in shared memory.
 
+use super::scratch::{Scratch, shared_bytes};
 use super::special::warp_number;
-use super::unit::Unit;
 use warpsmith_ir::{
     Access, Alu, AtomicOp, Builder, Class, Function, InstData, Kernel, Label, Message, MessageData,
     Op, Order, Region, Scope, SideTable, Space, Special, Symbol, Type, Value, WarpOp,
@@ -15,15 +15,15 @@ const PAIRED: &str = "lanes of one warp wait for each other on different ways th
     which is not supported: move the `.sync` instruction out of it";
 const EXPECT_LANES: Op = Op::Warp(WarpOp::ExpectLanes);
 /// Eight bytes for each warp of the largest block.
-const RECORD_BYTES: u32 = 8 * 32;
+const RECORDS: Scratch = Scratch { name: "<missed lanes>", bytes: 8 * 32 };
 
-pub fn forbid_pairing(unit: &mut Unit) {
-    if !could_pair(&unit.kernel) || !unit.has_room(RECORD_BYTES) {
+pub fn forbid_pairing(kernel: &mut Kernel) {
+    if !could_pair(kernel) || !RECORDS.fits_after(shared_bytes(kernel)) {
         return;
     }
-    let records = unit.scratch("missed_lanes", RECORD_BYTES);
-    let message = unit.message(MessageData::text(PAIRED));
-    for function in unit.kernel.functions_mut() {
+    let (records, message) =
+        (RECORDS.add_to(kernel), kernel.messages.push(MessageData::text(PAIRED)));
+    for function in kernel.functions_mut() {
         rewrite(function, |b, inst| {
             if inst.op == EXPECT_LANES {
                 note_absence(b, records, message, inst.args[0]);
@@ -32,7 +32,7 @@ pub fn forbid_pairing(unit: &mut Unit) {
         });
     }
     let mut is_first = true;
-    rewrite(&mut unit.kernel.body, |b, _| {
+    rewrite(&mut kernel.body, |b, _| {
         if std::mem::take(&mut is_first) {
             let (address, nothing) = (record_of_warp(b, records), b.i64(0));
             b.store(relaxed(), address, nothing);

@@ -1,6 +1,7 @@
 //! Special registers.
 
 use super::Translator;
+use super::scratch::Scratch;
 use crate::{Result, invalid, unsupported};
 use warpsmith_ir::{Alu, Axis, Builder, Op, Special, Type, Value};
 
@@ -38,7 +39,7 @@ impl Translator<'_, '_> {
             ("%nsmid", None) => self.b.i32(1),
             // Cooperative groups keep the state of tiles wider than a warp here.
             ("%reserved_smem_offset_1", None) => {
-                let reserved = self.unit.scratch("reserved", 1024);
+                let reserved = self.unit.scratch(Scratch { name: "<reserved>", bytes: 1024 });
                 self.b.value(Op::SymbolAddress(reserved), &[], Type::I32)
             }
             ("%lanemask_eq", None) => self.shifted_by_lane(1),

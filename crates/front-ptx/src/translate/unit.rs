@@ -1,20 +1,19 @@
-//! What the functions of one kernel share: which functions and variables it reaches, its symbols,
-//! its messages and its files.
+//! What the functions of one kernel share: its callees, symbols, messages and files.
 
+use super::Arrivals;
+use super::reach::Reach;
+use super::scratch::{Scratch, shared_bytes};
 use crate::limits::MAX_DATA_BYTES;
 use crate::syntax::{
-    FunctionId, Operand, Position, SourceLine, StateSpace, Statement, Tree, Variable, VariableId,
+    FunctionId, Operand, Position, SourceLine, StateSpace, Tree, Variable, VariableId,
 };
 use crate::{Result, invalid, over_limit, unsupported};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use warpsmith_ir::{
     Callee, Entity, Kernel, Message, MessageData, Relocation, Space, Span, Symbol, SymbolData,
 };
 use warpsmith_opt::import::{Messages, declared_name};
-
-/// What CUDA allows.
-const MAX_FIXED_SHARED_BYTES: u64 = 48 << 10;
 
 pub struct Unit<'a> {
     pub tree: &'a Tree,
@@ -25,12 +24,12 @@ pub struct Unit<'a> {
     /// The functions that a call through a pointer may reach.
     pub addressed: BTreeSet<FunctionId>,
     pub symbols: FxHashMap<VariableId, Symbol>,
-    /// Shared memory that the text uses but does not declare.
-    scratch: FxHashMap<&'static str, Symbol>,
+    scratch: FxHashMap<Scratch, Symbol>,
+    /// Of its variables and its scratch.
+    shared_bytes: u64,
     /// It addresses shared memory by bare numbers, in a layout that one more variable would change.
     pub has_fixed_layout: bool,
-    /// It has a `bar.arrive`, which a `bar.sync` with a count may pair with.
-    pub has_arrivals: bool,
+    pub arrivals: Arrivals,
     /// The IR instructions of finished functions.
     pub instructions: usize,
     /// Statements, and words of parameters, so far.
@@ -63,7 +62,8 @@ impl<'a> Unit<'a> {
             symbols: FxHashMap::default(),
             scratch: FxHashMap::default(),
             has_fixed_layout: reach.has_fixed_layout,
-            has_arrivals: reach.has_arrivals,
+            shared_bytes: 0,
+            arrivals: reach.arrivals,
             instructions: 0,
             work: 0,
             messages: Messages::default(),
@@ -85,6 +85,7 @@ impl<'a> Unit<'a> {
         for &id in &reach.variables {
             unit.relocate(id).map_err(|error| error.at(tree.locate(tree.variables[id].at)))?;
         }
+        unit.shared_bytes = shared_bytes(&unit.kernel);
         Ok(unit)
     }
 
@@ -128,23 +129,18 @@ impl<'a> Unit<'a> {
         })
     }
 
-    pub fn scratch(&mut self, name: &'static str, bytes: u32) -> Symbol {
-        let (space, size, align) = (Space::Shared, Some(bytes), bytes.min(16));
-        let data = || SymbolData { name: name.into(), space, size, align, init: Vec::new() };
-        *self.scratch.entry(name).or_insert_with(|| self.kernel.symbols.push(data()))
+    pub fn scratch(&mut self, scratch: Scratch) -> Symbol {
+        *self.scratch.entry(scratch).or_insert_with(|| {
+            let symbol = scratch.add_to(&mut self.kernel);
+            self.shared_bytes = shared_bytes(&self.kernel);
+            symbol
+        })
     }
 
-    pub fn scratch_named(&self, name: &str) -> Option<Symbol> {
-        self.scratch.get(name).copied()
-    }
-
-    /// Whether this much more scratch leaves the kernel working, and fitting on a card.
-    pub fn has_room(&self, bytes: u32) -> bool {
-        let shared = self.kernel.symbols.iter().filter(|(_, data)| data.space == Space::Shared);
-        let used = shared.fold(0u64, |end, (_, data)| {
-            end.next_multiple_of(data.align.into()) + u64::from(data.size.unwrap_or(0))
-        });
-        !self.has_fixed_layout && used + u64::from(bytes) <= MAX_FIXED_SHARED_BYTES
+    /// Whether the kernel has it already, or still works and fits on a card with it.
+    pub fn has_room_for(&self, scratch: Scratch) -> bool {
+        self.scratch.contains_key(&scratch)
+            || !self.has_fixed_layout && scratch.fits_after(self.shared_bytes)
     }
 
     pub fn message(&mut self, data: MessageData) -> Message {
@@ -184,73 +180,4 @@ fn symbol_for(variable: &Variable) -> Option<SymbolData> {
         align: variable.align,
         init: variable.init.clone(),
     })
-}
-
-#[derive(Default)]
-struct Reach {
-    callees: Vec<FunctionId>,
-    addressed: BTreeSet<FunctionId>,
-    variables: BTreeSet<VariableId>,
-    has_fixed_layout: bool,
-    has_arrivals: bool,
-}
-
-impl Reach {
-    fn of(tree: &Tree, entry: FunctionId) -> Self {
-        let mut reach = Self::default();
-        let is_shared = |id: &VariableId| tree.variables[*id].space == StateSpace::Shared;
-        let mut seen = FxHashSet::default();
-        let (mut uses_shared, mut names_shared) = (false, false);
-        let mut functions = vec![entry];
-        // Each operand, with whether it is the target of a call.
-        let mut operands = Vec::new();
-        while let Some(function) = functions.pop() {
-            for statement in &tree.functions[function].statements {
-                match *statement {
-                    Statement::Declare(id) if tree.variables[id].space == StateSpace::Shared => {
-                        reach.variables.insert(id);
-                    }
-                    Statement::Instruction(ref instruction) => {
-                        uses_shared |= instruction.opcode.contains(".shared");
-                        reach.has_arrivals |= instruction.opcode.contains(".arrive");
-                        let is_call = instruction.mnemonic() == "call";
-                        for operand in &instruction.operands {
-                            let is_target = is_call && matches!(operand, Operand::Name(_));
-                            operand.leaves(&mut |leaf| operands.push((leaf, is_target)));
-                        }
-                    }
-                    _ => {}
-                }
-                while let Some((operand, is_target)) = operands.pop() {
-                    names_shared |= matches!(operand, Operand::Variable(id, _) if is_shared(id));
-                    if let Operand::Variable(id, _) = *operand
-                        && reach.variables.insert(id)
-                    {
-                        operands
-                            .extend(tree.variables[id].addresses.iter().map(|(_, to)| (to, false)));
-                    } else if let Operand::Name(name) = operand
-                        && let Some(id) = tree.function(name)
-                        && tree.functions[id].is_defined
-                        && !tree.functions[id].is_entry
-                    {
-                        reach.addressed.extend((!is_target).then_some(id));
-                        if seen.insert(id) {
-                            reach.callees.push(id);
-                            functions.push(id);
-                        }
-                    }
-                }
-            }
-        }
-        // A kernel that names no shared variable may reach the module's by bare numbers.
-        if uses_shared && !reach.variables.iter().any(is_shared) {
-            let in_module = tree.variables.keys().filter(|&id| tree.variables[id].at_module_scope);
-            reach.variables.extend(in_module.filter(is_shared));
-        }
-        // A lone variable of a fixed size stays at address 0, whatever follows it.
-        let mut shared = reach.variables.iter().filter(|id| is_shared(id)).enumerate();
-        let could_move = shared.any(|(index, &id)| index > 0 || tree.variables[id].size.is_none());
-        reach.has_fixed_layout = uses_shared && !names_shared && could_move;
-        reach
-    }
 }

@@ -116,3 +116,16 @@ fn named_barriers_order_nothing_else() {
         assert!(reports.iter().any(|it| it.to_string().starts_with(&head)), "{body}: {reports:?}");
     }
 }
+
+#[test]
+fn a_barrier_with_no_count_waits_for_warps_that_only_arrive() {
+    let uncounted =
+        PRODUCER_AND_CONSUMER.replace("sync 1, 256", "sync 1").replace("sync 2, 256", "sync 2");
+    for route in Route::ALL {
+        assert_eq!(
+            run_blocks(route, &uncounted),
+            run_blocks(route, PRODUCER_AND_CONSUMER),
+            "{route:?}"
+        );
+    }
+}

@@ -9,6 +9,7 @@ use crate::{Result, unsupported};
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
 use std::rc::Rc;
+use warpsmith_front_ptx::embedded;
 use warpsmith_ir::{Diagnostic, Kernel, Local, Op, Type, Value, Values};
 
 /// What the pieces of one kernel share.
@@ -150,8 +151,7 @@ impl Translator<'_> {
     fn inline_piece(&mut self, call: &Call, source: String, args: &[Value]) -> Result<Values> {
         self.spend(source.len() / 16)?;
         if !self.fragments.translated.contains_key(&source) {
-            let piece = warpsmith_front_ptx::Module::parse("asm", source.as_bytes())
-                .and_then(|it| it.function("piece"));
+            let piece = embedded::function(&source, "piece", self.survey.has_arrivals);
             let piece = piece.map_err(|error| Diagnostic {
                 message: format!("in `{}`: {}", call.name, error.message),
                 notes: Vec::new(),
