@@ -9,8 +9,7 @@ const MAX_FIXED_SHARED_BYTES: u64 = 48 << 10;
 const MAX_PARAM_BYTES: u32 = 32_764;
 
 pub fn check(kernel: &Kernel, target: Target) -> Result<(), Diagnostic> {
-    let refuse =
-        |class, why: String| Diagnostic::error(class, format!("kernel `{}` {why}", kernel.name));
+    let refuse = |class, why: String| kernel.refusal(class, why);
     if kernel.warp_width != 32 {
         let why = format!("has warps of {} lanes, and CUDA's have 32", kernel.warp_width);
         return Err(refuse(Class::Unsupported, why));

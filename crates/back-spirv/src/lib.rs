@@ -175,7 +175,7 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     if options.is_for_lavapipe && run(kernel, lavapipe::let_warps_take_turns) {
         clean(kernel);
     }
-    let memory = run(kernel, lower::place_memory)?;
+    let memory = run(kernel, |kernel| lower::place_memory(kernel, workgroup))?;
     run(kernel, |kernel| lower::lower_accesses(kernel, options));
     clean(kernel);
     run(kernel, |kernel| lower::legalise(kernel, options));
@@ -184,9 +184,4 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     }
     run(kernel, drop_dead_code);
     Ok(Plan { workgroup, memory, tile_steps })
-}
-
-/// An error that says what is wrong with a kernel, in words that follow its name.
-fn refusal(kernel: &Kernel, class: Class, why: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(class, format!("kernel `{}` {why}", kernel.name))
 }

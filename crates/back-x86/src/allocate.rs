@@ -3,6 +3,7 @@
 use crate::machine::{
     Arg, Block, BlockData, Function, Kind, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI,
 };
+use crate::too_large;
 use regalloc2::{
     self as ra, InstRange, MachineEnv, Operand, OperandConstraint, OperandKind, PReg, PRegSet,
     RegClass, RegallocOptions, VReg,
@@ -30,10 +31,7 @@ pub fn allocate(function: &Function) -> Result<ra::Output, Diagnostic> {
         RegallocOptions { validate_ssa: cfg!(debug_assertions), ..RegallocOptions::default() };
     let view = View::of(function);
     if function.vregs >= VReg::MAX {
-        return Err(Diagnostic::error(
-            Class::Limit,
-            "the kernel is too large for the x86 back end",
-        ));
+        return Err(too_large());
     }
     ra::run(&view, &environment, &options).map_err(|error| {
         Diagnostic::error(Class::Internal, format!("register allocation failed: {error}"))

@@ -34,7 +34,7 @@ pub use elf::{Definition, Linkable, object};
 pub use routine::{Routine, link};
 
 use prepare::Gangs;
-use warpsmith_ir::{Diagnostic, Kernel, Symbol};
+use warpsmith_ir::{Class, Diagnostic, Kernel, Symbol};
 use warpsmith_opt::{
     VectorUnit, flatten, lower, maths, optimise, passes, report, run, tidy, widen,
 };
@@ -113,4 +113,8 @@ fn encode(
     peephole::improve(&mut function);
     let allocation = allocate::allocate(&function)?;
     emit::emit(&function, &allocation, fibers, data_bytes)
+}
+
+fn too_large() -> Diagnostic {
+    Diagnostic::error(Class::Limit, "the kernel is too large for the x86 back end")
 }

@@ -48,8 +48,7 @@ pub(crate) fn decode(kernel: &Kernel) -> Result<Code, Diagnostic> {
         code.routines.push(routine);
     }
     if code.steps.len() > MAX_STEPS {
-        let message = format!("kernel `{}` is too large to check", kernel.name);
-        return Err(Diagnostic::error(Class::Limit, message));
+        return Err(kernel.refusal(Class::Limit, "is too large to check"));
     }
     Ok(code)
 }

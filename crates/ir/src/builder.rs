@@ -4,6 +4,7 @@ use crate::{
     Access, Alu, Function, Inst, Label, Local, Op, Region, Signature, Space, Span, Special, Type,
     Value, Values, float,
 };
+use smallvec::smallvec;
 use std::cmp::Ordering;
 use std::ops::{Deref, DerefMut};
 
@@ -70,6 +71,22 @@ impl Builder {
         std::mem::replace(&mut self.region, region)
     }
 
+    /// Appends to `region` for the time that `emit` runs.
+    pub fn within<T>(&mut self, region: Region, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.switch_to(region);
+        let result = emit(self);
+        self.region = outer;
+        result
+    }
+
+    /// Puts what `emit` appends at the start of `region`.
+    pub fn prepend<T>(&mut self, region: Region, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let rest = std::mem::take(&mut self[region].insts);
+        let result = self.within(region, emit);
+        self[region].insts.extend(rest);
+        result
+    }
+
     pub fn region(&self) -> Region {
         self.region
     }
@@ -102,6 +119,12 @@ impl Builder {
     pub fn value(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         let inst = self.emit(op, args, &[ty]);
         self[inst].results[0]
+    }
+
+    /// Emits an instruction, and gives its results.
+    pub fn results_of(&mut self, op: Op, args: &[Value], types: &[Type]) -> Values {
+        let inst = self.emit(op, args, types);
+        self[inst].results.clone()
     }
 
     /// Adds a parameter to the function.
@@ -283,12 +306,23 @@ impl Builder {
         then: impl FnOnce(&mut Self) -> Value,
         otherwise: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
-        let label = self.begin_if(condition, &[ty]);
-        let value = then(self);
-        self.break_to(label, &[value]);
+        self.choose_each(condition, &[ty], |b| smallvec![then(b)], |b| smallvec![otherwise(b)])[0]
+    }
+
+    /// [`choose`](Self::choose), for any number of values.
+    pub fn choose_each(
+        &mut self,
+        condition: Value,
+        types: &[Type],
+        then: impl FnOnce(&mut Self) -> Values,
+        otherwise: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        let label = self.begin_if(condition, types);
+        let values = then(self);
+        self.break_to(label, &values);
         self.begin_else();
-        let value = otherwise(self);
-        self.break_to(label, &[value]);
-        self.end()[0]
+        let values = otherwise(self);
+        self.break_to(label, &values);
+        self.end()
     }
 }

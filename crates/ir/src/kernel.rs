@@ -1,6 +1,9 @@
 //! The unit of compilation: one entry point and all that it uses.
 
-use crate::{Function, Location, Message, MessageData, Space, Span, Table, entity};
+use crate::{
+    Class, Diagnostic, Function, Location, Message, MessageData, Space, Span, Table, Type, Value,
+    entity,
+};
 use std::sync::Arc;
 
 entity! {
@@ -107,6 +110,17 @@ impl Kernel {
             min_blocks: None,
             block: None,
         }
+    }
+
+    /// Appends a parameter. Those of the compiler's own have names that no source can spell.
+    pub fn add_param(&mut self, name: &str, kind: ParamKind, ty: Type) -> Value {
+        self.params.push(Param { name: name.into(), kind });
+        self.body.add_param(self.body.body, ty)
+    }
+
+    /// An error that says what is wrong with the kernel, in words that follow its name.
+    pub fn refusal(&self, class: Class, why: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::error(class, format!("kernel `{}` {why}", self.name))
     }
 
     pub fn param_layout(&self) -> ParamLayout {

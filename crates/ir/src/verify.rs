@@ -15,12 +15,7 @@ use crate::{
 
 /// Checks the rules above. A kernel that breaks one is our bug.
 pub fn verify(kernel: &Kernel) -> Result<(), Diagnostic> {
-    let broken = |rule: &str| {
-        Diagnostic::error(
-            Class::Internal,
-            format!("kernel `{}` is ill-formed: {rule}", kernel.name),
-        )
-    };
+    let broken = |rule: &str| kernel.refusal(Class::Internal, format!("is ill-formed: {rule}"));
     let types = kernel.body.types(kernel.body.params());
     let mut described = kernel.params.iter().zip(&types);
     if kernel.params.len() != types.len()

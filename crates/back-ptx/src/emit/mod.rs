@@ -31,6 +31,8 @@ use warpsmith_ir::{
     Span, Special, Symbol, Value,
 };
 
+use warpsmith_opt::lower::PrivateMemory;
+
 type Operands = SmallVec<[Operand; 4]>;
 
 /// The most bytes of parameters before PTX 8.1.
@@ -63,7 +65,7 @@ struct Emitter<'a> {
 /// Adds the kernel with this index to `module`.
 pub fn write_entry(module: &mut Module, index: usize, kernel: &Kernel) -> Result<(), Diagnostic> {
     let (name, function) = (module.entry(index).to_owned(), &kernel.body);
-    let mut variables = String::new();
+    let (private, mut variables) = (PrivateMemory::of(kernel, 1)?, String::new());
     let mut emitter = Emitter {
         symbols: module.symbols(kernel, &mut variables)?,
         params: (0..kernel.params.len())
@@ -87,14 +89,19 @@ pub fn write_entry(module: &mut Module, index: usize, kernel: &Kernel) -> Result
     emitter.load_params();
     emitter.body();
     emitter.refusal.take().map_or(Ok(()), Err)?;
-    let head = emitter.head(&name, &variables).expect("writing to a string cannot fail");
+    let head = emitter.head(&name, &variables, &private).expect("writing to a string cannot fail");
     emitter.module.code.extend([&head, &emitter.text, "}\n"]);
     Ok(())
 }
 
 impl Emitter<'_> {
     /// The entry's signature and declarations, which are known once its body is written.
-    fn head(&mut self, name: &str, variables: &str) -> Result<String, fmt::Error> {
+    fn head(
+        &mut self,
+        name: &str,
+        variables: &str,
+        private: &PrivateMemory,
+    ) -> Result<String, fmt::Error> {
         let (kernel, function) = (self.kernel, self.function);
         let mut head = format!("\n.visible .entry {name}(");
         for (at, (param, name)) in kernel.params.iter().zip(&self.params).enumerate() {
@@ -123,13 +130,7 @@ impl Emitter<'_> {
         for (bank, count) in Bank::ALL.into_iter().zip(self.registers).filter(|it| it.1 > 0) {
             writeln!(head, "\t.reg .{} {}<{count}>;", bank.suffix(), bank.prefix())?;
         }
-        let mut used = SideTable::default();
-        function.walk(function.body, &mut |_, inst| {
-            if let Op::SlotAddress(slot) = inst.op {
-                used[slot] = true;
-            }
-        });
-        for (slot, data) in function.slots.iter().filter(|&(slot, _)| used[slot]) {
+        for (slot, data) in function.slots.iter().filter(|it| private.offsets[it.0].is_some()) {
             let (name, align, size) = (self.slot_name(slot), data.align, data.size.max(1));
             writeln!(head, "\t.local .align {align} .b8 {name}[{size}];")?;
         }

@@ -23,10 +23,7 @@ pub fn announce_uniform_indexes(kernel: &mut Kernel) {
             found.push((inst, axis, shift));
         }
     });
-    edit(&mut kernel.body, |b| {
-        // Only at the start is the first lane sure to be there.
-        let body = b.body;
-        let rest = std::mem::take(&mut b[body].insts);
+    let announce = |b: &mut Builder| {
         let mut made: Vec<(Axis, u64, Value)> = Vec::new();
         for (inst, axis, shift) in found {
             let known = made.iter().find(|it| (it.0, it.1) == (axis, shift)).map(|it| it.2);
@@ -34,8 +31,9 @@ pub fn announce_uniform_indexes(kernel: &mut Kernel) {
             made.extend(known.is_none().then_some((axis, shift, value)));
             (b[inst].op, b[inst].args) = (Op::Alu(Alu::Or), [value, b.i32(0)][..].into());
         }
-        b[body].insts.extend(rest);
-    });
+    };
+    // Only at the start is the first lane sure to be there.
+    edit(&mut kernel.body, |b| b.prepend(b.body, announce));
 }
 
 fn from_first_lane(b: &mut Builder, axis: Axis, shift: u64) -> Value {

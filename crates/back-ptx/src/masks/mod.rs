@@ -21,12 +21,12 @@ use warpsmith_ir::{
 };
 use warpsmith_opt::analysis::Divergence;
 use warpsmith_opt::passes::{drop_dead_code, promote_locals};
-use warpsmith_opt::{edit, rewrite};
+use warpsmith_opt::{edit, has, rewrite};
 
 /// Puts an `ExpectLanes` with the right mask before each warp operation that needs one, and drops
 /// all others.
 pub fn carry_masks(kernel: &mut Kernel) {
-    if !kernel.body.any(kernel.body.body, &mut |inst| matches!(inst.op, Op::Warp(_))) {
+    if !has(kernel, |inst| matches!(inst.op, Op::Warp(_))) {
         return;
     }
     if is_claimed_whole(&kernel.body, kernel.body.body) {

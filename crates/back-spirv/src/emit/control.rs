@@ -71,7 +71,7 @@ impl Flow {
 
     /// The construct that a jump must leave first, if it cannot go straight to its target.
     fn obstacle(&self, open: &[Label], target: Target) -> Option<Label> {
-        let (Target::End(label) | Target::Head(label)) = target;
+        let label = target.label();
         let is_loop = self.constructs.get(&label)?.is_loop;
         let nearest = open.iter().rfind(|it| !is_loop || self.constructs[it].is_loop);
         open.last().copied().filter(|_| nearest != Some(&label))

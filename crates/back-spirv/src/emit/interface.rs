@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::module::Id;
 use crate::lower::{FAULT_PARAM, FIRST_BLOCK_PARAM, TABLES_PARAM, Workgroup};
-use crate::{DYNAMIC_SHARED_BYTES_ID, Entry, FAULT_ADDRESS_ID, refusal};
+use crate::{DYNAMIC_SHARED_BYTES_ID, Entry, FAULT_ADDRESS_ID};
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op as S, StorageClass, Word};
 use std::collections::BTreeMap;
 use warpsmith_ir::{
@@ -38,7 +38,7 @@ impl Emitter<'_> {
             let why = format!(
                 "has {argument_bytes} bytes of arguments; the most is {MAX_ARGUMENT_BYTES}"
             );
-            return Err(refusal(kernel, Class::Limit, why).help("pass the large ones in buffers"));
+            return Err(kernel.refusal(Class::Limit, why).help("pass the large ones in buffers"));
         }
         let is_struct = |index: usize| matches!(kernel.params[index].kind, ParamKind::Bytes { .. });
         let pushes_arguments =

@@ -14,7 +14,7 @@ mod warp;
 pub use module::Module;
 
 use crate::lower::{Memory, TileStep, TileVariable, Workgroup};
-use crate::{Entry, Feature, Options, Plan, refusal};
+use crate::{Entry, Feature, Options, Plan};
 use control::Flow;
 use module::{Id, Section, text};
 use rustc_hash::FxHashMap;
@@ -58,7 +58,7 @@ pub fn write_entry(
     options: &Options,
 ) -> Result<Entry, Diagnostic> {
     if kernel.name.contains('\0') || kernel.name.len() > MAX_NAME_BYTES {
-        return Err(refusal(kernel, Class::Unsupported, "has a name that SPIR-V cannot hold"));
+        return Err(kernel.refusal(Class::Unsupported, "has a name that SPIR-V cannot hold"));
     }
     let function = &kernel.body;
     let mut emitter = Emitter {
@@ -215,7 +215,7 @@ impl Emitter<'_> {
         }
         if let Some((feature, span)) = self.missing {
             let why = format!("needs Vulkan's `{}`, which this device lacks", feature.name());
-            return Err(refusal(self.kernel, Class::Unsupported, why).at(self.kernel.locate(span)));
+            return Err(self.kernel.refusal(Class::Unsupported, why).at(self.kernel.locate(span)));
         }
         let module = self.module;
         let start = vec![ExecutionModel::GLCompute as Word, id];

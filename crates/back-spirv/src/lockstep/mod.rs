@@ -14,13 +14,13 @@ mod warp;
 pub use block::keep_block_together;
 pub use warp::fold_warps;
 
-use plan::{Goal, Plan, Team, goal_of};
+use plan::{Plan, Team, goal_of};
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{
     Alu, Builder, Def, Entity, Function, Inst, InstData, Label, Local, Op, Region, SideTable, Type,
     Value, Values,
 };
-use warpsmith_opt::analysis::Target;
+use warpsmith_opt::analysis::{Goal, Target};
 
 /// What differs between teams. An invocation carries one *copy* of the thread, or several.
 trait Collectives {
@@ -316,10 +316,7 @@ impl<C: Collectives> Walker<'_, C> {
         let (source, data) = (self.source, &self.source[inst]);
         self.b.span = data.span;
         let args = self.read_all(&data.args, copy);
-        let is_on_spine = |goal: &Goal| match *goal {
-            Some(Target::End(label) | Target::Head(label)) => self.plan.is_on_spine(label),
-            None => true,
-        };
+        let is_on_spine = |goal: &Goal| goal.is_none_or(|it| self.plan.is_on_spine(it.label()));
         if let (Some(goal), Some(exit)) = (goal_of(data.op).filter(is_on_spine), exit) {
             let values = goal.iter().flat_map(|target| target.values(source));
             values.zip(args).for_each(|(&value, own)| self.write(value, copy, own));

@@ -1,10 +1,9 @@
 //! Which values a whole team agrees on, and which jumps it takes together.
 
-use rustc_hash::FxHashSet;
 use warpsmith_ir::{
     Effect, Function, Inst, InstData, Op, Region, Shuffle, SideTable, Space, Special, Value, WarpOp,
 };
-use warpsmith_opt::analysis::Target;
+use warpsmith_opt::analysis::{Goal, Partings, Step, Target, Worklist};
 
 /// The threads that must run collective operations together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,9 +17,6 @@ impl Team {
         op == Op::Barrier || self == Self::Warp && matches!(op, Op::Warp(_))
     }
 }
-
-/// Where a jump goes. `None` is the end of the kernel.
-pub type Goal = Option<Target>;
 
 pub fn goal_of(op: Op) -> Option<Goal> {
     if matches!(op, Op::Return | Op::Exit) { Some(None) } else { Target::of(op).map(Some) }
@@ -36,44 +32,24 @@ pub struct Plan<'a> {
     /// team may jump out of.
     spine: SideTable<Inst, bool>,
     varying: SideTable<Value, bool>,
-    divergent: FxHashSet<Goal>,
-    depths: SideTable<Inst, u32>,
-    /// The depth of the outermost goal that some thread may have left for.
-    left_for: u32,
-    may_miss_collective: bool,
-    changed: bool,
-}
-
-/// A place in the tree of goals. The kernel's end has depth 1, and a loop's head lies one level
-/// inside its end.
-#[derive(Clone, Copy)]
-struct Place {
-    depth: u32,
-    /// The depth of the innermost thing at which threads may be waiting.
-    waiting: u32,
-}
-
-impl Place {
-    fn enter(self, waits: bool) -> Self {
-        let depth = self.depth + 1;
-        Self { depth, waiting: if waits { depth } else { self.waiting } }
-    }
+    partings: Partings,
 }
 
 impl<'a> Plan<'a> {
     pub fn of(function: &'a Function, team: Team) -> Self {
         let mut plan = Self::solve(function, team, false);
         // A construct that joins the spine brings in those that jump to it.
-        plan.changed = true;
-        while std::mem::take(&mut plan.changed) {
-            plan.extend_spine(function.body);
+        let mut has_grown = true;
+        while std::mem::take(&mut has_grown) {
+            plan.extend_spine(function.body, &mut has_grown);
         }
         plan
     }
 
     /// Whether a thread could be elsewhere while others of its team run a collective operation.
     pub fn is_needed(function: &Function, team: Team) -> bool {
-        Plan::solve(function, team, true).may_miss_collective
+        function.any(function.body, &mut |inst| team.is_collective(inst.op))
+            && Plan::solve(function, team, true).may_miss_collective(function.body, &mut None)
     }
 
     pub fn is_on_spine(&self, inst: Inst) -> bool {
@@ -86,7 +62,7 @@ impl<'a> Plan<'a> {
 
     /// Whether some threads may go there while others still have work to do on the way.
     pub fn is_divergent(&self, goal: Goal) -> bool {
-        self.divergent.contains(&goal)
+        self.partings.is_divergent(goal)
     }
 
     fn solve(function: &'a Function, team: Team, leavers_vanish: bool) -> Self {
@@ -96,16 +72,16 @@ impl<'a> Plan<'a> {
             leavers_vanish,
             spine: SideTable::beside(&function.insts),
             varying: SideTable::beside(&function.values),
-            divergent: FxHashSet::default(),
-            depths: SideTable::default(),
-            left_for: u32::MAX,
-            may_miss_collective: false,
-            changed: false,
+            partings: Partings::default(),
         };
-        plan.changed = plan.find_collectives(function.body);
-        while std::mem::take(&mut plan.changed) {
-            plan.left_for = u32::MAX;
-            plan.region(function.body, Place { depth: 1, waiting: 0 });
+        plan.find_collectives(function.body);
+        let mut work = Worklist::of(function);
+        while let Some(step) = work.take() {
+            match step {
+                Step::Inst { inst, region } => plan.instruction(&mut work, inst, region),
+                Step::Pass { from, to } if plan.varying[from] => plan.vary(&mut work, &[to]),
+                Step::Pass { .. } => {}
+            }
         }
         plan
     }
@@ -124,110 +100,74 @@ impl<'a> Plan<'a> {
     }
 
     /// Gives the depth of the outermost goal on the spine that the whole team jumps to from here.
-    fn extend_spine(&mut self, region: Region) -> u32 {
+    fn extend_spine(&mut self, region: Region, has_grown: &mut bool) -> u32 {
         let (function, mut outermost) = (self.function, u32::MAX);
         for &inst in &function[region].insts {
             let op = function[inst].op;
             for &inner in op.regions() {
-                let reached = self.extend_spine(inner);
-                if reached < self.depths[inst] {
-                    self.changed |= !std::mem::replace(&mut self.spine[inst], true);
+                let reached = self.extend_spine(inner, has_grown);
+                if reached < self.partings.depth(Some(Target::End(inst))) {
+                    *has_grown |= !std::mem::replace(&mut self.spine[inst], true);
                 }
                 outermost = outermost.min(reached);
             }
             let Some(goal) = goal_of(op).filter(|&goal| !self.is_divergent(goal)) else { continue };
             outermost = outermost.min(match goal {
-                Some(Target::End(label) | Target::Head(label)) if !self.spine[label] => u32::MAX,
-                _ => self.depth_of(goal),
+                Some(target) if !self.spine[target.label()] => u32::MAX,
+                _ => self.partings.depth(goal),
             });
         }
         outermost
     }
 
-    fn depth_of(&self, goal: Goal) -> u32 {
-        match goal {
-            None => 1,
-            Some(Target::End(label)) => self.depths[label],
-            Some(Target::Head(label)) => self.depths[label] + 1,
-        }
-    }
-
-    fn region(&mut self, region: Region, place: Place) {
-        let function = self.function;
-        for &inst in &function[region].insts {
-            let data = &function[inst];
-            if let Some(goal) = goal_of(data.op) {
-                self.jump(goal, &data.args, place);
-            } else if !data.op.regions().is_empty() {
-                self.construct(inst, place);
-            } else {
-                self.may_miss_collective |= self.spine[inst] && self.left_for != u32::MAX;
-                if !self.agrees_on(data) {
-                    self.vary(&data.results);
-                }
+    fn instruction(&mut self, work: &mut Worklist, inst: Inst, region: Region) {
+        let (function, data) = (self.function, &self.function[inst]);
+        if let Some(goal) = goal_of(data.op) {
+            if let (true, Some(target)) = (self.partings.jump(work, goal, region), goal) {
+                self.vary(work, target.values(function));
             }
-        }
-    }
-
-    fn construct(&mut self, label: Inst, outer: Place) {
-        let data = &self.function[label];
-        let mut place = outer.enter(self.is_divergent(Some(Target::End(label))));
-        let end = place.depth;
-        self.depths[label] = end;
-        // Those who tag along skip a construct with no collective operation, and learn nothing.
-        let is_skipped = !self.leavers_vanish && !self.spine[label];
-        match data.op {
-            Op::If(_) => {
-                let splits = !self.is_uniform(data.args[0]);
-                self.may_miss_collective |= splits && self.spine[label];
-                place = place.enter(splits);
+        } else if let Some(&first) = data.op.regions().first() {
+            // Those who tag along skip a construct with no collective operation, and learn nothing.
+            let is_skipped = !self.leavers_vanish && !self.spine[inst];
+            if is_skipped {
+                self.vary(work, &function[first].params);
+                self.vary(work, &data.results);
             }
-            Op::Loop(body) => {
-                let head = Target::Head(label);
-                place = place.enter(is_skipped || self.is_divergent(Some(head)));
-                self.supply(head, &data.args);
-                if is_skipped {
-                    self.vary(&self.function[body].params);
-                }
+            let splits = self.splits(data) || is_skipped && matches!(data.op, Op::Loop(_));
+            self.partings.construct(function, work, inst, region, splits);
+        } else if !self.agrees_on(data) {
+            self.vary(work, &data.results);
+        }
+    }
+
+    fn splits(&self, data: &InstData) -> bool {
+        matches!(data.op, Op::If(_)) && !self.is_uniform(data.args[0])
+    }
+
+    fn vary(&mut self, work: &mut Worklist, values: &[Value]) {
+        values.iter().for_each(|&value| work.update(&mut self.varying, value, true));
+    }
+
+    /// `left_for` is the depth of the outermost goal that some thread may have left for.
+    fn may_miss_collective(&self, region: Region, left_for: &mut Option<u32>) -> bool {
+        self.function[region].insts.iter().any(|&inst| {
+            let data = &self.function[inst];
+            if let Some(goal) =
+                goal_of(data.op).filter(|&it| self.partings.leaves_others(it, region))
+            {
+                let depth = self.partings.depth(goal);
+                *left_for = Some(left_for.map_or(depth, |other| other.min(depth)));
             }
-            _ => {}
-        }
-        for &region in data.op.regions() {
-            self.region(region, place);
-        }
-        if is_skipped {
-            self.vary(&data.results);
-        }
-        let repeats_collective = self.spine[label] && matches!(data.op, Op::Loop(_));
-        self.may_miss_collective |= repeats_collective && self.left_for <= end;
-        if self.left_for >= end {
-            self.left_for = u32::MAX;
-        }
-    }
-
-    fn jump(&mut self, goal: Goal, args: &[Value], place: Place) {
-        let depth = self.depth_of(goal);
-        if place.waiting > depth {
-            self.changed |= self.divergent.insert(goal);
-            self.left_for = self.left_for.min(depth);
-        }
-        if let Some(target) = goal {
-            self.supply(target, args);
-        }
-    }
-
-    fn supply(&mut self, target: Target, args: &[Value]) {
-        for (&value, &arg) in target.values(self.function).iter().zip(args) {
-            if self.is_divergent(Some(target)) || self.varying[arg] {
-                self.vary(&[value]);
+            if data.op.regions().is_empty() {
+                return self.spine[inst] && left_for.is_some();
             }
-        }
-    }
-
-    fn vary(&mut self, values: &[Value]) {
-        for &value in values {
-            self.changed |= !std::mem::replace(&mut self.varying[value], true);
-        }
+            let end = self.partings.depth(Some(Target::End(inst)));
+            let mut regions = data.op.regions().iter();
+            let inside = regions.any(|&inner| self.may_miss_collective(inner, left_for));
+            let thins_out = matches!(data.op, Op::Loop(_)) && left_for.is_some_and(|it| it <= end);
+            left_for.take_if(|depth| *depth >= end);
+            inside || self.spine[inst] && (self.splits(data) || thins_out)
+        })
     }
 
     fn agrees_on(&self, data: &InstData) -> bool {

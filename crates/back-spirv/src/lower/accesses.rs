@@ -1,13 +1,13 @@
 //! Leaves only accesses that SPIR-V has: with no predicate, aligned to their whole size, and of
 //! whole words in the arrays that hold private memory and embedded tables.
 
-use super::{branch, emit};
 use crate::{Feature, Options};
 use smallvec::smallvec;
 use warpsmith_ir::{
-    Access, Alu, AtomicOp, Builder, InstData, Kernel, Op, Order, Space, Type, Value, Values,
+    Access, Alu, AtomicOp, Builder, InstData, Kernel, Op, Order, Ordering, Space, Type, Values,
 };
 use warpsmith_opt::lower::address::{advance, cut, join};
+use warpsmith_opt::lower::formulas::update_by_swapping;
 use warpsmith_opt::lower::{moved, size, split_unaligned};
 use warpsmith_opt::rewrite;
 
@@ -33,15 +33,17 @@ pub fn lower_accesses(kernel: &mut Kernel, options: &Options) {
                 by_words(b, access, &always)
             }
             Op::Atomic(AtomicOp::Update(Alu::FAdd), _) if !can_add(access.space, types[0]) => {
-                smallvec![add_by_swapping(b, access, &always.args)]
+                let atomic = access.atomic.map(|it| Ordering { order: Order::Relaxed, ..it });
+                let peek = Access { atomic, ..access };
+                smallvec![update_by_swapping(b, Alu::FAdd, access, peek, &always.args)]
             }
-            op => emit(b, op, &always.args, &types),
+            op => b.results_of(op, &always.args, &types),
         };
         if inst.args[1] == always.args[1] {
             return Some(run(b));
         }
         let zeros = |b: &mut Builder| types.iter().map(|&ty| b.constant(ty, 0)).collect();
-        Some(branch(b, inst.args[1], &types, run, zeros))
+        Some(b.choose_each(inst.args[1], &types, run, zeros))
     });
 }
 
@@ -101,18 +103,4 @@ fn by_words(b: &mut Builder, access: Access, inst: &InstData) -> Values {
         b.store(word, address, value);
     }
     Values::new()
-}
-
-fn add_by_swapping(b: &mut Builder, access: Access, args: &[Value]) -> Value {
-    let (ty, scope) = (b.ty(args[2]), access.atomic.expect("an atomic has an order").scope);
-    let first = b.load(ty.as_int(), access.ordered(Order::Relaxed, scope), args[0]);
-    let (label, guess) = b.begin_loop(&[first], &[ty]);
-    let old = b.bitcast(guess[0], ty);
-    let sum = b.fadd(old, args[2]);
-    let operands = [args[0], args[1], guess[0], b.bitcast(sum, ty.as_int())];
-    let found = b.value(Op::Atomic(AtomicOp::CompareExchange, access), &operands, ty.as_int());
-    let has_swapped = b.alu(Alu::Eq, &[found, guess[0]]);
-    b.when(has_swapped, |b| b.break_to(label, &[old]));
-    b.continue_to(label, &[found]);
-    b.end()[0]
 }

@@ -1,7 +1,6 @@
 //! Generic addresses whose space is not known. Shared and private memory each get a window, far
 //! from any address that a device gives out, and an access tests which it has been given.
 
-use super::{branch, emit};
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Builder, InstData, Kernel, Op, Space, Type, Value, Values};
 use warpsmith_opt::{has, rewrite};
@@ -58,9 +57,9 @@ fn dispatch(b: &mut Builder, inst: &InstData, windows: &[Space]) -> Values {
         let (mut op, mut args) = (inst.op, inst.args.clone());
         op.access_mut().expect("only accesses are dispatched").space = space;
         args[0] = b.resize(args[0], space.address_type(), false);
-        emit(b, op, &args, &types)
+        b.results_of(op, &args, &types)
     };
     let Some((&space, others)) = windows.split_first() else { return access_in(b, Space::Global) };
     let is_there = is_in_window(b, space, inst.args[0]);
-    branch(b, is_there, &types, |b| access_in(b, space), |b| dispatch(b, inst, others))
+    b.choose_each(is_there, &types, |b| access_in(b, space), |b| dispatch(b, inst, others))
 }

@@ -1,11 +1,8 @@
 //! Maps the grid onto dispatches, and warps onto subgroups.
 
-use super::add_param;
 use smallvec::smallvec;
 use warpsmith_ir::limits::MAX_GRID;
-use warpsmith_ir::{
-    Alu, Axis, Builder, Kernel, Op, ParamKind, Shuffle, Special, Type, Value, Values, WarpOp,
-};
+use warpsmith_ir::{Alu, Axis, Builder, Kernel, Op, ParamKind, Special, Type, Values, WarpOp};
 use warpsmith_opt::{edit, has, replace_values, report, rewrite};
 
 /// The parameter after it counts the launch's blocks along x.
@@ -26,6 +23,13 @@ pub enum Workgroup {
     },
 }
 
+impl Workgroup {
+    /// How many threads each invocation carries.
+    pub fn copies(self) -> u32 {
+        if let Self::Subgroups { copies, .. } = self { copies } else { 1 }
+    }
+}
+
 /// Lets the runtime launch a grid in several dispatches, since one may hold only 65,535 blocks
 /// along each axis. Only x can have more.
 pub fn split_grid(kernel: &mut Kernel) {
@@ -36,7 +40,7 @@ pub fn split_grid(kernel: &mut Kernel) {
         return;
     }
     let [first, blocks] = [FIRST_BLOCK_PARAM, "<blocks>"]
-        .map(|name| add_param(kernel, name, ParamKind::Scalar, Type::I32));
+        .map(|name| kernel.add_param(name, ParamKind::Scalar, Type::I32));
     replace_values(kernel, |b, inst| {
         let value = match inst.op {
             Op::Special(special @ BlockIdx(Axis::X)) => {
@@ -95,36 +99,14 @@ pub fn form_warps(kernel: &mut Kernel, subgroup: u32) -> Workgroup {
     kernel.block = threads.map(|threads| [threads.next_multiple_of(granule), 1, 1]);
     kernel.max_threads = kernel.max_threads.map(|most| most.next_multiple_of(granule));
     if threads.is_none_or(|threads| threads % granule != 0) {
-        edit(&mut kernel.body, |b| {
-            let body = b.body;
-            let rest = std::mem::take(&mut b[body].insts);
+        let dismiss_spares = |b: &mut Builder| {
             let [x, y, z] = Axis::ALL.map(|axis| size(b, axis));
             let (plane, number) = (b.mul(x, y), thread(b, Axis::X));
             let threads = b.mul(plane, z);
             let is_spare = b.alu(Alu::LeU, &[threads, number]);
             b.when(is_spare, |b| _ = b.emit(Op::Return, &[], &[]));
-            b[body].insts.extend(rest);
-        });
+        };
+        edit(&mut kernel.body, |b| b.prepend(b.body, dismiss_spares));
     }
     Workgroup::Subgroups { width: subgroup, copies: (warp / subgroup).max(1), granule }
-}
-
-/// The lane that `lane` reads in a shuffle, in a warp of this width.
-pub fn source_lane(
-    b: &mut Builder,
-    mode: Shuffle,
-    lane: Value,
-    selector: Value,
-    width: u32,
-) -> Value {
-    let selector = b.alu_with(Alu::And, selector, (width - 1).into());
-    let toward = match mode {
-        Shuffle::Index => return selector,
-        Shuffle::Xor => return b.xor(lane, selector),
-        Shuffle::Up => Alu::Sub,
-        Shuffle::Down => Alu::Add,
-    };
-    let other = b.alu(toward, &[lane, selector]);
-    let exists = b.alu_with(Alu::LtU, other, width.into());
-    b.select(exists, other, lane)
 }

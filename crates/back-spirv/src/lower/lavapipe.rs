@@ -1,39 +1,40 @@
 //! Ways around the faults and limits of Mesa's software driver, which nothing else gets.
 
 use super::own_shared_memory;
+use super::waiting::break_in_place_of_ending;
 use smallvec::smallvec;
+use warpsmith_ir::Alu::{Ceil, Floor, RoundToEven, RoundToZero};
 use warpsmith_ir::{
     Access, Alu, AtomicOp, Axis, Builder, Function, InstData, Kernel, Label, Op, Order, Scope,
     Space, Special, Type, Value, Values,
 };
-use warpsmith_opt::maths::Number;
+use warpsmith_opt::maths::{Number, formula};
 use warpsmith_opt::{edit, replace_values, rewrite};
 
 /// Where a vector is wider than the processor's registers, the driver rounds 3.5 to 3, and takes any
 /// `f64` over 2²⁴ to be whole.
 pub fn round_to_whole_numbers(kernel: &mut Kernel) {
-    use Alu::{Ceil, Floor, RoundToEven, RoundToZero};
     replace_values(kernel, |b, inst| {
         let Op::Alu(alu @ (Floor | Ceil | RoundToZero | RoundToEven)) = inst.op else {
             return None;
         };
-        let builder = std::mem::take(b).into();
-        let x = Number { builder: &builder, value: inst.args[0] };
-        let (size, places) = (x.abs(), x.fraction_bits());
-        let exponent = (size.bits() >> places) - x.exponent_bias() as u64;
-        let fraction = size.bits().literal((1 << places) - 1) >> exponent.binary(Alu::MinU, places);
-        let whole = (size.bits() & !fraction).float().unless(size.lt(1.0), 0.0);
-        let (excess, is_odd) = (size - whole, !(whole.bits() & (fraction + 1)).eq(0));
-        let rounded = match alu {
-            Floor => whole.unless(excess.gt(0.0) & x.lt(0.0), whole + 1.0),
-            Ceil => whole.unless(excess.gt(0.0) & x.gt(0.0), whole + 1.0),
-            RoundToEven => whole.unless(excess.gt(0.5) | excess.eq(0.5) & is_odd, whole + 1.0),
-            _ => whole,
-        };
-        let signed = rounded.copy_sign(x).value;
-        *b = builder.into_inner();
-        Some(signed)
+        Some(formula(b, &inst.args, |x, _| round_by_bits(alu, x)))
     });
+}
+
+fn round_by_bits(alu: Alu, x: Number<'_>) -> Number<'_> {
+    let (size, places) = (x.abs(), x.fraction_bits());
+    let exponent = (size.bits() >> places) - x.exponent_bias() as u64;
+    let fraction = size.bits().literal((1 << places) - 1) >> exponent.binary(Alu::MinU, places);
+    let whole = (size.bits() & !fraction).float().unless(size.lt(1.0), 0.0);
+    let (excess, is_odd) = (size - whole, !(whole.bits() & (fraction + 1)).eq(0));
+    let rounded = match alu {
+        Floor => whole.unless(excess.gt(0.0) & x.lt(0.0), whole + 1.0),
+        Ceil => whole.unless(excess.gt(0.0) & x.gt(0.0), whole + 1.0),
+        RoundToEven => whole.unless(excess.gt(0.5) | excess.eq(0.5) & is_odd, whole + 1.0),
+        _ => whole,
+    };
+    rounded.copy_sign(x)
 }
 
 /// The driver does a 64-bit operation on some constants in halves, and with over 8 lanes it
@@ -92,18 +93,15 @@ pub fn let_warps_take_turns(kernel: &mut Kernel) -> bool {
         Some(Values::new())
     });
     edit(&mut kernel.body, |b| {
-        let bodies: Vec<_> = loops.iter().map(|&label| b[label].op.regions()[0]).collect();
-        for region in bodies.into_iter().chain([b.body]) {
-            let rest = std::mem::take(&mut b[region].insts);
-            b.switch_to(region);
-            if region == b.body {
-                let (address, zero) = (counter.address(b), b.i32(0));
-                b.set(expected, zero);
-                b.store(access.ordered(Order::Relaxed, Scope::Block), address, zero);
-            }
-            b.emit(Op::Barrier, &[], &[]);
-            b[region].insts.extend(rest);
+        for label in loops {
+            b.prepend(b[label].op.regions()[0], |b| b.emit(Op::Barrier, &[], &[]));
         }
+        b.prepend(b.body, |b| {
+            let (address, zero) = (counter.address(b), b.i32(0));
+            b.set(expected, zero);
+            b.store(access.ordered(Order::Relaxed, Scope::Block), address, zero);
+            b.emit(Op::Barrier, &[], &[]);
+        });
     });
     true
 }
@@ -134,10 +132,6 @@ fn meet_at_the_end(b: &mut Builder) {
     let whole = b.begin_block(&[]);
     thread.into_iter().for_each(|inst| b.append(inst));
     b.end();
-    let mut ends = Vec::new();
-    b.walk(body, &mut |inst, data| {
-        ends.extend(matches!(data.op, Op::Return | Op::Exit).then_some(inst));
-    });
-    ends.into_iter().for_each(|inst| b[inst].op = Op::Break(whole));
+    break_in_place_of_ending(b, whole);
     b.emit(Op::Barrier, &[], &[]);
 }

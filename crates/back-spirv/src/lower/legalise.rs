@@ -3,7 +3,6 @@
 //! Afterwards an opcode means what the SPIR-V instruction for it does, so nothing may fold it:
 //! `LeadingZeros` gives the highest set bit and `TrailingZeros` the lowest, or -1 if there is none.
 
-use super::source_lane;
 use crate::{Feature, Options};
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{
@@ -11,6 +10,7 @@ use warpsmith_ir::{
     float,
 };
 use warpsmith_opt::lower::address::{cut, join};
+use warpsmith_opt::lower::formulas::{funnel_shift, source_lane};
 use warpsmith_opt::replace_values;
 
 pub fn legalise(kernel: &mut Kernel, options: &Options) {
@@ -125,16 +125,7 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
             let is_defined = b.alu(FLt, &[zero, magnitude]);
             b.select(is_defined, signed, nan)
         }
-        FunnelLeft | FunnelRight => {
-            let (near, far, toward, away) =
-                if alu == FunnelLeft { (x, args[1], Shl, ShrU) } else { (args[1], x, ShrU, Shl) };
-            let last = u64::from(to.bits()) - 1;
-            let count = b.alu_with(And, args[2], last);
-            // Two shifts, since one by the whole width is undefined.
-            let (rest, far) = (b.alu_with(Xor, count, last), b.alu_with(away, far, 1));
-            let (near, far) = (b.alu(toward, &[near, count]), b.alu(away, &[far, rest]));
-            b.or(near, far)
-        }
+        FunnelLeft | FunnelRight => funnel_shift(b, alu, args),
         LeadingZeros | TrailingZeros | CountOnes | ReverseBits | SwapBytes if to == Type::I64 => {
             by_halves(b, alu, x)
         }

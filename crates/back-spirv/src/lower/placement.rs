@@ -1,16 +1,16 @@
 //! Gives each symbol and slot its address.
 
+use super::Workgroup;
 use super::generic::{is_in_window, window};
-use super::{add_param, branch, emit};
-use crate::refusal;
-use smallvec::smallvec;
+
 use std::cmp::Reverse;
-use warpsmith_ir::limits::MAX_PRIVATE_BYTES;
+
 use warpsmith_ir::{
-    Access, Alu, Builder, Class, Diagnostic, Function, Kernel, Op, ParamKind, SideTable, Slot,
-    Space, Special, Symbol, SymbolData, Type, Value, Values,
+    Access, Alu, Builder, Class, Diagnostic, Function, InstData, Kernel, Op, ParamKind, SideTable,
+    Space, Special, Symbol, SymbolData, Type, Value,
 };
-use warpsmith_opt::analysis::Target;
+use warpsmith_opt::analysis::{Step, Worklist};
+use warpsmith_opt::lower::PrivateMemory;
 use warpsmith_opt::{replace_values, report, rewrite};
 
 pub const TABLES_PARAM: &str = "<tables>";
@@ -88,62 +88,75 @@ impl Shared {
     }
 }
 
-pub fn place_memory(kernel: &mut Kernel) -> Result<Memory, Diagnostic> {
-    let (mut slots, mut symbols) =
-        (SideTable::<Slot, _>::default(), SideTable::<Symbol, _>::default());
-    let (mut private_end, mut tables_end, mut tables, mut unplaced) = (0, 0, Vec::new(), None);
-    let (function, shared) = (&kernel.body, Shared::of(kernel));
-    function.walk(function.body, &mut |_, inst| match inst.op {
-        Op::SlotAddress(slot) if Option::is_none(&slots[slot]) => {
-            let data = &function.slots[slot];
-            slots[slot] = Some(place(&mut private_end, data.size, data.align));
-        }
-        Op::SymbolAddress(symbol) if Option::is_none(&symbols[symbol]) => {
-            let data = &kernel.symbols[symbol];
-            let is_linked = kernel.relocations.iter().any(|it| it.holder == symbol);
-            match (data.space, data.size) {
-                (Space::Shared, _) => {}
-                (Space::Constant, Some(size)) if !is_linked && data.align <= TABLES_ALIGN => {
-                    let start = place(&mut tables_end, size, data.align);
-                    symbols[symbol] = Some(start);
-                    tables.push((start as usize, &data.init));
-                }
-                _ => unplaced = Some((&data.name, inst.span)),
+/// The constant symbols that are used, end to end.
+struct Tables {
+    offsets: SideTable<Symbol, Option<u64>>,
+    /// Whole words, or nothing if no symbol is used.
+    bytes: Vec<u8>,
+}
+
+impl Tables {
+    fn of(kernel: &Kernel, most: u64) -> Result<Self, Diagnostic> {
+        let (mut uses, mut is_linked) = (Vec::new(), SideTable::<Symbol, bool>::default());
+        kernel.relocations.iter().for_each(|it| is_linked[it.holder] = true);
+        kernel.body.walk(kernel.body.body, &mut |_, inst| match inst.op {
+            Op::SymbolAddress(symbol) if kernel.symbols[symbol].space != Space::Shared => {
+                uses.push((symbol, inst.span));
+            }
+            _ => {}
+        });
+
+        let (mut offsets, mut bytes) = (SideTable::<Symbol, Option<u64>>::default(), Vec::new());
+        for &(symbol, span) in &uses {
+            let SymbolData { name, space, size, align, init } = &kernel.symbols[symbol];
+            let is_table =
+                *space == Space::Constant && !is_linked[symbol] && *align <= TABLES_ALIGN;
+            let Some(size) = size.filter(|_| is_table) else {
+                let why =
+                    format!("uses the global variable `{name}`, which a SPIR-V module cannot hold");
+                return Err(kernel.refusal(Class::Unsupported, why).at(kernel.locate(span)));
+            };
+            if offsets[symbol].is_none() {
+                let mut end = bytes.len() as u64;
+                let start = *offsets[symbol].insert(place(&mut end, size, *align));
+                require_room(kernel, "constant data", end, most)?;
+                bytes.resize(end as usize, 0);
+                bytes[start as usize..][..init.len()].copy_from_slice(init);
             }
         }
-        _ => {}
-    });
-    if let Some((name, span)) = unplaced {
-        let why = format!("uses the global variable `{name}`, which a SPIR-V module cannot hold");
-        return Err(refusal(kernel, Class::Unsupported, why).at(kernel.locate(span)));
-    }
-
-    let (embeds, copies) = (!report::is_attached(kernel), 32 / kernel.warp_width.min(32));
-    for (bytes, most, what) in [
-        (private_end / u64::from(copies), MAX_PRIVATE_BYTES.into(), "private memory a thread"),
-        (shared.bytes, MAX_SHARED_BYTES, "shared memory"),
-        (tables_end, if embeds { MAX_EMBEDDED_BYTES } else { i32::MAX as u64 }, "constant data"),
-    ] {
-        if bytes > most {
-            let why = format!("needs {bytes} bytes of {what}; the most is {most}");
-            return Err(refusal(kernel, Class::Limit, why));
+        if !uses.is_empty() {
+            bytes.resize((bytes.len() / 4 + 1) * 4, 0);
         }
+        Ok(Self { offsets, bytes })
     }
-    let mut bytes = vec![0; if tables.is_empty() { 0 } else { (tables_end as usize / 4 + 1) * 4 }];
-    tables.into_iter().for_each(|(start, init)| bytes[start..][..init.len()].copy_from_slice(init));
+}
 
-    if embeds && !bytes.is_empty() {
+fn require_room(kernel: &Kernel, what: &str, bytes: u64, most: u64) -> Result<(), Diagnostic> {
+    if bytes > most {
+        let why = format!("needs {bytes} bytes of {what}; the most is {most}");
+        return Err(kernel.refusal(Class::Limit, why));
+    }
+    Ok(())
+}
+
+pub fn place_memory(kernel: &mut Kernel, workgroup: Workgroup) -> Result<Memory, Diagnostic> {
+    let embeds = !report::is_attached(kernel);
+    let tables = Tables::of(kernel, if embeds { MAX_EMBEDDED_BYTES } else { i32::MAX as u64 })?;
+    let (private, shared) = (PrivateMemory::of(kernel, workgroup.copies())?, Shared::of(kernel));
+    require_room(kernel, "shared memory", shared.bytes, MAX_SHARED_BYTES)?;
+
+    if embeds && !tables.bytes.is_empty() {
         read_embedded_tables(&mut kernel.body);
     }
-    let base = if embeds || bytes.is_empty() {
+    let base = if embeds || tables.bytes.is_empty() {
         kernel.body.constant(Type::I64, window(Space::Constant))
     } else {
         let kind = ParamKind::Buffer { align: TABLES_ALIGN, writable: false };
-        add_param(kernel, TABLES_PARAM, kind, Type::I64)
+        kernel.add_param(TABLES_PARAM, kind, Type::I64)
     };
     let own = kernel.symbols.keys().find(|&it| kernel.symbols[it].name == OWN_SYMBOL);
     replace_values(kernel, |b, inst| match inst.op {
-        Op::SlotAddress(slot) => Some(b.constant(Type::I32, slots[slot]?)),
+        Op::SlotAddress(slot) => Some(b.i32(private.offsets[slot]?)),
         Op::SymbolAddress(symbol) if shared.is_dynamic && Some(symbol) == own => {
             let added = b.special(Special::DynamicSharedBytes);
             let end = b.alu_with(Alu::Add, added, shared.offsets[symbol] + 3);
@@ -152,14 +165,14 @@ pub fn place_memory(kernel: &mut Kernel) -> Result<Memory, Diagnostic> {
         Op::SymbolAddress(symbol) if b.ty(inst.results[0]) == Type::I32 => {
             Some(b.constant(Type::I32, shared.offsets[symbol]))
         }
-        Op::SymbolAddress(symbol) => Some(b.alu_with(Alu::Add, base, symbols[symbol]?)),
+        Op::SymbolAddress(symbol) => Some(b.alu_with(Alu::Add, base, tables.offsets[symbol]?)),
         _ => None,
     });
     Ok(Memory {
         shared_bytes: shared.bytes as u32,
         has_dynamic_shared: shared.is_dynamic,
-        private_bytes: private_end as u32,
-        tables: bytes,
+        private_bytes: private.bytes,
+        tables: tables.bytes,
     })
 }
 
@@ -177,40 +190,41 @@ fn read_embedded_tables(function: &mut Function) {
         let Op::Load(access) = inst.op else { return None };
         let types = b.types(&inst.results);
         let from_table = Op::Load(Access::new(Space::Generic, access.align.into()));
-        let load = |op| move |b: &mut Builder| emit(b, op, &inst.args, &b.types(&inst.results));
+        let load =
+            |op| move |b: &mut Builder| b.results_of(op, &inst.args, &b.types(&inst.results));
         loads[inst.results[0]].then(|| {
             let is_there = is_in_window(b, Space::Constant, inst.args[0]);
-            branch(b, is_there, &types, load(from_table), load(inst.op))
+            b.choose_each(is_there, &types, load(from_table), load(inst.op))
         })
     });
 }
 
 /// The values that may carry bits of a table's address, through arithmetic, jumps or memory.
 fn derived_from_tables(function: &Function) -> SideTable<Value, bool> {
-    let (mut derived, mut is_stored, mut changed) = (SideTable::default(), false, true);
-    while std::mem::take(&mut changed) {
-        function.walk(function.body, &mut |label, inst| {
-            let entered = matches!(inst.op, Op::Loop(_)).then_some(Target::Head(label));
-            let takes = |args: &[Value]| args.iter().any(|&arg| derived[arg]);
-            let reached: Values = match (inst.op, Target::of(inst.op).or(entered)) {
-                (_, Some(target)) => {
-                    let pairs = target.values(function).iter().zip(&inst.args);
-                    pairs.filter(|&(_, &arg)| derived[arg]).map(|(&value, _)| value).collect()
-                }
-                (Op::SymbolAddress(_), _) if function.ty(inst.results[0]) == Type::I64 => {
-                    inst.results.clone()
-                }
-                (op, _) if op.access().is_some() => {
-                    changed |= takes(&inst.args[2..]) && !std::mem::replace(&mut is_stored, true);
-                    if is_stored { inst.results.clone() } else { smallvec![] }
-                }
-                _ if takes(&inst.args) => inst.results.clone(),
-                _ => smallvec![],
-            };
-            for value in reached.into_iter().filter(|&value| !function.ty(value).is_bool()) {
-                changed |= !std::mem::replace(&mut derived[value], true);
+    let (mut derived, mut is_stored) = (SideTable::<Value, bool>::default(), false);
+    let mut work = Worklist::of(function);
+    while let Some(step) = work.take() {
+        let takes = |args: &[Value]| args.iter().any(|&arg| derived[arg]);
+        let (is_reached, values) = match &step {
+            Step::Pass { from, to } => (derived[*from], std::slice::from_ref(to)),
+            Step::Inst { inst, .. } => {
+                let InstData { op, args, results, .. } = &function[*inst];
+                let is_reached = match op {
+                    Op::SymbolAddress(_) => function.ty(results[0]) == Type::I64,
+                    _ if op.access().is_some() => {
+                        if takes(&args[2..]) && !std::mem::replace(&mut is_stored, true) {
+                            work.restart();
+                        }
+                        is_stored
+                    }
+                    _ => op.regions().is_empty() && takes(args),
+                };
+                (is_reached, &results[..])
             }
-        });
+        };
+        for &value in values.iter().filter(|&&it| is_reached && !function.ty(it).is_bool()) {
+            work.update(&mut derived, value, true);
+        }
     }
     derived
 }

@@ -1,7 +1,5 @@
 //! Checks and prints in a module that stands alone, and so has no report buffer.
 
-use super::add_param;
-use crate::refusal;
 use warpsmith_ir::{
     Access, Alu, Class, Diagnostic, Kernel, Op, Order, ParamKind, Scope, Space, Type, Values,
 };
@@ -18,13 +16,13 @@ pub fn lower_reports_with_no_buffer(kernel: &mut Kernel) -> Result<(), Diagnosti
     });
     if let Some(span) = print {
         let why = "prints, which a SPIR-V module that stands alone cannot";
-        let error = refusal(kernel, Class::Unsupported, why).at(kernel.locate(span));
+        let error = kernel.refusal(Class::Unsupported, why).at(kernel.locate(span));
         return Err(error.help("run it on the `vulkan` device, where it can"));
     }
     if !has(kernel, |inst| matches!(inst.op, Op::Check(..))) {
         return Ok(());
     }
-    let word = add_param(kernel, FAULT_PARAM, ParamKind::Scalar, Type::I64);
+    let word = kernel.add_param(FAULT_PARAM, ParamKind::Scalar, Type::I64);
     rewrite(&mut kernel.body, |b, inst| {
         let Op::Check(..) = inst.op else { return None };
         b.begin_if(inst.args[0], &[]);

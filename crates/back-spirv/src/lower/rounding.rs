@@ -4,11 +4,11 @@
 //! Otherwise, as for the extremes of the range, it is worked out with integers.
 
 use super::soft_float;
-use crate::{Arithmetic, refusal};
-use std::cell::RefCell;
+use crate::Arithmetic;
+
 use warpsmith_ir::{Alu, Builder, Class, Diagnostic, InstData, Kernel, Op, Type, Value};
 use warpsmith_opt::lower::sum_to_odd;
-use warpsmith_opt::maths::Number;
+use warpsmith_opt::maths::{Number, formula};
 use warpsmith_opt::replace_values;
 
 pub fn round_exactly(kernel: &mut Kernel, arithmetic: Arithmetic) -> Result<(), Diagnostic> {
@@ -19,16 +19,11 @@ pub fn round_exactly(kernel: &mut Kernel, arithmetic: Arithmetic) -> Result<(), 
         inst.op == Op::Alu(alu) && !exact[usize::from(b.ty(inst.args[0]) == Type::F64)]
     };
     replace_values(kernel, |b, inst| {
-        let divides = is_loose(b, inst, Alu::FDiv, arithmetic.division);
-        if !divides && !is_loose(b, inst, Alu::Sqrt, arithmetic.square_root) {
-            return None;
+        if is_loose(b, inst, Alu::FDiv, arithmetic.division) {
+            return Some(formula(b, &inst.args, divide));
         }
-        let builder = RefCell::new(std::mem::take(b));
-        let number = |at: usize| Number { builder: &builder, value: inst.args[at] };
-        let result =
-            if divides { divide(number(0), number(1)) } else { square_root(number(0)) }.value;
-        *b = builder.into_inner();
-        Some(result)
+        let is_root = is_loose(b, inst, Alu::Sqrt, arithmetic.square_root);
+        is_root.then(|| formula(b, &inst.args, |x, _| square_root(x)))
     });
     let mut unfused = None;
     replace_values(kernel, |b, inst| {
@@ -43,7 +38,7 @@ pub fn round_exactly(kernel: &mut Kernel, arithmetic: Arithmetic) -> Result<(), 
     });
     unfused.map_or(Ok(()), |span| {
         let why = "needs a fused multiply-add of `f64`, which this device's driver lacks";
-        Err(refusal(kernel, Class::Unsupported, why).at(kernel.locate(span)))
+        Err(kernel.refusal(Class::Unsupported, why).at(kernel.locate(span)))
     })
 }
 

@@ -3,8 +3,11 @@
 //! The lanes of a subgroup run in step, and Vulkan does not promise that one subgroup lets another
 //! run. So what can be made to work is, and any other endless wait becomes a fault.
 
-use warpsmith_ir::{Alu, Class, InstData, Kernel, Op, Space, Special, Type, Values, WarpOp};
-use warpsmith_opt::analysis::{Incoming, takes_lock, waiting_loops};
+use warpsmith_ir::{Alu, Class, Function, Kernel, Label, Op, Special, Values, WarpOp};
+use warpsmith_opt::analysis::{
+    Incoming, counts_on_lockstep, is_volatile_shared, takes_lock, waiting_loops,
+};
+use warpsmith_opt::lower::turns::start_each_turn;
 use warpsmith_opt::{edit, has, report, rewrite};
 
 /// Some seconds on a software driver. A GPU's watchdog comes sooner.
@@ -19,16 +22,10 @@ pub fn lower_waiting(kernel: &mut Kernel, subgroup: u32) {
         for label in loops {
             let Some(message) = messages[usize::from(takes_lock(b, label))] else { continue };
             let body = b[label].op.regions()[0];
-            let rest = std::mem::take(&mut b[body].insts);
-            let (zero, turn) = (b.i32(0), b.add_param(body, Type::I32));
-            b[label].args.push(zero);
-            b.switch_to(body);
-            b.span = b[label].span;
-            let (next, has_hope) =
-                (b.alu_with(Alu::Add, turn, 1), b.alu_with(Alu::LtU, turn, MAX_TURNS));
-            b.emit(Op::Check(Class::Hang, message), &[has_hope], &[]);
-            b[body].insts.extend(rest);
-            incoming.continues(body).iter().for_each(|&jump| b[jump].args.push(next));
+            start_each_turn(b, label, incoming.continues(body), |b, turn| {
+                let has_hope = b.alu_with(Alu::LeU, turn, MAX_TURNS);
+                b.emit(Op::Check(Class::Hang, message), &[has_hope], &[]);
+            });
         }
     });
     let cooperates = |op| matches!(op, Op::Barrier | Op::Warp(_) | Op::Special(Special::LaneId));
@@ -54,11 +51,7 @@ fn run_one_lane_at_a_time(kernel: &mut Kernel, subgroup: u32) {
         thread.iter().for_each(|&inst| b.append(inst));
         b.end();
         // A driver could move a path that leaves the loop to after it, where the lanes meet again.
-        let mut ends = Vec::new();
-        b.walk(b[own].op.regions()[0], &mut |inst, data| {
-            ends.extend(matches!(data.op, Op::Return | Op::Exit).then_some(inst));
-        });
-        ends.into_iter().for_each(|inst| b[inst].op = Op::Break(own));
+        break_in_place_of_ending(b, own);
         b.emit(Op::Warp(WarpOp::Barrier), &[], &[]);
         let next = b.alu_with(Alu::Add, turn[0], 1);
         b.continue_to(label, &[next]);
@@ -66,20 +59,21 @@ fn run_one_lane_at_a_time(kernel: &mut Kernel, subgroup: u32) {
     });
 }
 
-/// Older CUDA passes values between lanes in volatile shared memory, with no barrier.
+/// Makes the threads that would end in a construct's first region leave the construct instead.
+pub(super) fn break_in_place_of_ending(function: &mut Function, label: Label) {
+    let mut ends = Vec::new();
+    function.walk(function[label].op.regions()[0], &mut |inst, data| {
+        ends.extend(matches!(data.op, Op::Return | Op::Exit).then_some(inst));
+    });
+    ends.into_iter().for_each(|inst| function[inst].op = Op::Break(label));
+}
+
 fn keep_volatile_lanes_in_step(kernel: &mut Kernel) {
-    let is_volatile = |inst: &InstData| match inst.op {
-        Op::Load(access) | Op::Store(access) => {
-            access.atomic.is_some() && matches!(access.space, Space::Shared | Space::Generic)
-        }
-        _ => false,
-    };
-    let does = |stores| has(kernel, |inst| is_volatile(inst) && inst.results.is_empty() == stores);
-    if !(does(false) && does(true)) {
+    if !counts_on_lockstep(kernel) {
         return;
     }
     rewrite(&mut kernel.body, |b, inst| {
-        if !is_volatile(inst) || !inst.results.is_empty() {
+        if !matches!(inst.op, Op::Store(access) if is_volatile_shared(access)) {
             return None;
         }
         b.emit(Op::Warp(WarpOp::Barrier), &[], &[]);

@@ -4,7 +4,7 @@ mod frame;
 
 use crate::allocate::SPILL_SLOT_BYTES;
 use crate::machine::{Address, Arg, Base, Block, Function, Inst, Kind, Pool, Size};
-use crate::{PADDING, Program};
+use crate::{PADDING, Program, too_large};
 use iced_x86::Code::{self, *};
 use iced_x86::Register::{self, *};
 use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand, OpKind};
@@ -28,10 +28,7 @@ pub fn emit(
         .next_multiple_of(64);
     let frames_bytes = frame_bytes * fibers as usize;
     if frames_bytes > i32::MAX as usize || function.pool.bytes.len() > 1 << 30 {
-        return Err(Diagnostic::error(
-            Class::Limit,
-            "the kernel is too large for the x86 back end",
-        ));
+        return Err(too_large());
     }
     let mut first_inst = SideTable::beside(&function.blocks);
     function.order.iter().fold(0, |first, &block| {

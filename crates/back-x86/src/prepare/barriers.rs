@@ -4,6 +4,7 @@
 use super::Gangs;
 use warpsmith_ir::{Access, Alu, Builder, Class, Kernel, LaneOp, Op, Space, Type, Value};
 use warpsmith_opt::analysis::{Incoming, takes_lock, waiting_loops};
+use warpsmith_opt::lower::turns::{now_and_then, start_each_turn};
 use warpsmith_opt::{edit, report};
 
 const TURNS_BETWEEN_YIELDS: u64 = 64;
@@ -108,26 +109,17 @@ pub fn yield_in_waiting_loops(kernel: &mut Kernel, gangs: &Gangs) {
     edit(&mut kernel.body, |b| {
         for label in loops {
             let (body, stuck) = (b[label].op.regions()[0], stuck.filter(|_| takes_lock(b, label)));
-            let rest = std::mem::take(&mut b[body].insts);
-            let (zero, turn) = (b.i32(0), b.add_param(body, Type::I32));
-            b[label].args.push(zero);
-            b.switch_to(body);
-            b.span = b[label].span;
-            let next = b.alu_with(Alu::Add, turn, 1);
-            let phase = b.alu_with(Alu::RemU, next, TURNS_BETWEEN_YIELDS);
-            let is_due = b.alu_with(Alu::Eq, phase, 0);
-            b.when(is_due, |b| {
-                b.mark_cold();
-                if gangs.fibers() > 1 {
-                    b.emit(Op::Lanes(LaneOp::Yield), &[], &[]);
-                }
-                if let Some(message) = stuck {
-                    let has_hope = b.alu_with(Alu::LtU, next, MAX_LOCK_TURNS);
-                    b.emit(Op::Check(Class::Hang, message), &[has_hope], &[]);
-                }
+            start_each_turn(b, label, incoming.continues(body), |b, turn| {
+                now_and_then(b, turn, TURNS_BETWEEN_YIELDS, |b| {
+                    if gangs.fibers() > 1 {
+                        b.emit(Op::Lanes(LaneOp::Yield), &[], &[]);
+                    }
+                    if let Some(message) = stuck {
+                        let has_hope = b.alu_with(Alu::LtU, turn, MAX_LOCK_TURNS);
+                        b.emit(Op::Check(Class::Hang, message), &[has_hope], &[]);
+                    }
+                });
             });
-            b[body].insts.extend(rest);
-            incoming.continues(body).iter().for_each(|&jump| b[jump].args.push(next));
         }
     });
 }

@@ -1,8 +1,9 @@
 //! How a block's threads are dealt out to vector lanes.
 
 use warpsmith_ir::limits::MAX_BLOCK_THREADS;
-use warpsmith_ir::{Access, Kernel, Op, Space, Special, Type};
-use warpsmith_opt::analysis::{takes_lock, waiting_loops};
+use warpsmith_ir::{Kernel, Op, Special, Type};
+use warpsmith_opt::analysis::{counts_on_lockstep, takes_lock, waiting_loops};
+use warpsmith_opt::has;
 
 /// Two vectors, so that one hides the other's latency. More would not fit the registers.
 const USUAL_LANES: u32 = 16;
@@ -22,16 +23,13 @@ pub struct Gangs {
 impl Gangs {
     pub fn choose(kernel: &Kernel) -> Self {
         let body = &kernel.body;
-        let uses = |test: fn(Op) -> bool| body.any(body.body, &mut |inst| test(inst.op));
+        let uses = |test: fn(Op) -> bool| has(kernel, |inst| test(inst.op));
         let sees_warp = uses(|op| matches!(op, Op::Warp(_) | Op::Special(Special::LaneId)));
-        let uses_f64 =
-            body.any(body.body, &mut |inst| body.types(&inst.results).contains(&Type::F64));
+        let uses_f64 = has(kernel, |inst| body.types(&inst.results).contains(&Type::F64));
         let waiting = waiting_loops(body);
         let locks = waiting.iter().any(|&label| takes_lock(body, label));
-        // Older CUDA passes values between lanes in volatile shared memory, with no barrier.
-        let counts_on_lockstep = uses(|op| matches!(op, Op::Load(it) if is_volatile_shared(it)))
-            && uses(|op| matches!(op, Op::Store(it) if is_volatile_shared(it)));
-        let sees_warp = sees_warp || counts_on_lockstep && !locks;
+        let sees_warp = sees_warp || !locks && counts_on_lockstep(kernel);
+
         let lanes = match kernel.block {
             _ if sees_warp => kernel.warp_width,
             // A lane that has won a lock would wait for the lanes that still want it.
@@ -56,8 +54,4 @@ impl Gangs {
     pub fn fibers(&self) -> u32 {
         if self.waits { self.count } else { 1 }
     }
-}
-
-fn is_volatile_shared(access: Access) -> bool {
-    access.atomic.is_some() && matches!(access.space, Space::Shared | Space::Generic)
 }

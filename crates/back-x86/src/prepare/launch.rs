@@ -5,8 +5,8 @@ use super::barriers::Counters;
 use super::memory::{Layout, Memory};
 use warpsmith_ir::limits::{MAX_BLOCK, MAX_GRID};
 use warpsmith_ir::{
-    Access, Alu, Builder, Diagnostic, Inst, Kernel, Label, Op, Param, ParamKind, Space, Special,
-    Type, Value, Values,
+    Access, Alu, Builder, Diagnostic, Inst, Kernel, Label, Op, ParamKind, Space, Special, Type,
+    Value, Values,
 };
 use warpsmith_opt::{edit, rewrite};
 
@@ -24,15 +24,9 @@ const DYNAMIC_SHARED_BYTES: u64 = 40;
 pub fn run_blocks_in_gangs(kernel: &mut Kernel, gangs: &Gangs) -> Result<usize, Diagnostic> {
     let layout = Layout::of(kernel, gangs)?;
     let (block, aligned) = (kernel.block, |align| ParamKind::Buffer { align, writable: true });
-    let hidden = [
-        ("<task>", aligned(8), Type::I64),
-        ("<data>", aligned(64), Type::I64),
-        ("<fiber>", ParamKind::Scalar, Type::I32),
-    ];
-    let [task, data, fiber] = hidden.map(|(name, kind, ty)| {
-        kernel.params.push(Param { name: name.into(), kind });
-        kernel.body.add_param(kernel.body.body, ty)
-    });
+    let task = kernel.add_param("<task>", aligned(8), Type::I64);
+    let data = kernel.add_param("<data>", aligned(64), Type::I64);
+    let fiber = kernel.add_param("<fiber>", ParamKind::Scalar, Type::I32);
     kernel.warp_width = gangs.lanes;
     let counters = (gangs.fibers() > 1).then_some(Counters { address: data, gangs: gangs.count });
 

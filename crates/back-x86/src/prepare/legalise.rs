@@ -4,6 +4,7 @@ use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{
     Access, AtomicOp, Builder, InstData, Kernel, LaneOp, Op, Scalar, Scope, Type, Value, Values,
 };
+use warpsmith_opt::lower::formulas::{funnel_shift, update_by_swapping, update_in_place};
 use warpsmith_opt::rewrite;
 
 /// Whether AVX2 can do this on vectors, perhaps with the help of [`legalise`].
@@ -54,62 +55,31 @@ fn store_whole_if_full(b: &mut Builder, access: Access, inst: &InstData) {
 
 fn branch_on_predicate(b: &mut Builder, access: Access, inst: &InstData) -> Values {
     let (types, mut args) = (b.types(&inst.results), inst.args.clone());
-    let label = b.begin_if(args[1], &types);
-    args[1] = b.bool(true);
-    let results = match inst.op {
+    let predicate = std::mem::replace(&mut args[1], b.bool(true));
+    let run = |b: &mut Builder| match inst.op {
         Op::Atomic(op, _) => Values::from_slice(&[atomic(b, op, access, &args)]),
-        op => {
-            let copy = b.emit(op, &args, &types);
-            b[copy].results.clone()
-        }
+        op => b.results_of(op, &args, &types),
     };
-    b.break_to(label, &results);
-    b.begin_else();
-    let zeros: Values = types.iter().map(|&ty| b.constant(ty, 0)).collect();
-    b.break_to(label, &zeros);
-    b.end()
+    b.choose_each(predicate, &types, run, |b| types.iter().map(|&ty| b.constant(ty, 0)).collect())
 }
 
 /// Leaves only integer adds, exchanges and compare-exchanges, on memory that other processors share.
 fn atomic(b: &mut Builder, op: AtomicOp, access: Access, args: &[Value]) -> Value {
-    let (address, operand, ty) = (args[0], args[2], b.ty(args[2]));
-    let plain = Access { atomic: None, ..access };
-    let locked = |b: &mut Builder, op, operands: &[Value]| {
-        b.value(Op::Atomic(op, access), &[&args[..2], operands].concat(), ty.as_int())
-    };
-    if access.atomic.is_some_and(|ordering| ordering.scope == Scope::Block) {
-        let old = b.load(ty, plain, address);
-        let new = match op {
-            AtomicOp::Update(alu) => b.alu(alu, &[old, operand]),
-            AtomicOp::Exchange => operand,
-            AtomicOp::CompareExchange => {
-                let matches = b.alu(Eq, &[old, operand]);
-                b.select(matches, args[3], old)
-            }
-        };
-        b.store(plain, address, new);
-        return old;
-    }
-    let old = match op {
+    match op {
+        _ if access.atomic.is_some_and(|ordering| ordering.scope == Scope::Block) => {
+            update_in_place(b, op, access, args)
+        }
         AtomicOp::Update(alu) if alu != Add => {
-            let first = b.load(ty.as_int(), plain, address);
-            let (label, guess) = b.begin_loop(&[first], &[ty.as_int()]);
-            let old = b.bitcast(guess[0], ty);
-            let new = b.alu(alu, &[old, operand]);
-            let new = b.bitcast(new, ty.as_int());
-            let found = locked(b, AtomicOp::CompareExchange, &[guess[0], new]);
-            let swapped = b.alu(Eq, &[found, guess[0]]);
-            b.when(swapped, |b| b.break_to(label, &[found]));
-            b.continue_to(label, &[found]);
-            b.end()[0]
+            update_by_swapping(b, alu, access, Access { atomic: None, ..access }, args)
         }
         _ => {
-            let operands: Values =
-                args[2..].iter().map(|&arg| b.bitcast(arg, ty.as_int())).collect();
-            locked(b, op, &operands)
+            let ty = b.ty(args[2]);
+            let mut args = Values::from_slice(args);
+            args[2..].iter_mut().for_each(|operand| *operand = b.bitcast(*operand, ty.as_int()));
+            let old = b.value(Op::Atomic(op, access), &args, ty.as_int());
+            b.bitcast(old, ty)
         }
-    };
-    b.bitcast(old, ty)
+    }
 }
 
 /// Emits `alu`, spelt out if need be.
@@ -121,7 +91,7 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
     let (x, from, vector) = (args[0], b.ty(args[0]), to.is_vector());
     let width = u64::from(from.bits());
     Some(match alu {
-        FunnelLeft | FunnelRight => funnel(b, alu, args),
+        FunnelLeft | FunnelRight => funnel_shift(b, alu, args),
         FloatToUnsigned => {
             let half_way = b.float(from, to.sign_bit() as f64);
             let is_high = b.alu(FLe, &[half_way, x]);
@@ -210,20 +180,6 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
         }
         _ => return None,
     })
-}
-
-fn funnel(b: &mut Builder, alu: Alu, args: &[Value]) -> Value {
-    let last = u64::from(b.ty(args[0]).bits()) - 1;
-    let (near, far, toward, away) = if alu == FunnelLeft {
-        (args[0], args[1], Shl, ShrU)
-    } else {
-        (args[1], args[0], ShrU, Shl)
-    };
-    let count = b.alu_with(And, args[2], last);
-    // Two shifts, since one by the whole width is unspecified.
-    let (rest, far) = (b.alu_with(Xor, count, last), b.alu_with(away, far, 1));
-    let (near, far) = (b.alu(toward, &[near, count]), b.alu(away, &[far, rest]));
-    b.or(near, far)
 }
 
 /// The upper and the lower of each pair of `size`-bit fields, both in the lower's place.

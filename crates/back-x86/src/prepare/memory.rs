@@ -3,15 +3,15 @@
 use super::Gangs;
 use super::barriers::Counters;
 use smallvec::smallvec;
-use warpsmith_ir::limits::MAX_PRIVATE_BYTES;
 use warpsmith_ir::{
-    Access, Alu, Builder, Class, Diagnostic, InstData, Kernel, Op, Order, Ordering, Scope,
-    SideTable, Slot, Space, Symbol, Type, Value, Values,
+    Access, Alu, Builder, Class, Diagnostic, Function, InstData, Kernel, Op, Order, Ordering,
+    Scope, SideTable, Slot, Space, Symbol, Type, Value, Values,
 };
+use warpsmith_opt::lower::{PrivateMemory, moved};
 
 /// The scratch area holds the counters, each fiber's private memory, and then shared memory.
 pub struct Layout {
-    slots: SideTable<Slot, u32>,
+    slots: SideTable<Slot, Option<u32>>,
     symbols: SideTable<Symbol, Option<u32>>,
     lanes: u32,
     /// One thread's private memory.
@@ -26,50 +26,10 @@ pub struct Layout {
 
 impl Layout {
     pub fn of(kernel: &Kernel, gangs: &Gangs) -> Result<Self, Diagnostic> {
-        let function = &kernel.body;
-        let refuse = |class, problem: String| {
-            Diagnostic::error(class, format!("kernel `{}` {problem}", kernel.name))
-        };
-        let (mut placed, mut slots) = (SideTable::<Slot, bool>::default(), SideTable::default());
-        let (mut private_bytes, mut granule, mut unplaced) =
-            (0u64, (gangs.lanes > 1).then_some(1), None);
-        function.walk(function.body, &mut |_, inst| match inst.op {
-            Op::SlotAddress(slot) if !std::mem::replace(&mut placed[slot], true) => {
-                private_bytes = private_bytes.next_multiple_of(function.slots[slot].align.into());
-                slots[slot] = private_bytes as u32;
-                private_bytes += u64::from(function.slots[slot].size);
-            }
-            Op::SymbolAddress(symbol) => {
-                let data = &kernel.symbols[symbol];
-                if data.space == Space::Global
-                    || kernel.relocations.iter().any(|it| it.holder == symbol)
-                {
-                    unplaced = Some((&data.name, inst.span));
-                }
-            }
-            Op::ToGeneric(Space::Private) => granule = None,
-            op => {
-                if let Some(access) = op.access().filter(|access| access.space == Space::Private) {
-                    let size = function
-                        .ty(*inst.results.first().or(inst.args.last()).unwrap_or(&inst.args[0]))
-                        .bytes();
-                    granule = granule
-                        .filter(|_| u32::from(access.align) >= size)
-                        .map(|most| size.max(most));
-                }
-            }
-        });
-        if let Some((name, span)) = unplaced {
-            let problem = format!("uses the global variable `{name}`, which x86 code cannot hold");
-            return Err(refuse(Class::Unsupported, problem).at(kernel.locate(span)));
-        }
-        if private_bytes > MAX_PRIVATE_BYTES.into() {
-            let problem = format!(
-                "needs {private_bytes} bytes of private memory a thread; the most is {MAX_PRIVATE_BYTES}"
-            );
-            return Err(refuse(Class::Limit, problem));
-        }
-        let private_bytes = (private_bytes as u32).next_multiple_of(64);
+        refuse_global_variables(kernel)?;
+        let private = PrivateMemory::of(kernel, 1)?;
+        let (slots, private_bytes) = (private.offsets, private.bytes.next_multiple_of(64));
+        let granule = (gangs.lanes > 1).then(|| private_granule(&kernel.body)).flatten();
 
         let shared = || kernel.symbols.iter().filter(|(_, data)| data.space == Space::Shared);
         let (mut symbols, mut shared_bytes) = (SideTable::default(), 0usize);
@@ -84,16 +44,43 @@ impl Layout {
             symbols[symbol] = Some(shared_bytes as u32);
         }
         if shared_bytes > i32::MAX as usize {
-            return Err(refuse(
-                Class::Limit,
-                format!("needs {shared_bytes} bytes of shared memory"),
-            ));
+            let why = format!("needs {shared_bytes} bytes of shared memory");
+            return Err(kernel.refusal(Class::Limit, why));
         }
         let shared_start = Counters::BYTES as usize
             + (gangs.fibers() * gangs.lanes) as usize * private_bytes as usize;
         let (lanes, bytes) = (gangs.lanes, shared_start + shared_bytes);
         Ok(Self { slots, symbols, lanes, private_bytes, granule, shared_start, bytes })
     }
+}
+
+fn refuse_global_variables(kernel: &Kernel) -> Result<(), Diagnostic> {
+    let (mut is_linked, mut refusal) = (SideTable::<Symbol, bool>::default(), Ok(()));
+    kernel.relocations.iter().for_each(|it| is_linked[it.holder] = true);
+    kernel.body.walk(kernel.body.body, &mut |_, inst| {
+        if let Op::SymbolAddress(symbol) = inst.op
+            && (kernel.symbols[symbol].space == Space::Global || is_linked[symbol])
+        {
+            let name = &kernel.symbols[symbol].name;
+            let why = format!("uses the global variable `{name}`, which x86 code cannot hold");
+            refusal = Err(kernel.refusal(Class::Unsupported, why).at(kernel.locate(inst.span)));
+        }
+    });
+    refusal
+}
+
+/// The widest element in private memory, if all are aligned and no pointer leads there.
+fn private_granule(function: &Function) -> Option<u32> {
+    let mut granule = Some(1);
+    function.walk(function.body, &mut |_, inst| match inst.op.access() {
+        Some(Access { space: Space::Private, align, .. }) => {
+            let size = function.ty(moved(inst)[0]).bytes();
+            granule = granule.filter(|_| u32::from(align) >= size).map(|most| size.max(most));
+        }
+        _ if inst.op == Op::ToGeneric(Space::Private) => granule = None,
+        _ => {}
+    });
+    granule
 }
 
 /// The layout, with the addresses that it has in one run.
@@ -137,7 +124,7 @@ impl<'a> Memory<'a> {
     /// Rewrites an instruction that knows of spaces. It also leaves one value to each access.
     pub fn lower(&self, b: &mut Builder, inst: &InstData) -> Option<Values> {
         let value = match inst.op {
-            Op::SlotAddress(slot) => b.i32(self.layout.slots[slot]),
+            Op::SlotAddress(slot) => b.i32(self.layout.slots[slot]?),
             Op::SymbolAddress(symbol) => b.i32(self.layout.symbols[symbol]?),
             Op::ToGeneric(space) => self.host_address(b, space, inst.args[0], 1),
             Op::FromGeneric(space) => match self.extent(b, space) {

@@ -3,10 +3,10 @@
 //! A value is visible only inside the construct that defines it, so lanes that left a loop in
 //! different turns can differ only in the loop's results. That keeps the analysis local.
 
-use super::{Incoming, Ranges};
+use super::{Incoming, Partings, Ranges, Step, Target, Worklist};
 use rustc_hash::FxHashSet;
 use warpsmith_ir::{
-    Alu, Axis, Def, Function, Inst, InstData, Kernel, Label, Op, Region, Shuffle, SideTable, Space,
+    Alu, Axis, Def, Function, Inst, InstData, Kernel, Op, Region, Shuffle, SideTable, Space,
     Special, Type, Value, WarpOp,
 };
 
@@ -48,37 +48,10 @@ impl Shape {
     }
 }
 
-/// Where a jump goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
-    /// The end of a construct.
-    End(Label),
-    /// The start of a loop's next turn.
-    Head(Label),
-}
-
-impl Target {
-    pub fn of(jump: Op) -> Option<Self> {
-        match jump {
-            Op::Break(label) => Some(Self::End(label)),
-            Op::Continue(label) => Some(Self::Head(label)),
-            _ => None,
-        }
-    }
-
-    /// The values that a jump here supplies.
-    pub fn values(self, function: &Function) -> &[Value] {
-        match self {
-            Self::End(label) => &function[label].results,
-            Self::Head(label) => &function[function[label].op.regions()[0]].params,
-        }
-    }
-}
-
 pub struct Divergence {
     /// `None` until a value is reached, and for constants.
     shapes: SideTable<Value, Option<Shape>>,
-    divergent: FxHashSet<Target>,
+    partings: Partings,
     mixing: FxHashSet<Target>,
     ranges: Ranges,
 }
@@ -92,15 +65,17 @@ impl Divergence {
             incoming: Incoming::of(function),
             found: Self {
                 shapes: SideTable::beside(&function.values),
-                divergent: FxHashSet::default(),
+                partings: Partings::default(),
                 mixing: FxHashSet::default(),
                 ranges: Ranges::of(kernel),
             },
-            depths: SideTable::default(),
-            changed: true,
+            work: Worklist::of(function),
         };
-        while std::mem::take(&mut solver.changed) {
-            solver.region(function.body, Place::default());
+        while let Some(step) = solver.work.take() {
+            match step {
+                Step::Inst { inst, region } => solver.instruction(inst, region),
+                Step::Pass { from, to } => solver.pass(from, to),
+            }
         }
         solver.found
     }
@@ -121,7 +96,7 @@ impl Divergence {
     /// Whether some lanes may jump here while others still have work to do on their way here or
     /// further out. Otherwise every lane inside the construct takes such a jump at once.
     pub fn is_divergent(&self, target: Target) -> bool {
-        self.divergent.contains(&target)
+        self.partings.is_divergent(Some(target))
     }
 
     /// Whether the lanes that meet here may have come by different jumps, or in different turns.
@@ -130,91 +105,52 @@ impl Divergence {
     }
 }
 
-/// A place in the tree of targets. A loop's head lies one level inside its end.
-#[derive(Clone, Copy, Default)]
-struct Place {
-    depth: u32,
-    /// The depth of the innermost thing that may hold waiting lanes.
-    waiting: u32,
-    /// The depth of the innermost loop's head.
-    head: u32,
-}
-
 struct Solver<'a> {
     kernel: &'a Kernel,
     function: &'a Function,
     incoming: Incoming,
     found: Divergence,
-    depths: SideTable<Label, u32>,
-    changed: bool,
+    work: Worklist,
 }
 
 impl Solver<'_> {
-    fn region(&mut self, region: Region, place: Place) {
-        let function = self.function;
-        for &inst in &function[region].insts {
-            let data = &function[inst];
-            if let Some(target) = Target::of(data.op) {
-                self.jump(target, &data.args, place);
-            } else if data.op.regions().is_empty() {
-                let shape = data.results.first().map(|&result| self.shape_of(data, result));
-                for &result in &data.results {
-                    self.found.shapes[result] = shape;
-                }
-            } else {
-                self.construct(inst, place);
-            }
+    fn instruction(&mut self, inst: Inst, region: Region) {
+        let data = &self.function[inst];
+        if let Some(target) = Target::of(data.op) {
+            self.jump(target, region);
+        } else if !data.op.regions().is_empty() {
+            let splits = matches!(data.op, Op::If(_)) && !self.found.is_uniform(data.args[0]);
+            self.found.partings.construct(self.function, &mut self.work, inst, region, splits);
+        } else if let Some(&first) = data.results.first() {
+            self.set(&data.results, self.shape_of(data, first));
         }
     }
 
-    fn construct(&mut self, label: Inst, outer: Place) {
-        let data = &self.function[label];
-        let enter = |place: Place, waits: bool| {
-            let depth = place.depth + 1;
-            Place { depth, waiting: if waits { depth } else { place.waiting }, ..place }
+    fn jump(&mut self, target: Target, region: Region) {
+        let Divergence { partings, mixing, .. } = &mut self.found;
+        partings.jump(&mut self.work, Some(target), region);
+        let jumps = || match target {
+            Target::End(label) => self.incoming.breaks(label),
+            Target::Head(label) => self.incoming.continues(self.function[label].op.regions()[0]),
         };
-        let mut place = enter(outer, self.found.is_divergent(Target::End(label)));
-        self.depths[label] = place.depth;
-        match data.op {
-            Op::If(_) => place = enter(place, !self.found.is_uniform(data.args[0])),
-            Op::Loop(_) => {
-                place = enter(place, self.found.is_divergent(Target::Head(label)));
-                place.head = place.depth;
-                self.supply(Target::Head(label), &data.args);
-            }
-            _ => {}
-        }
-        for &region in data.op.regions() {
-            self.region(region, place);
+        if partings.leaves_others(Some(target), region)
+            && (jumps().len() > 1 || partings.leaves_loop(Some(target), region))
+            && mixing.insert(target)
+        {
+            self.set(target.values(self.function), Shape::Varying);
         }
     }
 
-    fn jump(&mut self, target: Target, args: &[Value], place: Place) {
-        let (depth, jumps) = match target {
-            Target::End(label) => (self.depths[label], self.incoming.breaks(label)),
-            Target::Head(label) => {
-                let body = self.function[label].op.regions()[0];
-                (self.depths[label] + 1, self.incoming.continues(body))
-            }
-        };
-        if place.waiting > depth {
-            self.changed |= self.found.divergent.insert(target);
-            if jumps.len() > 1 || place.head > depth {
-                self.changed |= self.found.mixing.insert(target);
-            }
+    fn pass(&mut self, from: Value, to: Value) {
+        if self.function.def(from) != Def::Undef {
+            let shape = self.found.shape(from);
+            self.set(&[to], self.found.shapes[to].unwrap_or(shape).join(shape));
         }
-        self.supply(target, args);
     }
 
-    fn supply(&mut self, target: Target, args: &[Value]) {
-        let mixing = self.found.is_mixing(target);
-        for (&value, &arg) in target.values(self.function).iter().zip(args) {
-            if self.function.def(arg) == Def::Undef && !mixing {
-                continue;
-            }
-            let shape = if mixing { Shape::Varying } else { self.found.shape(arg) };
-            let joined = Some(self.found.shapes[value].unwrap_or(shape).join(shape));
-            self.changed |= std::mem::replace(&mut self.found.shapes[value], joined) != joined;
+    fn set(&mut self, values: &[Value], shape: Shape) {
+        for &value in values {
+            self.work.update(&mut self.found.shapes, value, Some(shape));
         }
     }
 

@@ -45,6 +45,12 @@ impl Incoming {
         self.suppliers(Def::Param(body)).get(1..).unwrap_or_default()
     }
 
+    /// Whether a loop's only `Continue` is the last instruction of its body.
+    pub fn continues_only_at_end(&self, function: &Function, label: Label) -> bool {
+        let body = function[label].op.regions()[0];
+        self.continues(body).len() == 1 && function.terminator(body).op == Op::Continue(label)
+    }
+
     /// Each value that may become `value`. For a loop's parameter, the first is the initial one.
     pub fn values<'a>(
         &'a self,

@@ -1,8 +1,9 @@
 //! Loops in which a thread waits for another, which matter wherever threads run in step.
 
 use super::{Incoming, Induction};
+use crate::has;
 use rustc_hash::FxHashSet;
-use warpsmith_ir::{AtomicOp, Function, InstData, Label, Op, Value};
+use warpsmith_ir::{Access, AtomicOp, Function, InstData, Kernel, Label, Op, Space, Value};
 
 /// The loops that may be waiting for another thread: they read an atomic, and count nothing.
 pub fn waiting_loops(function: &Function) -> Vec<Label> {
@@ -36,4 +37,15 @@ pub fn takes_lock(function: &Function, label: Label) -> bool {
         matches!(inst.op, Op::Atomic(AtomicOp::Exchange | AtomicOp::CompareExchange, _))
             && function.bits(inst.args[2]).is_some()
     })
+}
+
+/// Whether lanes may pass values to each other in volatile shared memory with no barrier, as older
+/// CUDA does.
+pub fn counts_on_lockstep(kernel: &Kernel) -> bool {
+    has(kernel, |inst| matches!(inst.op, Op::Load(access) if is_volatile_shared(access)))
+        && has(kernel, |inst| matches!(inst.op, Op::Store(access) if is_volatile_shared(access)))
+}
+
+pub fn is_volatile_shared(access: Access) -> bool {
+    access.atomic.is_some() && matches!(access.space, Space::Shared | Space::Generic)
 }

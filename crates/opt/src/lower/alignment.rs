@@ -55,8 +55,7 @@ pub fn split_unaligned(kernel: &mut Kernel) {
             return Some(Values::new());
         }
         let loads = addresses.into_iter().flat_map(|address| {
-            let load = b.emit(inst.op, &[address, inst.args[1]], &vec![piece; per_access]);
-            b[load].results.clone()
+            b.results_of(inst.op, &[address, inst.args[1]], &vec![piece; per_access])
         });
         let pieces: Vec<_> = loads.collect();
         let each = pieces.chunks(pieces.len() / inst.results.len());

@@ -22,8 +22,8 @@ fn copy(b: &mut Builder, bytes: u32, to: Value, from: Value, to_read: Value) {
     let (size, always) = (b.i32(bytes), b.bool(true));
     let is_whole = if to_read == size { always } else { b.alu(Alu::LeU, &[size, to_read]) };
     let words = &[Type::I32; 4][..bytes as usize / 4];
-    let load = b.emit(Op::Load(Access::new(Space::Global, bytes)), &[from, is_whole], words);
-    let args = [&[to, always], &*b[load].results].concat();
+    let words = b.results_of(Op::Load(Access::new(Space::Global, bytes)), &[from, is_whole], words);
+    let args = [&[to, always], &*words].concat();
     b.emit(Op::Store(Access::new(Space::Shared, bytes)), &args, &[]);
     if to_read == size {
         return;

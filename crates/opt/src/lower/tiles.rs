@@ -33,8 +33,7 @@ fn multiply(b: &mut Builder, input: Type, args: &[Value]) -> Values {
     let shape = MmaShape { k, input, signed: [false; 2], accumulator: Type::F32 };
     let halves = args[4..8].chunks(2).zip(args[8..].chunks(4)).flat_map(|(right, sum)| {
         let operands = [&args[..4], right, sum].concat();
-        let product = b.emit(Op::Warp(WarpOp::Mma(shape)), &operands, &[Type::F32; 4]);
-        b[product].results.clone()
+        b.results_of(Op::Warp(WarpOp::Mma(shape)), &operands, &[Type::F32; 4])
     });
     halves.collect()
 }
@@ -80,8 +79,7 @@ impl Stored {
             let (across, k) = if runs_along_k { (line, zero) } else { (zero, line) };
             let (lines, op) =
                 (element(b, quarter, across, k), WarpOp::LoadMatrix { transposed: !runs_along_k });
-            let load = b.emit(Op::Warp(op), &[lines], tile.registers());
-            return b[load].results.clone();
+            return b.results_of(Op::Warp(op), &[lines], tile.registers());
         }
         let (group, word) = position(b);
         let mut register = |quarter| {
@@ -109,11 +107,10 @@ impl Stored {
             let row = scaled(b, group, 1, 4 * (index & 2));
             let column = scaled(b, pair, 2, 2 * (index & 4) + (index & 1));
             let at = [self.address(b, row, column), always];
-            let inst = match registers.chunks(together).nth(index as usize / together) {
-                Some(values) => b.emit(Op::Store(access), &[&at, values].concat(), &[]),
-                None => b.emit(Op::Load(access), &at, &[Type::F32; 2][..together]),
-            };
-            b[inst].results.clone()
+            match registers.chunks(together).nth(index as usize / together) {
+                Some(values) => b.results_of(Op::Store(access), &[&at, values].concat(), &[]),
+                None => b.results_of(Op::Load(access), &at, &[Type::F32; 2][..together]),
+            }
         });
         moves.collect()
     }

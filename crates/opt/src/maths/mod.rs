@@ -13,9 +13,9 @@ mod quick;
 mod trigonometry;
 
 use crate::rewrite;
-pub use number::Number;
+pub use number::{Number, formula};
 use smallvec::smallvec;
-use std::cell::RefCell;
+
 use warpsmith_ir::{Alu, Kernel, Math, Op, Symbol, Type};
 
 /// Writes out every [`Op::Math`]. Halves go through `f32`. It runs before widening.
@@ -45,19 +45,17 @@ fn write_out_all(kernel: &mut Kernel, is_quick: bool, native: impl Fn(Math, Type
             let result = if native(math, wide) {
                 b.value(inst.op, &args, wide)
             } else {
-                let builder = RefCell::new(std::mem::take(b));
-                let [x, y] =
-                    [0, args.len() - 1].map(|at| Number { builder: &builder, value: args[at] });
                 let table = &mut tables[usize::from(wide == Type::F64)];
                 let table =
                     || *table.get_or_insert_with(|| symbols.push(trigonometry::table(wide)));
-                let precise = || write_out(math, x, y, table);
-                let result = match is_quick && wide == Type::F32 {
-                    true => quick::write_out(math, x, y, precise).value,
-                    false => precise().value,
-                };
-                *b = builder.into_inner();
-                result
+                formula(b, &args, |x, y| {
+                    let precise = || write_out(math, x, y, table);
+                    if is_quick && wide == Type::F32 {
+                        quick::write_out(math, x, y, precise)
+                    } else {
+                        precise()
+                    }
+                })
             };
             Some(smallvec![b.convert(Alu::FloatToFloat, result, ty)])
         });

@@ -17,6 +17,19 @@ pub struct Number<'a> {
     pub value: Value,
 }
 
+/// Writes a formula in the first and the last of `args`, which may be one value.
+pub fn formula(
+    b: &mut Builder,
+    args: &[Value],
+    write: impl for<'a> FnOnce(Number<'a>, Number<'a>) -> Number<'a>,
+) -> Value {
+    let builder = RefCell::new(std::mem::take(b));
+    let [x, y] = [0, args.len() - 1].map(|at| Number { builder: &builder, value: args[at] });
+    let result = write(x, y).value;
+    *b = builder.into_inner();
+    result
+}
+
 /// A number, or a literal that takes the type of the number beside it.
 pub trait Operand<'a>: Copy {
     fn beside(self, other: Number<'a>) -> Number<'a>;

@@ -4,10 +4,11 @@
 //! a straight line, where they can overlap. Checks keep their order, so the same one fails first.
 
 use crate::rewrite;
+use rustc_hash::FxHashSet;
 use warpsmith_ir::{Def, Effect, Function, Inst, Kernel, Op, Region, SideTable, Values};
 
 pub fn drop_trusted_checks(kernel: &mut Kernel) {
-    let trusted = std::mem::take(&mut kernel.trusted);
+    let trusted = FxHashSet::from_iter(std::mem::take(&mut kernel.trusted));
     for function in kernel.functions_mut().filter(|_| !trusted.is_empty()) {
         rewrite(function, |_, inst| {
             matches!(inst.op, Op::Check(_, message) if trusted.contains(&message)).then(Values::new)

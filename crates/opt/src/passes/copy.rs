@@ -88,8 +88,6 @@ impl Copier {
             let ty = source.function(b).ty(param);
             self.values.insert(param, b.add_param(to, ty));
         }
-        let outer = b.switch_to(to);
-        self.copy(b, source, &original.insts);
-        b.switch_to(outer);
+        b.within(to, |b| self.copy(b, source, &original.insts));
     }
 }

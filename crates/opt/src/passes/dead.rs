@@ -38,8 +38,7 @@ fn sweep(function: &mut Function, region: Region, live: &SideTable<Value, bool>)
             return op.effect() == Effect::Acts
                 || function[inst].results.iter().any(|&result| live[result]);
         }
-        let entered = matches!(op, Op::Loop(_)).then_some(Target::Head(inst));
-        if let Some(target) = Target::of(op).or(entered) {
+        if let Some(target) = Target::supplied_by(inst, op) {
             let supplied = function[inst].args.iter().zip(target.values(function));
             let kept: Values =
                 supplied.filter(|(_, value)| live[**value]).map(|(&arg, _)| arg).collect();

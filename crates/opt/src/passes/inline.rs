@@ -152,7 +152,6 @@ impl Measurer<'_> {
     }
 
     fn refuse(&self, class: Class, span: Span, problem: &str) -> Diagnostic {
-        Diagnostic::error(class, format!("kernel `{}` {problem}", self.kernel.name))
-            .at(self.kernel.locate(span))
+        self.kernel.refusal(class, problem).at(self.kernel.locate(span))
     }
 }

@@ -205,8 +205,8 @@ impl Merger {
             args.extend(groups.map(|group| join(b, group, carrier)));
             b.emit(op, &args, &[]);
         } else {
-            let load = b.emit(op, &args, &vec![carrier; (bytes / carrier.bytes()) as usize]);
-            let carriers = b[load].results.clone();
+            let carriers =
+                b.results_of(op, &args, &vec![carrier; (bytes / carrier.bytes()) as usize]);
             self.elements = carriers.iter().flat_map(|&it| cut(b, it, ty)).map(Some).collect();
         }
     }

@@ -23,8 +23,7 @@ pub fn carry_recurrences(kernel: &mut Kernel) {
     function.walk(function.body, &mut |label, inst| {
         let Op::Loop(body) = inst.op else { return };
         if function[body].insts.len() <= LARGEST_LOOP
-            && incoming.continues(body).len() == 1
-            && function.terminator(body).op == Op::Continue(label)
+            && incoming.continues_only_at_end(function, label)
         {
             let never_wraps = |alu, index| {
                 let is_small = || ranges.get(function, index).is_non_negative(function.ty(index));

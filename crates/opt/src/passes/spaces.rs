@@ -1,7 +1,7 @@
 //! Finds the space that a generic address points into, and accesses that space directly.
 
-use crate::analysis::Target;
-use crate::rewrite;
+use crate::analysis::{Step, Worklist};
+use crate::{has, rewrite};
 use smallvec::smallvec;
 use warpsmith_ir::{
     Alu, Builder, Def, Function, InstData, Kernel, Op, ParamKind, SideTable, Space, Type, Value,
@@ -12,7 +12,7 @@ pub fn infer_address_spaces(kernel: &mut Kernel) {
         Op::IsInSpace(_) | Op::FromGeneric(Space::Shared | Space::Private) => true,
         op => op.access().is_some_and(|access| access.space == Space::Generic),
     };
-    if !kernel.body.any(kernel.body.body, &mut |inst| is_generic(inst)) {
+    if !has(kernel, is_generic) {
         return;
     }
     let mut inference = Inference { spaces: solve(kernel), offsets: SideTable::default() };
@@ -36,8 +36,7 @@ pub fn infer_address_spaces(kernel: &mut Kernel) {
         let mut args = inst.args.clone();
         args[0] = inference.address_in(b, space, address);
         let types = b.types(&inst.results);
-        let access = b.emit(op, &args, &types);
-        Some(b[access].results.clone())
+        Some(b.results_of(op, &args, &types))
     });
 }
 
@@ -82,21 +81,21 @@ fn solve(kernel: &Kernel) -> Spaces {
             _ => Space::Generic,
         });
     }
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        function.walk(function.body, &mut |label, inst| {
-            let entered = matches!(inst.op, Op::Loop(_)).then_some(Target::Head(label));
-            if let Some(target) = Target::of(inst.op).or(entered) {
-                for (&value, &arg) in target.values(function).iter().zip(&inst.args) {
-                    let joined = join(spaces[value], merged(function, &spaces, arg));
-                    changed |= std::mem::replace(&mut spaces[value], joined) != joined;
-                }
-            } else if inst.op.regions().is_empty() {
-                for &result in &inst.results {
-                    spaces[result] = space_of(kernel, &spaces, inst);
+    let mut work = Worklist::of(function);
+    while let Some(step) = work.take() {
+        match step {
+            Step::Pass { from, to } => {
+                let joined = join(spaces[to], merged(function, &spaces, from));
+                work.update(&mut spaces, to, joined);
+            }
+            Step::Inst { inst, .. } if function[inst].op.regions().is_empty() => {
+                for &result in &function[inst].results {
+                    let space = space_of(kernel, &spaces, &function[inst]);
+                    work.update(&mut spaces, result, space);
                 }
             }
-        });
+            Step::Inst { .. } => {}
+        }
     }
     spaces
 }

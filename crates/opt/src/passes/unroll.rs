@@ -35,7 +35,7 @@ fn unroll_in(b: &mut Builder, incoming: &Incoming, region: Region, room: &mut us
         any |= inside;
         if let Op::Loop(body) = op
             && !inside
-            && continues_only_at_end(b, incoming, inst, body)
+            && incoming.continues_only_at_end(b, inst)
         {
             let size = b.size(body);
             let budget = if indexes_array(b, body) { ARRAY_BUDGET } else { BUDGET };
@@ -63,7 +63,7 @@ pub fn repeat_loop_bodies(kernel: &mut Kernel) {
         return;
     }
     let incoming = Incoming::of(function);
-    loops.retain(|&(label, body, _)| continues_only_at_end(function, &incoming, label, body));
+    loops.retain(|&(label, ..)| incoming.continues_only_at_end(function, label));
     let mut room = (MAX_INSTRUCTIONS / 8).saturating_sub(function.size(function.body));
     edit(function, |b| {
         for (label, body, copies) in loops.into_iter().rev() {
@@ -71,21 +71,12 @@ pub fn repeat_loop_bodies(kernel: &mut Kernel) {
             let added = copies.saturating_sub(1).min(room / size);
             room -= added * size;
             b[body].insts.pop();
-            let outer = b.switch_to(body);
-            let values = original.repeat(b, added, original.next.clone());
-            b.continue_to(label, &values);
-            b.switch_to(outer);
+            b.within(body, |b| {
+                let values = original.repeat(b, added, original.next.clone());
+                b.continue_to(label, &values);
+            });
         }
     });
-}
-
-fn continues_only_at_end(
-    function: &Function,
-    incoming: &Incoming,
-    label: Label,
-    body: Region,
-) -> bool {
-    incoming.continues(body).len() == 1 && function.terminator(body).op == Op::Continue(label)
 }
 
 fn indexes_array(function: &Function, body: Region) -> bool {
@@ -150,10 +141,10 @@ fn unroll(b: &mut Builder, label: Label, body: Region, passes: usize) {
     let (original, values) = (Body::of(b, body), std::mem::take(&mut b[label].args));
     let unrolled = b.new_region();
     b[label].op = Op::Block(unrolled);
-    let outer = b.switch_to(unrolled);
-    original.repeat(b, passes, values);
-    b.emit(Op::Unreachable, &[], &[]);
-    b.switch_to(outer);
+    b.within(unrolled, |b| {
+        original.repeat(b, passes, values);
+        b.emit(Op::Unreachable, &[], &[]);
+    });
 }
 
 /// A loop's body without its last jump, which passes `next`.

@@ -24,7 +24,7 @@ pub use recording::{lower_checks, lower_prints};
 
 use decode::Site;
 use warpsmith_ir::{
-    AtomicOp, Class, Entity, Kernel, Message, MessageData, Op, Param, ParamKind, Type, Value,
+    AtomicOp, Class, Entity, Kernel, Message, MessageData, Op, ParamKind, Type, Value,
 };
 
 /// A record has no room for more fields than this, and the rest are shown as empty.
@@ -56,12 +56,8 @@ pub fn attach(kernel: &mut Kernel) -> Sites {
     // They are known by their messages, which are about to change.
     crate::passes::drop_trusted_checks(kernel);
     let buffer = ParamKind::Buffer { align: 8, writable: true };
-    for (name, kind, ty) in
-        [(BUFFER_PARAM, buffer, Type::I64), (TAG_PARAM, ParamKind::Scalar, Type::I32)]
-    {
-        kernel.params.push(Param { name: name.into(), kind });
-        kernel.body.add_param(kernel.body.body, ty);
-    }
+    kernel.add_param(BUFFER_PARAM, buffer, Type::I64);
+    kernel.add_param(TAG_PARAM, ParamKind::Scalar, Type::I32);
 
     let shared = std::mem::take(&mut kernel.messages);
     let (mut found, mut swap, mut look) = (Vec::new(), None, None);

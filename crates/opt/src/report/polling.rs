@@ -7,7 +7,8 @@
 use super::recording::relaxed;
 use super::{ALARM, Attachment, poll_message};
 use crate::analysis::Divergence;
-use crate::edit;
+use crate::lower::turns::{now_and_then, start_each_turn};
+use crate::{edit, has};
 use warpsmith_ir::{
     Alu, Builder, Class, Def, Effect, Function, Inst, InstData, Kernel, Label, Message, Op, Region,
     SideTable, Space, Type, Value,
@@ -22,7 +23,7 @@ const LONGEST_COUNT: u64 = 1 << 32;
 pub fn leave_loops_after_fault(kernel: &mut Kernel) {
     let Some(report) = Attachment::of(kernel) else { return };
     let function = &kernel.body;
-    if !function.any(function.body, &mut |data| matches!(data.op, Op::Check(..))) {
+    if !has(kernel, |data| matches!(data.op, Op::Check(..))) {
         return;
     }
     // Where nothing orders threads, the only way to wait for one is a racy spin on global memory.
@@ -45,27 +46,26 @@ pub fn leave_loops_after_fault(kernel: &mut Kernel) {
     let message = kernel.messages.push(poll_message());
     edit(&mut kernel.body, |b| {
         for (label, continues) in &polled {
-            poll(b, *label, continues, report.buffer, message);
+            start_each_turn(b, *label, continues, |b, turn| poll(b, turn, report.buffer, message));
         }
     });
 }
 
 /// Whether the threads that outlive a fault have no proper way to wait for those that it ends.
 fn faults_are_unheard(kernel: &Kernel) -> bool {
-    let function = &kernel.body;
-    let listens = &mut |data: &InstData| match data.op {
+    let listens = |data: &InstData| match data.op {
         Op::Load(access) => access.atomic.is_some(),
         op => matches!(op, Op::Atomic(..) | Op::Barrier),
     };
-    if function.any(function.body, listens) {
+    if has(kernel, listens) {
         return false;
     }
-    if !function.any(function.body, &mut |data| matches!(data.op, Op::Warp(_))) {
+    if !has(kernel, |data| matches!(data.op, Op::Warp(_))) {
         return true;
     }
     // A fault must end the whole warp, as those on arguments do, before lanes may first part.
     let (divergence, mut are_together) = (Divergence::of(kernel), true);
-    !function.any(function.body, &mut |data| match data.op {
+    !has(kernel, |data| match data.op {
         Op::Check(..) => !(are_together && divergence.is_uniform(data.args[0])),
         Op::If(_) | Op::Loop(_) => {
             are_together &= matches!(data.op, Op::If(_)) && divergence.is_uniform(data.args[0]);
@@ -75,27 +75,13 @@ fn faults_are_unheard(kernel: &Kernel) -> bool {
     })
 }
 
-fn poll(b: &mut Builder, label: Label, continues: &[Inst], report: Value, message: Message) {
-    let body = b[label].op.regions()[0];
-    let rest = std::mem::take(&mut b[body].insts);
-    let (zero, turn) = (b.i32(0), b.add_param(body, Type::I32));
-    b[label].args.push(zero);
-
-    let outer = b.switch_to(body);
-    b.span = b[label].span;
-    let next = b.alu_with(Alu::Add, turn, 1);
-    let phase = b.alu_with(Alu::And, next, TURNS_BETWEEN_POLLS - 1);
-    let is_due = b.alu_with(Alu::Eq, phase, 0);
-    b.when(is_due, |b| {
-        b.mark_cold();
+fn poll(b: &mut Builder, turn: Value, report: Value, message: Message) {
+    now_and_then(b, turn, TURNS_BETWEEN_POLLS, |b| {
         let address = b.alu_with(Alu::Add, report, ALARM as u64);
         let alarm = b.load(Type::I32, relaxed(), address);
         let is_clear = b.alu_with(Alu::Eq, alarm, 0);
         b.emit(Op::Check(Class::Hang, message), &[is_clear], &[]);
     });
-    b[body].insts.extend(rest);
-    b.switch_to(outer);
-    continues.iter().for_each(|&jump| b[jump].args.push(next));
 }
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use super::{
     ALARM, Attachment, CURSOR, HEADER_BYTES, MAX_FIELDS, PRINT_BYTES, poll_message, site_number,
 };
-use crate::{edit, rewrite};
+use crate::{edit, has, rewrite};
 use warpsmith_ir::{
     Access, Alu, AtomicOp, Builder, Inst, Kernel, Label, Message, Op, Order, Region, Scope, Space,
     Span, Type, Value, Values,
@@ -12,7 +12,7 @@ use warpsmith_ir::{
 /// Replaces each `Print` with a record, whose room an atomic add reserves.
 pub fn lower_prints(kernel: &mut Kernel) {
     let Some(report) = Attachment::of(kernel) else { return };
-    if !kernel.body.any(kernel.body.body, &mut |data| matches!(data.op, Op::Print(_))) {
+    if !has(kernel, |data| matches!(data.op, Op::Print(_))) {
         return;
     }
     rewrite(&mut kernel.body, |b, data| {
@@ -92,9 +92,7 @@ impl Lowering {
 
     fn lower(&self, b: &mut Builder, region: Region) {
         let insts = std::mem::take(&mut b[region].insts);
-        let outer = b.switch_to(region);
-        self.append(b, &insts);
-        b.switch_to(outer);
+        b.within(region, |b| self.append(b, &insts));
     }
 
     fn branch_on(&self, b: &mut Builder, checks: &[Inst], records: bool) {

@@ -165,10 +165,7 @@ impl Graph {
         node: Node,
         emit: impl FnOnce(&mut Builder) -> T,
     ) -> T {
-        let outer = b.switch_to(self.region(node));
-        let result = emit(b);
-        b.switch_to(outer);
-        result
+        b.within(self.region(node), emit)
     }
 
     /// The targets of `node` that are more than an ending.

@@ -2,6 +2,7 @@
 
 use super::Widener;
 use super::values::Wide;
+use crate::lower::formulas::source_lane;
 use warpsmith_ir::{Alu, InstData, LaneOp, Op, Shuffle, Type, Value, WarpOp};
 
 impl Widener<'_> {
@@ -54,16 +55,9 @@ impl Widener<'_> {
         }
         let (vector, mut selector) = (self.vector(value), self.vector(data.args[1]));
         if self.b.bits(selector).is_none() && mode != Shuffle::Index {
-            let (lane, distance) =
-                (self.ramp(Type::I32, 1), self.b.alu_with(Alu::And, selector, last_lane));
-            let toward = match std::mem::replace(&mut mode, Shuffle::Index) {
-                Shuffle::Up => Alu::Sub,
-                Shuffle::Down => Alu::Add,
-                _ => Alu::Xor,
-            };
-            let other = self.b.alu(toward, &[lane, distance]);
-            let exists = self.b.alu_with(Alu::LeU, other, last_lane);
-            selector = self.b.select(exists, other, lane);
+            let lane = self.ramp(Type::I32, 1);
+            selector = source_lane(&mut self.b, mode, lane, selector, self.lanes.into());
+            mode = Shuffle::Index;
         }
         let ty = self.b.ty(vector);
         self.b.value(Op::Lanes(LaneOp::Shuffle(mode)), &[vector, selector], ty)
