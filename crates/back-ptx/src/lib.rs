@@ -16,9 +16,9 @@ mod target;
 use target::Target;
 use warpsmith_ir::{Diagnostic, Kernel};
 use warpsmith_opt::lower::{
-    lower_async_copies, lower_constant_division, lower_gpu_maths, lower_halves, lower_matrices,
-    lower_narrow_ints, lower_private_atomics, lower_tiles, raise_alignment, shorten_long_division,
-    split_unaligned,
+    Gpu, lower_async_copies, lower_constant_division, lower_gpu_maths, lower_halves,
+    lower_matrices, lower_narrow_ints, lower_private_atomics, lower_tiles, raise_alignment,
+    shorten_long_division, split_unaligned,
 };
 use warpsmith_opt::passes::{merge_accesses, screen_checks};
 use warpsmith_opt::{flatten, optimise, report, run, tidy};
@@ -86,7 +86,7 @@ pub fn prepare(kernel: &mut Kernel, options: &Options) -> Result<(), Diagnostic>
     run(kernel, lower::promote_print_fields);
     run(kernel, lower_private_atomics);
     run(kernel, split_unaligned);
-    run(kernel, |kernel| lower_gpu_maths(kernel, true, target.has_tanh()));
+    run(kernel, |kernel| lower_gpu_maths(kernel, Gpu::Cuda { has_tanh: target.has_tanh() }));
     run(kernel, |kernel| lower_halves(kernel, |alu, from, to| target.has_half(alu, from, to)));
     run(kernel, lower_narrow_ints);
     run(kernel, |kernel| lower::lower_reductions(kernel, target));

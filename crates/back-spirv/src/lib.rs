@@ -151,7 +151,7 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
 
     run(kernel, lower_async_copies);
     run(kernel, lower_matrices);
-    run(kernel, |kernel| lower_gpu_maths(kernel, false, false));
+    run(kernel, |kernel| lower_gpu_maths(kernel, Gpu::Vulkan));
     run(kernel, |kernel| lower_halves(kernel, |_, _, _| false));
     run(kernel, lower_narrow_ints);
     run(kernel, lower::lower_generic_addresses);

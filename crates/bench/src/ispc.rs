@@ -1,6 +1,6 @@
 //! Builds and loads the peer's code.
 
-use crate::Result;
+use crate::{Result, Unavailable};
 use libloading::Library;
 use std::process::Command;
 use std::time::Duration;
@@ -14,7 +14,8 @@ pub fn build(source: &str) -> Result<Vec<Library>> {
     std::fs::write(folder.path().join("peer.ispc"), source)?;
     let run = |program: &str, args: &[&str]| -> Result<()> {
         let status = Command::new(program).args(args).current_dir(&folder).status();
-        let status = status.map_err(|error| format!("cannot run `{program}`: {error}"))?;
+        let status =
+            status.map_err(|error| Unavailable(format!("cannot run `{program}`: {error}")))?;
         if status.success() { Ok(()) } else { Err(format!("`{program}` failed").into()) }
     };
     let load = |target: &str| -> Result<Library> {

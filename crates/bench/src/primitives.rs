@@ -1,6 +1,6 @@
 //! The library's primitives, beside the plain Rust that a user would write with rayon.
 
-use crate::{Result, compare, race};
+use crate::{Result, Unavailable, compare, race};
 use rayon::prelude::*;
 use std::hint::black_box;
 use warpsmith::{Device, Pod, View};
@@ -14,7 +14,8 @@ const SQUARE: usize = 32;
 
 pub fn measure() -> Result<()> {
     if !cfg!(target_feature = "avx2") {
-        return Err("the peers are to be built with RUSTFLAGS=-Ctarget-cpu=native".into());
+        let why = "the peers are to be built with RUSTFLAGS=-Ctarget-cpu=native";
+        return Err(Unavailable(why.into()).into());
     }
     let mut counts = vec![1, std::thread::available_parallelism()?.get()];
     counts.dedup();

@@ -1,6 +1,6 @@
 //! Functions: flat tables of values, instructions and regions.
 
-use crate::{Alu, Op, Span, Table, Type, entity};
+use crate::{Alu, Op, SideTable, Span, Table, Type, entity};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
@@ -34,12 +34,21 @@ pub enum Def {
     Param(Region),
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Debug, Hash)]
 pub struct InstData {
     pub op: Op,
     pub args: Values,
     pub results: Values,
     pub span: Span,
+}
+
+// `SmallVec` clones an element at a time, and each pass clones every instruction.
+impl Clone for InstData {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (args, results) = (Values::from_slice(&self.args), Values::from_slice(&self.results));
+        Self { args, results, ..*self }
+    }
 }
 
 /// Instructions that run in order. The last one, and no other, is a terminator.
@@ -213,6 +222,13 @@ impl Function {
         self[region].insts.iter().any(|&inst| {
             test(&self[inst]) || self[inst].op.regions().iter().any(|&inner| self.any(inner, test))
         })
+    }
+
+    /// How often each value is an operand.
+    pub fn use_counts(&self) -> SideTable<Value, u32> {
+        let mut counts = SideTable::beside(&self.values);
+        self.walk(self.body, &mut |_, inst| inst.args.iter().for_each(|&arg| counts[arg] += 1));
+        counts
     }
 
     /// How many instructions there are under `region`.

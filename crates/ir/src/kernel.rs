@@ -123,13 +123,19 @@ impl Kernel {
         Diagnostic::error(class, format!("kernel `{}` {why}", self.name))
     }
 
+    /// The size and the alignment of a parameter in the argument block.
+    pub fn param_extent(&self, index: usize) -> (u32, u32) {
+        let bytes = self.body.ty(self.body.params()[index]).bytes();
+        match self.params[index].kind {
+            ParamKind::Bytes { size, align } => (size, align),
+            _ => (bytes, bytes),
+        }
+    }
+
     pub fn param_layout(&self) -> ParamLayout {
         let mut end = 0u32;
-        let offsets = self.params.iter().zip(self.body.params()).map(|(param, &value)| {
-            let (size, align) = match param.kind {
-                ParamKind::Bytes { size, align } => (size, align),
-                _ => (self.body.ty(value).bytes(), self.body.ty(value).bytes()),
-            };
+        let offsets = (0..self.params.len()).map(|index| {
+            let (size, align) = self.param_extent(index);
             end = end.next_multiple_of(align) + size;
             end - size
         });

@@ -119,10 +119,15 @@ impl Emitter<'_> {
         if kernel.param_layout().size > OLD_PARAM_BYTES {
             self.module.require_version(81);
         }
-        // Even with no bound, ptxas must leave enough registers for a block of any size.
-        let [x, y, z] =
-            kernel.block.unwrap_or([kernel.max_threads.unwrap_or(MAX_BLOCK_THREADS), 1, 1]);
-        writeln!(head, "\n)\n.maxntid {x}, {y}, {z}")?;
+        head += "\n)\n";
+        match kernel.block {
+            // Code for one block size is wrong for any other, so the driver must refuse those.
+            Some([x, y, z]) => writeln!(head, ".reqntid {x}, {y}, {z}"),
+            // Even with no bound, ptxas must leave enough registers for a block of any size.
+            None => {
+                writeln!(head, ".maxntid {}, 1, 1", kernel.max_threads.unwrap_or(MAX_BLOCK_THREADS))
+            }
+        }?;
         if let Some(blocks @ 1..) = kernel.min_blocks {
             writeln!(head, ".minnctapersm {blocks}")?;
         }

@@ -1,7 +1,9 @@
-use crate::harness::{Test, assemble};
+use crate::harness::{Test, assemble, import};
 use warpsmith_back_ptx::{Options, Ptx, compile, compile_module};
 use warpsmith_check::Arg;
-use warpsmith_ir::{Access, Class, Field, MessageData, Op, ParamKind, Reading, Space, Type};
+use warpsmith_ir::{
+    Access, Class, Field, Kernel, MessageData, Op, ParamKind, Reading, SlotData, Space, Type,
+};
 
 const AWKWARD: &str = "é \"x\";\n*/ } \\ 100%d";
 
@@ -46,8 +48,20 @@ fn every_architecture_gets_a_version_that_has_it() {
         let ptx = compile(reading("k", &[]).finish(), &Options { arch, optimise: true }).unwrap();
         assemble(&ptx.text, arch);
     }
+    let future = compile(reading("k", &[]).finish(), &Options { arch: 150, optimise: true });
+    assemble(&future.unwrap().text, 121);
     let too_old = compile(reading("k", &[]).finish(), &Options { arch: 61, optimise: true });
     assert_eq!(too_old.unwrap_err().class, Class::Unsupported);
+}
+
+#[test]
+fn code_for_one_block_size_admits_no_other() {
+    for block in [None, Some([2, 1, 1]), Some([32, 2, 4])] {
+        let ptx =
+            compile(Kernel { block, ..reading("k", &[]).finish() }, &Options::default()).unwrap();
+        assemble(&ptx.text, 80);
+        assert_eq!(import(&ptx.text, "k").block, block);
+    }
 }
 
 #[test]
@@ -61,6 +75,15 @@ fn what_cuda_cannot_hold_is_refused() {
         let mut test = Test::new(1);
         let (_, tile) = test.symbol("tile", Space::Shared, Some(size), &[]);
         test.output("its address", tile);
+        assert_eq!(class(&test), want);
+    }
+    for (size, want) in [(256 << 10, Ok(())), ((256 << 10) + 1, Err(Class::Limit))] {
+        let mut test = Test::new(1);
+        for name in ["first", "second"] {
+            let slot = test.slots.push(SlotData { name: name.into(), size, align: 1 });
+            let address = test.value(Op::SlotAddress(slot), &[], Type::I32);
+            test.output("its address", address);
+        }
         assert_eq!(class(&test), want);
     }
     for (size, want) in [(32_764, Ok(())), (32_768, Err(Class::Limit))] {

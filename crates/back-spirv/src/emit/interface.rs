@@ -6,9 +6,7 @@ use crate::lower::{FAULT_PARAM, FIRST_BLOCK_PARAM, TABLES_PARAM, Workgroup};
 use crate::{DYNAMIC_SHARED_BYTES_ID, Entry, FAULT_ADDRESS_ID};
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op as S, StorageClass, Word};
 use std::collections::BTreeMap;
-use warpsmith_ir::{
-    Access, Axis, Class, Diagnostic, ParamKind, SideTable, Space, Special, Type, Value,
-};
+use warpsmith_ir::{Access, Axis, Class, Diagnostic, ParamKind, Space, Special, Type, Value};
 
 /// As much as one command can copy into a buffer.
 const MAX_ARGUMENT_BYTES: u32 = 65_536;
@@ -19,21 +17,13 @@ impl Emitter<'_> {
         let position = |name| kernel.params.iter().position(|param| param.name == name);
         let mut params: Vec<_> =
             function.params().iter().copied().zip(layout.offsets.clone()).collect();
-        let mut argument_bytes = layout.size.next_multiple_of(4);
+
         if position(FAULT_PARAM).is_some() {
             let (word, _) = params.pop().expect("it is the last parameter");
             self.ids[word] = self.specialization(FAULT_ADDRESS_ID, Type::I64, 0);
-            argument_bytes = params
-                .last()
-                .map_or(0, |&(value, offset)| {
-                    offset
-                        + match kernel.params[params.len() - 1].kind {
-                            ParamKind::Bytes { size, .. } => size,
-                            _ => function.ty(value).bytes(),
-                        }
-                })
-                .next_multiple_of(4);
         }
+        let end = params.last().map_or(0, |last| last.1 + kernel.param_extent(params.len() - 1).0);
+        let argument_bytes = end.next_multiple_of(4);
         if argument_bytes > MAX_ARGUMENT_BYTES {
             let why = format!(
                 "has {argument_bytes} bytes of arguments; the most is {MAX_ARGUMENT_BYTES}"
@@ -45,12 +35,9 @@ impl Emitter<'_> {
             argument_bytes <= self.options.max_push_bytes && !(0..params.len()).any(is_struct);
 
         // Narrow arguments are cut from words, since few devices can push anything narrower.
-        let mut is_used = SideTable::<Value, bool>::beside(&function.values);
-        function.walk(function.body, &mut |_, inst| {
-            inst.args.iter().for_each(|&it| is_used[it] = true)
-        });
+        let uses = function.use_counts();
         let carrier = |value| if function.ty(value).bytes() == 8 { Type::I64 } else { Type::I32 };
-        let used = || params.iter().enumerate().filter(|(_, (value, _))| is_used[*value]);
+        let used = || params.iter().enumerate().filter(|(_, (value, _))| uses[*value] > 0);
         let members: BTreeMap<_, _> = match pushes_arguments {
             true => used().map(|(_, &(value, offset))| (offset & !3, carrier(value))).collect(),
             false => [(0, Type::I64)].into(),

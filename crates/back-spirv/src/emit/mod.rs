@@ -228,6 +228,9 @@ impl Emitter<'_> {
         module.functions.put(S::Label, &[label]);
         module.functions.0.extend(self.variables.0.into_iter().chain(self.code.0));
         module.functions.put(S::FunctionEnd, &[]);
+        if module.is_too_large() {
+            return Err(self.kernel.refusal(Class::Limit, "is too large for a SPIR-V module"));
+        }
         Ok(())
     }
 }

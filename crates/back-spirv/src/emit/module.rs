@@ -9,6 +9,8 @@ pub type Id = Word;
 
 /// The instructions of `GLSL.std.450` are imported under the first id.
 pub const GLSL: Id = 1;
+/// One of the universal limits of SPIR-V.
+const MAX_ID_BOUND: Id = (1 << 22) - 1;
 const VERSION_1_6: Word = 0x0001_0600;
 
 #[derive(Default)]
@@ -62,6 +64,11 @@ impl Module {
     pub fn id(&mut self) -> Id {
         self.last_id += 1;
         self.last_id
+    }
+
+    /// Whether it has more ids than a driver need accept.
+    pub fn is_too_large(&self) -> bool {
+        self.last_id >= MAX_ID_BOUND
     }
 
     pub fn declare(&mut self, capability: Capability) {

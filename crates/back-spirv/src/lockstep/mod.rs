@@ -80,6 +80,8 @@ struct Walker<'a, C> {
     b: Builder,
     states: Vec<Local>,
     homes: SideTable<Value, Option<Home>>,
+    /// The uses of each value that lie outside the stretches copied so far.
+    uses_left: SideTable<Value, u32>,
     labels: FxHashMap<Label, Label>,
 }
 
@@ -93,7 +95,8 @@ fn walk_together<C: Collectives>(source: &Function, mut b: Builder, team: C) -> 
     let active = b.i32(ACTIVE);
     states.iter().for_each(|&state| b.set(state, active));
     let (plan, labels) = (Plan::of(source, C::TEAM), FxHashMap::default());
-    let mut walker = Walker { source, plan, team, b, states, homes, labels };
+    let uses_left = source.use_counts();
+    let mut walker = Walker { source, plan, team, b, states, homes, uses_left, labels };
     walker.spine(source.body);
     walker.b.finish()
 }
@@ -302,7 +305,16 @@ impl<C: Collectives> Walker<'_, C> {
 
     /// Runs instructions that are off the spine, in each copy that is active.
     fn stretch(&mut self, insts: &[Inst]) {
-        insts.iter().for_each(|&inst| self.make_homes(&self.source[inst].results));
+        let source = self.source;
+        for data in insts.iter().map(|&inst| &source[inst]) {
+            let mut spend =
+                |data: &InstData| data.args.iter().for_each(|&arg| self.uses_left[arg] -= 1);
+            spend(data);
+            data.op.regions().iter().for_each(|&it| source.walk(it, &mut |_, inner| spend(inner)));
+        }
+        let results = insts.iter().flat_map(|&inst| &source[inst].results);
+        let lasting: Values = results.copied().filter(|&it| self.uses_left[it] > 0).collect();
+        self.make_homes(&lasting);
         for copy in self.copies().filter(|_| !insts.is_empty()) {
             let is_active = self.is_in_state(copy, ACTIVE);
             let exit = self.b.begin_if(is_active, &[]);

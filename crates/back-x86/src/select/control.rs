@@ -108,6 +108,7 @@ impl Selector<'_> {
                 self.jump(head, &data.args);
                 self.place.loop_depth += 1;
                 self.start(head);
+                self.send_distant_home(&source[data.op.regions()[0]].params);
             }
             self.region(data.op.regions()[0]);
         }
@@ -116,7 +117,18 @@ impl Selector<'_> {
             self.held.clear();
         }
         let end = self.labels.remove(&label).and_then(|targets| targets.end);
-        end.inspect(|&end| self.start(end)).is_some()
+        let Some(end) = end else { return false };
+        self.start(end);
+        self.send_distant_home(&data.results);
+        true
+    }
+
+    fn send_distant_home(&mut self, params: &[Value]) {
+        for &param in params {
+            if self.uses[param].is_distant {
+                self.send_home(param);
+            }
+        }
     }
 
     fn arm_block(&mut self, arm: Region) -> Block {
@@ -161,9 +173,10 @@ impl Selector<'_> {
         data.successors.push(target);
     }
 
-    /// Whether to work a condition out again here, rather than test the bool that it gave.
-    pub(super) fn is_near(&self, condition: Value) -> bool {
-        self.loop_depths[condition] == self.place.loop_depth
+    /// Whether a value's registers are at hand. If so, it is worth working it out again where that
+    /// saves an instruction, as it does for a condition or a sum in an address.
+    pub(super) fn is_near(&self, value: Value) -> bool {
+        self.loop_depths[value] == self.place.loop_depth && !self.uses[value].is_distant
     }
 
     /// Goes to the first target if the condition holds. `a && b` and `a || b` take a jump each.
@@ -180,7 +193,7 @@ impl Selector<'_> {
         let (mut pending, mut tests) = (vec![condition], Vec::new());
         while let Some(value) = pending.pop() {
             match chain.and_then(|alu| self.source.operands_of(alu, value)) {
-                Some([left, right]) if self.uses[value] == 1 && self.is_near(value) => {
+                Some([left, right]) if self.uses[value].count == 1 && self.is_near(value) => {
                     pending.extend([right, left])
                 }
                 _ => tests.push(value),

@@ -1,18 +1,16 @@
-//! Values of the whole launch or of a whole block, which live in the frame.
+//! Values that live in the frame: those of the whole launch or of a whole block, and the distant ones.
 //!
 //! There are too many for the registers, and the allocator would move them in and out at every turn
 //! of the loops that they outlive. So each is stored once and read where it is used, often as a
 //! memory operand. An innermost loop takes its own into registers, or if it is large, a few of them.
 
-use super::memory::displaced;
+use super::uses::inputs;
 use super::{Parts, Selector, part_count, size_of};
 use crate::machine::{Address, Arg, Base, Kind, Size};
 use iced_x86::Code::*;
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::{Function, InstData, LaneOp, Op, Region, SideTable, Value};
+use warpsmith_ir::{Op, Region, Value};
 
-/// A value with this many loops around it, or fewer, may get a home.
-const OUTER_LOOPS: u32 = 1;
 const SMALL_LOOP: usize = 64;
 const TINY_LOOP: usize = 24;
 /// How many values a large loop holds in general registers, and how many in the others.
@@ -21,69 +19,39 @@ const HELD_IN_LARGE_LOOP: [usize; 2] = [7, 4];
 /// The offset in the frame of each part.
 pub(super) type Home = SmallVec<[i32; 4]>;
 
-/// The values that the code for an instruction reads.
-fn inputs<'a>(source: &'a Function, data: &'a InstData) -> impl Iterator<Item = Value> + 'a {
-    let has_address =
-        data.op.access().is_some() || matches!(data.op, Op::Lanes(LaneOp::Gather { .. }));
-    let input =
-        move |(at, &arg)| if at == 0 && has_address { displaced(source, arg).0 } else { arg };
-    data.args.iter().enumerate().map(input)
-}
-
-/// Notes how many loops lie around the deepest use of each value.
-pub(super) fn find_deepest_uses(
-    source: &Function,
-    region: Region,
-    depth: u32,
-    deepest: &mut SideTable<Value, u32>,
-) {
-    for &inst in &source[region].insts {
-        let data = &source[inst];
-        inputs(source, data).for_each(|arg| deepest[arg] = deepest[arg].max(depth));
-        for &inner in data.op.regions() {
-            find_deepest_uses(
-                source,
-                inner,
-                depth + u32::from(matches!(data.op, Op::Loop(_))),
-                deepest,
-            );
+impl Selector<'_> {
+    /// Gives a value its registers, and a home if it is distant or is used in a loop further in.
+    pub(super) fn assign(&mut self, value: Value, parts: Parts) {
+        let uses = self.uses[value];
+        self.parts[value] = parts;
+        self.loop_depths[value] = self.place.loop_depth;
+        if uses.is_distant || uses.outlives_loops() {
+            self.send_home(value);
         }
     }
-}
 
-impl Selector<'_> {
-    /// Gives a value its registers, and a home if it is used in a loop further in.
-    pub(super) fn assign(&mut self, value: Value, parts: Parts) {
-        let (ty, depth) = (self.source.ty(value), self.place.loop_depth);
-        if depth <= OUTER_LOOPS && self.deepest_uses[value] > depth {
-            let mut home = Home::new();
-            for (index, &part) in parts.iter().enumerate() {
-                let repeats = index > 0 && part == parts[index - 1];
-                home.push(if repeats {
-                    home[index - 1]
-                } else {
-                    self.reserve(if ty.is_vector() { 32 } else { 8 })
-                });
-                let address = Address::new(Base::Frame, home[index]);
-                match size_of(ty) {
-                    _ if repeats => {}
-                    Size::Ymm => self.push(
-                        Kind::Store,
-                        VEX_Vmovups_ymmm256_ymm,
-                        &[Arg::Memory(address), Arg::Use(part, Size::Ymm)],
-                    ),
-                    _ => self.store_scalar(ty, address, part),
-                }
+    pub(super) fn send_home(&mut self, value: Value) {
+        let (ty, parts, mut home) = (self.source.ty(value), self.parts[value].clone(), Home::new());
+        for (index, &part) in parts.iter().enumerate() {
+            if index > 0 && part == parts[index - 1] {
+                home.push(home[index - 1]);
+                continue;
             }
-            self.homes[value] = home;
+            home.push(self.reserve(if ty.is_vector() { 32 } else { 8 }));
+            let address = Address::new(Base::Frame, home[index]);
+            if ty.is_vector() {
+                let args = [Arg::Memory(address), Arg::Use(part, Size::Ymm)];
+                self.push(Kind::Store, VEX_Vmovups_ymmm256_ymm, &args);
+            } else {
+                self.store_scalar(ty, address, part);
+            }
         }
-        self.parts[value] = parts;
-        self.loop_depths[value] = depth;
+        self.homes[value] = home;
     }
 
     /// Reads a value from its home, if it has one and is not at hand.
     pub(super) fn fetch(&mut self, value: Value) -> Option<Parts> {
-        if self.homes[value].is_empty() || self.loop_depths[value] == self.place.loop_depth {
+        if self.homes[value].is_empty() || self.is_near(value) {
             return None;
         }
         if let Some(parts) = self.fetched.get(&value) {
@@ -104,7 +72,7 @@ impl Selector<'_> {
                 _ => self.load_scalar(ty, address),
             });
         }
-        if size_of(ty) == Size::Qword {
+        if size_of(ty) == Size::Qword && !self.uses[value].is_distant {
             self.fetched.insert(value, parts.clone());
         }
         Some(parts)

@@ -13,6 +13,7 @@ mod memory;
 mod scalar;
 mod shuffle;
 mod tables;
+mod uses;
 mod vector;
 
 use crate::machine::{
@@ -43,10 +44,6 @@ pub fn select_routine(kernel: &Kernel, linked: usize) -> Function {
 
 fn select_after<'a>(kernel: &'a Kernel, enter: impl FnOnce(&mut Selector<'a>)) -> Function {
     let source = &kernel.body;
-    let mut uses = SideTable::<Value, u32>::beside(&source.values);
-    source.walk(source.body, &mut |_, inst| inst.args.iter().for_each(|&arg| uses[arg] += 1));
-    let mut deepest_uses = SideTable::beside(&source.values);
-    homes::find_deepest_uses(source, source.body, 0, &mut deepest_uses);
     let mut function = Function { frame_bytes: FRAME_HEADER_BYTES, ..Function::default() };
     let block = function.blocks.push(Default::default());
     function.order.push(block);
@@ -54,8 +51,7 @@ fn select_after<'a>(kernel: &'a Kernel, enter: impl FnOnce(&mut Selector<'a>)) -
         kernel,
         source,
         ranges: Ranges::of(kernel),
-        uses,
-        deepest_uses,
+        uses: uses::survey(source),
         homes: SideTable::default(),
         held: FxHashMap::default(),
         fetched: FxHashMap::default(),
@@ -83,8 +79,7 @@ struct Selector<'a> {
     kernel: &'a Kernel,
     source: &'a ir::Function,
     ranges: Ranges,
-    uses: SideTable<Value, u32>,
-    deepest_uses: SideTable<Value, u32>,
+    uses: SideTable<Value, uses::Uses>,
     homes: SideTable<Value, homes::Home>,
     /// What the loop that is being selected has taken from its home.
     held: FxHashMap<Value, Parts>,
@@ -273,7 +268,7 @@ impl Selector<'_> {
     fn is_spent(&self, value: Value) -> bool {
         let has_own = |it: &InstData| !matches!(it.op, Op::Load(_) | Op::Lanes(LaneOp::Splat));
         self.source.source(value).is_some_and(has_own)
-            && self.uses[value] == 1
+            && self.uses[value].count == 1
             && self.is_near(value)
             && !self.tables.contains_key(&value)
     }
@@ -281,7 +276,7 @@ impl Selector<'_> {
     /// Puts on the right an operand that can come straight from memory.
     fn memory_last(&self, left: Value, right: Value) -> (Value, Value) {
         let in_memory = |value| match self.source.source(value) {
-            Some(inst) => matches!(inst.op, Op::Load(_)) && self.uses[value] == 1,
+            Some(inst) => matches!(inst.op, Op::Load(_)) && self.uses[value].count == 1,
             None => self.source.bits(value).is_some(),
         };
         if in_memory(left) && !in_memory(right) { (right, left) } else { (left, right) }

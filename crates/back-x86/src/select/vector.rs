@@ -77,7 +77,9 @@ impl Selector<'_> {
             return mask;
         }
         let packed = self.pack(&mask);
-        self.wide_masks.insert(result, mask);
+        if !self.uses[result].is_distant {
+            self.wide_masks.insert(result, mask);
+        }
         packed
     }
 

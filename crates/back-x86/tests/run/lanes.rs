@@ -210,3 +210,33 @@ fn one_thread_adds_to_counters_in_a_table() {
         check(&kernel, 4, [1; 3], &[vec![0, 7, 128, 255], noise(2048)]);
     }
 }
+
+/// More values than the allocator is given, of each kind, all live across branches and a loop.
+#[test]
+fn a_crowd_of_values_lives_in_the_frame() {
+    check_blocks(&[[1, 1, 1], [50, 1, 1]], |b, thread, input, output| {
+        let mut crowd = Vec::new();
+        for number in 0..120 {
+            let first = if number % 4 == 0 { b.i32(0) } else { thread };
+            let (index, ty) = (b.alu_with(Alu::Add, first, number), ELEMENTS[number as usize % 5]);
+            let (byte, loaded) = (get(b, input, Type::I8, index), get(b, input, ty, index));
+            let is_on = b.alu_with(Alu::LtU, byte, 200);
+            let chosen = b.choose(is_on, ty, |b| get(b, input, ty, first), |_| loaded);
+            crowd.push((is_on, loaded, chosen));
+        }
+        let start = [b.i32(0), b.i64(0)];
+        let (label, params) = b.begin_loop(&start, &[Type::I64]);
+        let sum = crowd.iter().fold(params[1], |sum, &(is_on, loaded, chosen)| {
+            let value = b.select(is_on, chosen, loaded);
+            let bits = b.bitcast(value, b.ty(value).as_int());
+            let (wide, scaled) = (b.resize(bits, Type::I64, false), b.alu_with(Alu::Mul, sum, 3));
+            b.add(scaled, wide)
+        });
+        let (turn, last) = (b.alu_with(Alu::Add, params[0], 1), b.alu_with(Alu::And, thread, 3));
+        let is_done = b.alu(Alu::LtU, &[last, turn]);
+        b.when(is_done, |b| b.break_to(label, &[sum]));
+        b.continue_to(label, &[turn, sum]);
+        let sum = b.end()[0];
+        put(b, output, thread, sum);
+    });
+}

@@ -28,6 +28,11 @@ impl Clock {
         self.0.is_none()
     }
 
+    /// Whether one is a copy of the other. Clocks that were made apart may be equal and yet not this.
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
+    }
+
     /// Zero for a key of which nothing is known.
     pub fn time(&self, wanted: u64) -> u32 {
         let mut next = self.0.as_deref();

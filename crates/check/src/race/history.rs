@@ -83,6 +83,8 @@ struct Knowledge {
 struct Released {
     clock: Clock,
     last_writer: (u32, u32),
+    /// Whether it holds anything that was not offered to the whole device too.
+    is_narrow: bool,
 }
 
 #[derive(Default)]
@@ -297,20 +299,38 @@ impl History {
             offer.to_device = Clock::default();
         }
         let writer = (self.block, thread);
-        for (released, clock) in [
-            (&mut self.released_to_block, offer.to_block),
-            (&mut self.released_to_device, offer.to_device),
-        ] {
-            if clock.is_empty() && !released.contains_key(&address) {
-                continue;
-            }
-            let released = released.entry(address).or_default();
+        let add = |released: &mut Released, clock: &Clock| {
             if updates || released.last_writer == writer {
-                released.clock.join(&clock);
+                released.clock.join(clock);
             } else {
-                released.clock = clock;
+                released.clock = clock.clone();
             }
             released.last_writer = writer;
+        };
+        if let Some(near) = entry_for(&mut self.released_to_block, address, &offer.to_block) {
+            add(near, &offer.to_block);
+            near.is_narrow |= !offer.to_block.is(&offer.to_device);
+            // The device's clock then shares the block's nodes, and a thread that learns both joins
+            // them in a few steps, not one for each thread.
+            if !near.is_narrow {
+                offer.to_device = near.clock.clone();
+            }
         }
+        if let Some(far) = entry_for(&mut self.released_to_device, address, &offer.to_device) {
+            add(far, &offer.to_device);
+        }
+    }
+}
+
+/// A place gets no entry until something is released there.
+fn entry_for<'a>(
+    places: &'a mut FxHashMap<u64, Released>,
+    address: u64,
+    offered: &Clock,
+) -> Option<&'a mut Released> {
+    if offered.is_empty() {
+        places.get_mut(&address)
+    } else {
+        Some(places.entry(address).or_default())
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Incoming, Induction};
 use crate::has;
-use rustc_hash::FxHashSet;
-use warpsmith_ir::{Access, AtomicOp, Function, InstData, Kernel, Label, Op, Space, Value};
+
+use warpsmith_ir::{Access, AtomicOp, Function, InstData, Kernel, Label, Op, Space};
 
 /// The loops that may be waiting for another thread: they read an atomic, and count nothing.
 pub fn waiting_loops(function: &Function) -> Vec<Label> {
@@ -14,9 +14,8 @@ pub fn waiting_loops(function: &Function) -> Vec<Label> {
         return Vec::new();
     }
     let incoming = Incoming::of(function);
-    let (mut loops, mut used) = (Vec::new(), FxHashSet::<Value>::default());
+    let (mut loops, uses) = (Vec::new(), function.use_counts());
     function.walk(function.body, &mut |label, inst| {
-        used.extend(&inst.args);
         if let Op::Loop(body) = inst.op {
             loops.push((label, body));
         }
@@ -26,7 +25,7 @@ pub fn waiting_loops(function: &Function) -> Vec<Label> {
             Induction::of(function, &incoming, body, param).is_some_and(|it| it.test.is_some())
         };
         !function[body].params.iter().any(counts)
-            && function.any(body, &mut |inst| reads_atomic(inst) && used.contains(&inst.results[0]))
+            && function.any(body, &mut |inst| reads_atomic(inst) && uses[inst.results[0]] > 0)
     });
     loops.into_iter().map(|(label, _)| label).collect()
 }

@@ -5,14 +5,21 @@ use crate::{has, replace_values};
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2};
 use warpsmith_ir::{Alu, Builder, InstData, Kernel, Math, Op, Type, Value};
 
+/// Whose approximations there are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gpu {
+    Cuda { has_tanh: bool },
+    Vulkan,
+}
+
 /// Leaves `Exp2`, `Log2`, `Sin`, `Cos`, `Rsqrt` and perhaps `Tanh` on `f32`, where they may be
 /// approximated. Vulkan promises less than CUDA, so there only a whole kernel can ask for that.
-pub fn lower_gpu_maths(kernel: &mut Kernel, is_cuda: bool, has_tanh: bool) {
+pub fn lower_gpu_maths(kernel: &mut Kernel, gpu: Gpu) {
     if !has(kernel, |inst| matches!(inst.op, Op::Math(_))) {
         return;
     }
-    let fast = kernel.fast_math;
-    let approximates = |math: Math| fast || is_cuda && math != math.exact();
+    let (fast, has_tanh) = (kernel.fast_math, gpu == Gpu::Cuda { has_tanh: true });
+    let approximates = |math: Math| fast || gpu != Gpu::Vulkan && math != math.exact();
     replace_values(kernel, |b, inst| match inst.op {
         Op::Math(math) if approximates(math) => approximate(b, math.exact(), inst),
         _ => None,

@@ -16,7 +16,7 @@ mod tiles;
 pub mod turns;
 
 pub use alignment::{moved, raise_alignment, size, split_unaligned};
-pub use approximations::lower_gpu_maths;
+pub use approximations::{Gpu, lower_gpu_maths};
 pub use async_copies::lower_async_copies;
 pub use constant_division::lower_constant_division;
 pub use halves::{lower_halves, sum_to_odd};

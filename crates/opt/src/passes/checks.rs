@@ -7,6 +7,9 @@ use crate::rewrite;
 use rustc_hash::FxHashSet;
 use warpsmith_ir::{Def, Effect, Function, Inst, Kernel, Op, Region, SideTable, Values};
 
+/// All that a run's checks need is live at once, so a run has a limit.
+pub(super) const MAX_RUN: usize = 256;
+
 pub fn drop_trusted_checks(kernel: &mut Kernel) {
     let trusted = FxHashSet::from_iter(std::mem::take(&mut kernel.trusted));
     for function in kernel.functions_mut().filter(|_| !trusted.is_empty()) {
@@ -29,7 +32,7 @@ fn gather_in(function: &mut Function, region: Region, run: &mut Run) {
         let op = function[inst].op;
         match op {
             Op::Check(..) => {
-                if run.depends_on_memory(function, inst) {
+                if run.depends_on_memory(function, inst) || run.checks.len() == MAX_RUN {
                     run.flush(&mut ordered);
                 }
                 run.add_check(function, inst);

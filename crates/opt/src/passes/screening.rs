@@ -5,15 +5,15 @@
 //! indexes that lie on a line, as those of a stencil do, only the outermost are tested. The cold
 //! region takes its checks one at a time, since its registers count against the whole kernel.
 
+use super::checks::MAX_RUN;
 use super::drop_dead_code;
 use crate::{edit, has};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use warpsmith_ir::{Alu, Builder, Effect, Function, Inst, Kernel, Op, Region, Type, Value};
 
-/// How many operations deep an index is taken apart, and how many checks are compared.
+/// How many operations deep an index is taken apart.
 const DEPTH: u32 = 6;
-const MAX_RUN: usize = 256;
 
 pub fn screen_checks(kernel: &mut Kernel) {
     if has(kernel, |inst| matches!(inst.op, Op::Check(..)))

@@ -44,3 +44,22 @@ fn a_counter_is_uniform_in_its_loop_and_varying_once_lanes_have_left_apart() {
     assert_eq!(shape(|b, start| count(b, start).0), Shape::Uniform);
     assert_eq!(shape(|b, start| count(b, start).1), Shape::Varying);
 }
+
+#[test]
+fn what_varies_reaches_the_end_of_a_delay_line_and_the_branch_that_it_steers() {
+    let counted_until_it_arrives = |b: &mut Builder, fed: Value| {
+        let zeros = [b.i32(0); 20];
+        let (label, params) = b.begin_loop(&zeros, &[Type::I32]);
+        let has_arrived = b.alu_with(Alu::Ne, params[1], 0);
+        b.when(has_arrived, |b| b.break_to(label, &params[..1]));
+        let count = b.alu_with(Alu::Add, params[0], 1);
+        b.continue_to(label, &[&[count], &params[2..], &[fed]].concat());
+        b.end()[0]
+    };
+    assert_eq!(shape(|b, start| counted_until_it_arrives(b, start.x)), Shape::Varying);
+    let constant = |b: &mut Builder, _: &Start| {
+        let one = b.i32(1);
+        counted_until_it_arrives(b, one)
+    };
+    assert_eq!(shape(constant), Shape::Uniform);
+}
