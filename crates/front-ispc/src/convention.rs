@@ -14,10 +14,9 @@ use warpsmith_ir as ir;
 pub enum Door {
     C,
     Ispc,
-    /// As a task system calls a task, perhaps knowing that every program instance is active.
-    Task {
-        is_full: bool,
-    },
+    /// As a task system calls a task. Every program instance is active: the user's guide has a task
+    /// start with the mask of its launch, but ispc's do not.
+    Task,
 }
 
 pub struct Block {
@@ -73,7 +72,7 @@ impl Unit {
                 self.parameter_type(ty),
                 ParameterType::Bytes | ParameterType::Number(ir::Type::F16)
             );
-            let is_passed = is_for_c && !matches!(door, Door::Task { .. });
+            let is_passed = is_for_c && door != Door::Task;
             (!is_passed && ty != Type::VOID).then(|| layout.append(self.types.layout(ty)))
         };
         let params = signature.params.iter().map(|&ty| place(ty)).collect();
@@ -92,7 +91,7 @@ impl Unit {
 
     pub fn entry(&self, function: FunctionId) -> Entry {
         let signature = self.signature(function);
-        let block = self.block(signature, Door::Task { is_full: true });
+        let block = self.block(signature, Door::Task);
         let params = signature.params.iter().zip(block.params).map(|(&ty, offset)| {
             let start = offset.unwrap_or(0) as usize;
             Parameter {
@@ -114,7 +113,7 @@ impl Unit {
     pub(crate) fn usual_door(&self, function: FunctionId) -> Door {
         let data = &self.functions[function];
         match data.linkage {
-            _ if self.signature(function).is_task => Door::Task { is_full: false },
+            _ if self.signature(function).is_task => Door::Task,
             Linkage::C => Door::C,
             Linkage::Export if data.body.is_none() => Door::C,
             _ => Door::Ispc,
@@ -122,11 +121,11 @@ impl Unit {
     }
 
     pub(crate) fn symbol(&self, function: FunctionId, door: Door) -> String {
-        let function = &self.functions[function];
+        let data = &self.functions[function];
         match door {
-            Door::C => function.name.clone(),
-            Door::Task { is_full: true } => format!("{}.full", function.symbol),
-            _ => function.symbol.clone(),
+            Door::C => data.name.clone(),
+            Door::Task if !self.signature(function).is_task => format!("{}.task", data.symbol),
+            _ => data.symbol.clone(),
         }
     }
 }

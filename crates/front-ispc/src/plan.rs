@@ -84,8 +84,7 @@ pub struct Plan {
     pending: Vec<(FunctionId, Door)>,
     pub data: Vec<Data>,
     pub reports: Vec<Report>,
-    /// Each with whether all its program instances are sure to be active.
-    pub tasks: Vec<(FunctionId, bool)>,
+    pub tasks: Vec<FunctionId>,
 }
 
 impl Plan {
@@ -125,7 +124,7 @@ impl Plan {
 
     /// Asks for an export that takes the address of its block, and gives its symbol.
     pub fn add_entry(&mut self, unit: &Unit, function: FunctionId) -> String {
-        self.need(unit, function, Door::Task { is_full: true })
+        self.need(unit, function, Door::Task)
     }
 
     /// Asks for all that other files may call.
@@ -168,16 +167,15 @@ impl Unit {
     }
 
     /// An export or a task as a kernel with one warp to a block. It has the parameters of its
-    /// [`entry`](Self::entry), and then unless it `is_full`, a word with a bit for each active lane.
+    /// [`entry`](Self::entry).
     ///
     /// Variables are symbols of the kernel, unless `address_of` knows where they are.
     pub fn kernel(
         &self,
         function: FunctionId,
-        is_full: bool,
         address_of: &dyn Fn(&str) -> Option<u64>,
     ) -> Result<Kernel, Diagnostic> {
-        let mut kernel = lower(self, function, Door::Task { is_full }, Target::Warp(address_of))?;
+        let mut kernel = lower(self, function, Door::Task, Target::Warp(address_of))?;
         finish(&mut kernel, self, None);
         Ok(kernel)
     }

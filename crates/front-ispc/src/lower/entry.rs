@@ -14,7 +14,7 @@ use warpsmith_ir::{
 impl Lowerer<'_, '_> {
     pub(super) fn enter(&mut self, id: FunctionId, door: Door) -> Result<()> {
         if self.host().is_none() {
-            let args = self.kernel_arguments(id, door)?;
+            let args = self.kernel_arguments(id)?;
             return self.run(id, &args).map(drop);
         }
         let (signature, mut args) = (self.unit.signature(id), Vec::new());
@@ -37,9 +37,11 @@ impl Lowerer<'_, '_> {
                 .map(|name| self.param(name, ParamKind::Scalar, ir::Type::I32))
                 .collect();
         }
-        if matches!(door, Door::Ispc | Door::Task { is_full: false }) {
+        if door == Door::Ispc {
             let bits = self.b.load(ir::Type::I32, Access::new(Space::Generic, 4), memory);
-            self.take_mask(bits);
+            let own = self.b.alu(Alu::ShrU, &[bits, self.lane]);
+            let own = self.b.alu_with(Alu::And, own, 1);
+            self.mask = self.b.alu_with(Alu::Ne, own, 0);
         }
         let in_block = |this: &mut Self, offset: Option<u64>| {
             Site::Memory(this.advance(Pointer::own(memory), offset.unwrap_or(0)))
@@ -74,13 +76,7 @@ impl Lowerer<'_, '_> {
         self.b.param(ty)
     }
 
-    fn take_mask(&mut self, bits: Value) {
-        let own = self.b.alu(Alu::ShrU, &[bits, self.lane]);
-        let own = self.b.alu_with(Alu::And, own, 1);
-        self.mask = self.b.alu_with(Alu::Ne, own, 0);
-    }
-
-    fn kernel_arguments(&mut self, id: FunctionId, door: Door) -> Result<Vec<Values>> {
+    fn kernel_arguments(&mut self, id: FunctionId) -> Result<Vec<Values>> {
         let mut args = Vec::new();
         for (&ty, name) in
             self.unit.signature(id).params.iter().zip(&self.unit.functions[id].param_names)
@@ -104,10 +100,6 @@ impl Lowerer<'_, '_> {
                     )?
                 }
             });
-        }
-        if door == (Door::Task { is_full: false }) {
-            let bits = self.param("<mask>", ParamKind::Scalar, ir::Type::I32);
-            self.take_mask(bits);
         }
         let index = Axis::ALL.map(|axis| self.b.special(Special::BlockIdx(axis)));
         let count = Axis::ALL.map(|axis| self.b.special(Special::GridDim(axis)));

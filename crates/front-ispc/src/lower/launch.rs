@@ -13,28 +13,22 @@ impl<'u> Lowerer<'u, '_> {
             return self.needs_cpu("a launch from a task");
         };
         let ((args, signature), counts) = (self.arguments(call)?, self.expressions(counts)?);
-        let door = Door::Task { is_full: true };
-        let block = self.unit.block(signature, door);
+        let block = self.unit.block(signature, Door::Task);
         let task = match call.callee.kind {
             ExprKind::Function(id) if self.host() == Some(Host::Remote) => {
                 self.require_body(id)?;
                 let tasks = &mut self.plan().tasks;
-                let index =
-                    tasks.iter().position(|&task| task == (id, true)).unwrap_or(tasks.len());
-                tasks.extend((index == tasks.len()).then_some((id, true)));
+                let index = tasks.iter().position(|&task| task == id).unwrap_or(tasks.len());
+                tasks.extend((index == tasks.len()).then_some(id));
                 self.b.i64(index as u64)
             }
-            ExprKind::Function(id) => {
-                self.routine(id, Door::Task { is_full: self.unit.functions[id].body.is_some() })?
-            }
+            ExprKind::Function(id) => self.routine(id, Door::Task)?,
             _ if self.is_native() => self.single(&call.callee)?,
             _ => return self.needs_cpu("a pointer to a function"),
         };
         let (size, align) = (self.b.i64(block.layout.size), self.b.i32(block.layout.align));
         let memory = self.call_host("ISPCAlloc", &[handle, size, align], &[ir::Type::I64])[0];
-        // The user's guide has a task start with the mask of its launch, but ispc's does not.
-        let everyone = self.b.bool(true);
-        self.under(everyone, |this| this.fill(memory, &block, signature, &args))?;
+        self.fill(memory, &block, signature, &args)?;
         self.call_host("ISPCLaunch", &[&[handle, task, memory], &*counts].concat(), &[]);
         self.leave_if_failed();
         Ok(())

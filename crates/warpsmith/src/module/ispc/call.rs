@@ -173,13 +173,13 @@ impl<'a> Call<'a> {
                 "a launch has over 2³² − 1 tasks",
             )));
         } else if instance.is_remote() {
-            let (memory, (function, is_full)) =
+            let (memory, function) =
                 (group.blocks.pop().unwrap_or_default(), instance.plan.tasks[task as usize]);
             let block = &memory[block as usize - memory.as_ptr().addr()..];
             let flushed = lock(&self.mirrors).flush(&instance.device);
             // SAFETY: the caller's promise.
             self.attempt(
-                flushed.and_then(|()| unsafe { instance.launch(function, is_full, block, counts) }),
+                flushed.and_then(|()| unsafe { instance.launch(function, block, counts) }),
             );
         } else {
             let first = group.launches.last().map_or(0, Launch::end);

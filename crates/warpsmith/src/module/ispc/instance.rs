@@ -28,7 +28,7 @@ pub(super) struct Instance {
     addresses: FxHashMap<String, u64>,
     code: Vec<cpu::Code>,
     exports: FxHashMap<String, Arc<Prepared>>,
-    kernels: Mutex<FxHashMap<(FunctionId, bool), Arc<Warp>>>,
+    kernels: Mutex<FxHashMap<FunctionId, Arc<Warp>>>,
 }
 
 struct Prepared {
@@ -95,7 +95,7 @@ impl Instance {
         unsafe {
             match *routine {
                 Some(routine) => Call::new(self, args).run(routine, &block),
-                None => self.launch(entry.function, true, &block, [1; 3]),
+                None => self.launch(entry.function, &block, [1; 3]),
             }
         }
     }
@@ -169,33 +169,22 @@ impl Instance {
     /// # Safety
     ///
     /// The function must be sound to run on the arguments in `block`.
-    pub unsafe fn launch(
-        &self,
-        function: FunctionId,
-        is_full: bool,
-        block: &[u8],
-        grid: [u32; 3],
-    ) -> Result<()> {
-        let known = lock(&self.kernels).get(&(function, is_full)).cloned();
-        let warp = known.map_or_else(|| with_deep_stack(|| self.warp(function, is_full)), Ok)?;
-        let params = warp
-            .entry
-            .params
-            .iter()
-            .map(|param| param.bytes.clone())
-            .chain((!is_full).then_some(0..4));
-        let args: Vec<_> = params.map(|bytes| Argument::Value(&block[bytes])).collect();
+    pub unsafe fn launch(&self, function: FunctionId, block: &[u8], grid: [u32; 3]) -> Result<()> {
+        let known = lock(&self.kernels).get(&function).cloned();
+        let warp = known.map_or_else(|| with_deep_stack(|| self.warp(function)), Ok)?;
+        let params = warp.entry.params.iter();
+        let args: Vec<_> =
+            params.map(|param| Argument::Value(&block[param.bytes.clone()])).collect();
         // SAFETY: the caller's promise.
         unsafe { warp.program.launch(&self.device, Grid::new(grid, [WARP, 1, 1]), &args) }
     }
 
-    fn warp(&self, function: FunctionId, is_full: bool) -> Result<Arc<Warp>> {
-        let kernel =
-            self.unit.kernel(function, is_full, &|symbol| self.addresses.get(symbol).copied());
+    fn warp(&self, function: FunctionId) -> Result<Arc<Warp>> {
+        let kernel = self.unit.kernel(function, &|symbol| self.addresses.get(symbol).copied());
         let program =
             Program::with_sources(kernel.map_err(|it| self.refused(&it))?, self.sources.clone());
         let warp = Arc::new(Warp { entry: self.unit.entry(function), program });
-        lock(&self.kernels).insert((function, is_full), warp.clone());
+        lock(&self.kernels).insert(function, warp.clone());
         Ok(warp)
     }
 }

@@ -104,7 +104,7 @@ impl Source {
         let unit = self.unit(true)?;
         let entries =
             unit.entries().into_iter().filter(|it| (it.is_task || !it.launches) && is_wanted(it));
-        entries.map(|entry| unit.kernel(entry.function, true, &|_| None)).collect()
+        entries.map(|entry| unit.kernel(entry.function, &|_| None)).collect()
     }
 }
 
