@@ -6,7 +6,7 @@ use crate::lower::{FAULT_PARAM, FIRST_BLOCK_PARAM, TABLES_PARAM, Workgroup};
 use crate::{DYNAMIC_SHARED_BYTES_ID, Entry, FAULT_ADDRESS_ID};
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op as S, StorageClass, Word};
 use std::collections::BTreeMap;
-use warpsmith_ir::{Access, Axis, Class, Diagnostic, ParamKind, Space, Special, Type, Value};
+use warpsmith_ir::{Access, Axis, Class, Diagnostic, ParamKind, Space, Special, Type};
 
 /// As much as one command can copy into a buffer.
 const MAX_ARGUMENT_BYTES: u32 = 65_536;

@@ -4,7 +4,6 @@ use super::Arrivals;
 use crate::syntax::{FunctionId, Operand, StateSpace, Statement, Tree, VariableId};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
-use warpsmith_ir::Entity;
 
 #[derive(Default)]
 pub struct Reach {
