@@ -21,7 +21,7 @@ fn a_missing_loader_or_driver_is_named_and_passed_over() {
         let (status, said) = run("run k.ptx --kernel scale --device vulkan -- 2 x.npy");
         assert!(status == Some(2) && said.contains(cause) && said.contains("installed"), "{said}");
         assert!(run("devices").1.contains("vulkan    not available"));
-        assert_eq!(run("run k.ptx --kernel scale -- 2 x.npy"), (Some(0), String::new()));
+        assert_eq!(run("run k.ptx --kernel scale --block 1 -- 2 x.npy"), (Some(0), String::new()));
     }
 }
 
@@ -38,7 +38,7 @@ fn no_submission_fails_in_silence() {
     cc.args(["-shared", "-fPIC", source, &format!("-DREAL={loader:?}"), "-o", "libvulkan.so.1"]);
     assert!(cc.current_dir(folder.0.path()).status().unwrap().success());
 
-    let line = "run k.ptx --kernel scale --device vulkan --save=1=out.npy -- 2 x.npy";
+    let line = "run k.ptx --kernel scale --device vulkan --block 1 --save=1=out.npy -- 2 x.npy";
     for good in 0.. {
         let (status, cause) = [(-4, "device was lost"), (-2, "OUT_OF_DEVICE_MEMORY")][good % 2];
         fs::write(folder.0.path().join("plan"), format!("{good} {status}")).unwrap();
