@@ -226,14 +226,16 @@ pub struct Signature {
     pub is_task: bool,
 }
 
+/// Where the members of each struct lie, for the rates that have been asked about.
+type MemberLayouts = FxHashMap<(StructId, Rate), Arc<[Layout]>>;
+
 #[derive(Default)]
 pub struct Types {
     pub gang: u32,
     pub structs: Table<StructId, Struct>,
     pub enums: Table<EnumId, Enum>,
     pub signatures: Table<SignatureId, Signature>,
-    /// Where the members of each struct lie, for the rates that have been asked about.
-    pub laid_out: Mutex<FxHashMap<(StructId, Rate), Arc<[Layout]>>>,
+    pub laid_out: Mutex<MemberLayouts>,
     inner: Table<TypeId, Type>,
     ids: FxHashMap<Type, TypeId>,
     signature_ids: FxHashMap<Signature, SignatureId>,
