@@ -180,6 +180,12 @@ same_as_host! {
         (0..x).map(|i| f16::from_f32(i as f32 * 7.3)).sum::<f16>().to_bits()
     }
 
+    fn a_divisor_with_a_subnormal_reciprocal_still_divides(x: u32) -> u64 {
+        let single = x as f32 * 1e36 / f32::from_bits(254 << 23);
+        let double = x as f64 * 1e306 / f64::from_bits(2046 << 52);
+        double.to_bits() ^ single.to_bits() as u64
+    }
+
     fn logarithms_to_any_base_and_sin_cos(x: u32) -> i32 {
         let (sin, cos) = (x as f64).sin_cos();
         (((x + 2) as f64).log(3.7) * 1000.0 + sin * 100.0 - cos * 10.0) as i32

@@ -271,7 +271,9 @@ impl Simplifier<'_> {
                 let inverse = float::encode(ty, divisor.recip());
                 let is_power_of_two = divisor.is_normal() && divisor.to_bits() << 12 == 0;
                 let exact = is_power_of_two && float::decode(ty, inverse) * divisor == 1.0;
-                exact.then(|| self.make_with(FMul, args[0], inverse))
+                // A device that flushes subnormals would multiply by zero.
+                let has_exponent = inverse & float::encode(ty, f64::INFINITY) != 0;
+                (exact && has_exponent).then(|| self.make_with(FMul, args[0], inverse))
             }
             _ => None,
         }
