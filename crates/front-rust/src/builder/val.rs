@@ -102,7 +102,7 @@ impl Val<bool> {
 
     /// As Rust's `self as U`.
     #[track_caller]
-    pub fn as_number<U: Integer>(self) -> Val<U> {
+    pub fn cast<U: Integer>(self) -> Val<U> {
         self.method("cast", &[])
     }
 }

@@ -28,8 +28,10 @@ use warpsmith_ir::Class;
 
 /// What a method is called on, behind any references.
 pub(crate) struct Receiver {
+    /// A copy, if the method takes `self`: Rust makes that before it evaluates the arguments.
     place: Place,
-    borrowed: bool,
+    /// The original, if it was reached through a reference.
+    referent: Option<Place>,
 }
 
 impl Receiver {
@@ -41,10 +43,9 @@ impl Receiver {
             let what = format!("kernels cannot leave an iterator part-way, as `{method}` does");
             return refuse(what, "call it straight on the range or on `iter()`, or on a clone");
         }
-        // A number is read before the arguments are evaluated.
-        let is_number = !borrowed && matches!(place.ty(), Ty::Prim(_));
-        let place = if is_number { Place::of(place.read()?) } else { place };
-        Ok(Self { place, borrowed })
+        let referent = borrowed.then(|| place.clone());
+        let place = if takes_value(method, &place.ty()) { Place::of(place.read()?) } else { place };
+        Ok(Self { place, referent })
     }
 
     /// A call in a user's source, where the method's name may be that of another trait's.
@@ -61,6 +62,23 @@ pub(crate) fn writes_receiver(method: &str) -> bool {
         || matches!(method, "copy_from_slice" | "clone_from_slice" | "copy_within")
 }
 
+/// Whether the method takes `self`. For one with no arguments the answer makes no difference.
+fn takes_value(method: &str, ty: &Ty) -> bool {
+    let only_looks = is_comparison(method)
+        || matches!(method, "clone" | "total_cmp" | "contains" | "start" | "end" | "as_ref")
+        || matches!(method, "is_some" | "is_none" | "is_ok" | "is_err");
+    match ty {
+        Ty::Slice(_) => false,
+        Ty::Array(..) => matches!(method, "map" | "min" | "max"),
+        _ if method == "take" => ty.std_name() != Some("Option"),
+        _ => !only_looks && !writes_receiver(method),
+    }
+}
+
+fn is_comparison(method: &str) -> bool {
+    matches!(method, "eq" | "ne" | "lt" | "le" | "gt" | "ge" | "cmp" | "partial_cmp")
+}
+
 pub(crate) fn missing<T>(method: &str, ty: &Ty) -> Flow<T> {
     unsupported(format_args!("`{method}` on `{ty}`"))
 }
@@ -72,8 +90,13 @@ pub(crate) fn method(
     args: &[Term],
     result: Option<Ty>,
 ) -> Flow<Term> {
-    let Receiver { place, borrowed } = receiver;
+    let Receiver { place, referent } = receiver;
     let ty = place.ty();
+    let is_range = ty.std_name().is_some_and(|name| name.starts_with("Range"));
+    // rustc may take it for `Iterator`'s, which compares the items and not the bounds.
+    if is_range && is_comparison(name) {
+        return missing(name, &ty);
+    }
     let this = || if ty.element().is_some() { Ok(place.clone().into()) } else { place.read() };
     if let (Some(operator), [other]) = (operator_named(name), args) {
         return binary(operator, this()?, other.clone());
@@ -91,7 +114,10 @@ pub(crate) fn method(
             return Ok(Term::option(ordered, ordering(&this()?, other)?));
         }
         ("min" | "max", [other], _) if !matches!(other, Term::Scalar(_)) => {
-            let this = if let Term::Ref(_) = other { place.into() } else { place.read()? };
+            let this = match (other, referent) {
+                (Term::Ref(_), Some(referent)) => referent.into(),
+                _ => place.read()?,
+            };
             let other = other.clone();
             let swap = compare(Operator::Lt, other.clone(), this.clone())?;
             return select(if name == "min" { swap } else { !swap }, other, this);
@@ -100,10 +126,10 @@ pub(crate) fn method(
     }
     match (&ty, ty.std_name()) {
         (Ty::Prim(_), _) => scalar_method(name, place.read()?.num()?, args, result),
-        (Ty::Array(..) | Ty::Slice(_), _) => slice::method(name, &place, borrowed, args),
+        (Ty::Array(..) | Ty::Slice(_), _) => slice::method(name, &place, referent.is_some(), args),
         (_, Some("Option" | "Result")) => option::method(name, &place, args),
         (_, Some("Ordering")) => ordering_method(name, place.read()?, args),
-        (_, Some(range)) if range.starts_with("Range") => range_method(name, &place, args, result),
+        _ if is_range => range_method(name, &place, args, result),
         _ => match (place.read()?, name) {
             (Term::Iter(iter), _) => iterator::method(name, &iter, args, result),
             (Term::Text(text), "len") => Ok(Num::usize(text.len() as u64).into()),

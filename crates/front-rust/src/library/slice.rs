@@ -94,12 +94,9 @@ pub(super) fn method(name: &str, this: &Place, borrowed: bool, args: &[Term]) ->
         ("into_iter", []) if !borrowed => Ok(Iter::over(this.read()?)?.into()),
         ("iter" | "into_iter", []) => Ok(Iter::over(this.clone().into())?.into()),
         ("chunks" | "chunks_exact" | "windows", [size]) => pieces(name, this.slice()?, size.num()?),
-        ("map", [change]) => {
-            let copy = Place::of(this.read()?);
-            array_from_fn(this.ty().part_count(), |index| {
-                change.call([copy.element(index)?.read()?])
-            })
-        }
+        ("map", [change]) => array_from_fn(this.ty().part_count(), |index| {
+            change.call([this.element(index)?.read()?])
+        }),
 
         ("swap", [a, b]) => swap(&this.index(a.num()?)?, &this.index(b.num()?)?).map(done),
         ("reverse", []) => count_up(length >> one, |index| {

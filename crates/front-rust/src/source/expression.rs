@@ -1,11 +1,10 @@
 //! Expressions, in Rust's order of evaluation.
 
-use super::pattern::no_match;
 use super::probe::{Fact, Function};
-use super::syntax::{Arm, At, Expr, FactId, Literal, Operator, Pattern, Receiver, Target};
+use super::syntax::{At, Binding, Expr, FactId, Literal, Operator, Pattern, Receiver, Target};
 use super::{Frame, set};
 use crate::library::{self, iterator::Iter, slice};
-use crate::trace::control::{Exit, and_then, block, if_else, repeat, short_circuit, when};
+use crate::trace::control::{Exit, block, if_else, repeat, short_circuit, when};
 use crate::trace::num::Num;
 use crate::trace::operators::{binary, cast};
 use crate::trace::place::{Memory, Place, Site};
@@ -14,9 +13,6 @@ use crate::trace::{Diverged, Flow, emit, refuse, unreachable, unsupported};
 use crate::types::{Prim, Ty};
 use std::rc::Rc;
 use warpsmith_ir::Op;
-
-/// A `match` with more arms than this is a flat list of tests, so that it does not nest too deep.
-const MAX_NESTED_ARMS: usize = 8;
 
 pub(super) fn site<T>(node: &'static T) -> Site {
     std::ptr::from_ref(node).addr()
@@ -127,7 +123,9 @@ impl Frame {
             Expr::Assign(pattern, value) => {
                 self.bind_value(pattern, self.value(value)?).map(|()| Term::unit())
             }
-            Expr::Update(at, operator, place, value) => self.update(at, operator, place, value),
+            Expr::Update(at, operator, place, value, order) => {
+                self.update(at, operator, place, value, order)
+            }
 
             Expr::Block(steps) => steps.iter().try_fold(Term::unit(), |_, step| self.value(step)),
             Expr::Let(at, pattern, value, otherwise) => {
@@ -240,16 +238,19 @@ impl Frame {
         Term::from_parts(ty.clone(), parts.into_iter().enumerate().map(part).collect::<Flow<_>>()?)
     }
 
-    /// For primitives, Rust evaluates the right side of `+=` first.
     fn update(
         &self,
         at: At,
         operator: Operator,
         place: &'static Expr,
         value: &'static Expr,
+        order: Option<FactId>,
     ) -> Flow<Term> {
-        let value = self.value(value)?;
-        let place = self.place(place, true)?.peeled()?;
+        let (place, value) = (|| self.place(place, true)?.peeled(), || self.value(value));
+        let (place, value) = match order.map(|fact| self.call.facts[fact]) {
+            Some(Fact::PlaceFirst(true)) => (place()?, value()?),
+            _ => value().and_then(|value| Ok((place()?, value)))?,
+        };
         self.at(at);
         place.write(binary(operator, place.read()?, value)?).map(|()| Term::unit())
     }
@@ -263,7 +264,7 @@ impl Frame {
         if pattern.takes_value() {
             return self.bind_value(pattern, self.value(value)?);
         }
-        let place = self.place(value, false)?;
+        let place = self.place(value, pattern.binds(Binding::RefMut))?;
         if let Some(otherwise) = otherwise {
             when(!self.test(pattern, &place)?, || {
                 self.value(otherwise).and_then(|_| unreachable())
@@ -275,57 +276,6 @@ impl Frame {
     fn declare(&self, variable: usize, ty: &Ty, site: Site) -> Flow<Term> {
         set(&self.variables, variable, Place::uninitialised(ty, site)?);
         Ok(Term::unit())
-    }
-
-    fn match_expression(
-        &self,
-        at: At,
-        scrutinee: &'static Expr,
-        arms: &'static [Arm],
-    ) -> Flow<Term> {
-        let mut place = self.place(scrutinee, false)?;
-        // A number is read once, since another thread's write must not make it match no arm.
-        if matches!(place.ty(), Ty::Prim(_)) && !arms.iter().any(|arm| arm.pattern.borrows()) {
-            place = Place::of(place.read()?);
-        }
-        self.at(at);
-        let Some((listed, nested)) = arms
-            .split_at_checked(arms.len().saturating_sub(MAX_NESTED_ARMS))
-            .filter(|(listed, _)| !listed.is_empty())
-        else {
-            return self.arms(&place, arms);
-        };
-        block(|exit| {
-            for arm in listed {
-                when(self.arm_applies(&place, arm)?, || exit.take(self.arm(&place, arm)?))?;
-            }
-            self.arms(&place, nested)
-        })
-    }
-
-    fn arms(&self, place: &Place, arms: &'static [Arm]) -> Flow<Term> {
-        match arms {
-            [] => no_match(),
-            [last @ Arm { guard: None, pattern, .. }] => {
-                self.confirm(pattern, place).and_then(|()| self.arm(place, last))
-            }
-            [arm, rest @ ..] => if_else(
-                self.arm_applies(place, arm)?,
-                || self.arm(place, arm),
-                || self.arms(place, rest),
-            ),
-        }
-    }
-
-    fn arm_applies(&self, place: &Place, arm: &'static Arm) -> Flow<Num> {
-        let matches = self.test(&arm.pattern, place)?;
-        let Some(guard) = &arm.guard else { return Ok(matches) };
-        and_then(matches, || self.bind(&arm.pattern, place, false).and_then(|()| self.num(guard)))
-    }
-
-    fn arm(&self, place: &Place, arm: &'static Arm) -> Flow<Term> {
-        self.bind(&arm.pattern, place, false)?;
-        self.value(&arm.body)
     }
 
     fn within(&self, target: Target, exit: Exit, body: &'static Expr) -> Flow<Term> {

@@ -1,5 +1,6 @@
 //! Traces the functions that the macros have described. Every call is inlined.
 
+mod arms;
 mod expression;
 pub(crate) mod format;
 mod pattern;

@@ -9,7 +9,7 @@ use crate::trace::operators::equal;
 use crate::trace::place::Place;
 use crate::trace::term::Term;
 use crate::trace::{Flow, check, refuse, unreachable, unsupported};
-use crate::types::Ty;
+use crate::types::{Prim, Ty};
 use warpsmith_ir::Class;
 
 const NO_MATCH: &str = "no pattern matches: the value is unwritten, or another thread changed it";
@@ -20,8 +20,17 @@ impl Pattern {
         matches!(self, Self::Bind(_, Binding::Plain | Binding::Mutable, None))
     }
 
-    pub(super) fn borrows(&self) -> bool {
-        self.bindings().iter().any(|(_, binding)| matches!(binding, Binding::Ref | Binding::RefMut))
+    pub(super) fn binds(&self, wanted: Binding) -> bool {
+        self.bindings().iter().any(|&(_, binding)| binding == wanted)
+    }
+
+    pub(super) fn has_alternatives(&self) -> bool {
+        match self {
+            Self::Bind(_, _, Some(inner)) | Self::Deref(inner) => inner.has_alternatives(),
+            Self::Named(_, fields) => fields.iter().any(|(_, part)| part.has_alternatives()),
+            Self::Positional(_, parts, _) => parts.iter().any(Self::has_alternatives),
+            _ => matches!(self, Self::Or(_)),
+        }
     }
 
     fn bindings(&self) -> Vec<(VariableId, Binding)> {
@@ -68,6 +77,27 @@ impl Frame {
                 let (fits, parts) = split(pattern, &place.clone().peeled()?)?;
                 parts.iter().try_fold(fits, |so_far, (pattern, part)| {
                     and_then(so_far, || self.test(pattern, part))
+                })
+            }
+        }
+    }
+
+    /// How many choices among the pattern's alternatives match.
+    pub(super) fn ways_to_match(&self, pattern: &'static Pattern, place: &Place) -> Flow<Num> {
+        match pattern {
+            _ if !pattern.has_alternatives() || place.ty() == Ty::Never => {
+                Ok(self.test(pattern, place)?.cast(Prim::U32))
+            }
+            Pattern::Bind(_, _, Some(inner)) => self.ways_to_match(inner, place),
+            Pattern::Deref(inner) => self.ways_to_match(inner, &place.clone().deref()?),
+            Pattern::Or(cases) => cases
+                .iter()
+                .try_fold(Num::u32(0), |sum, case| Ok(sum + self.ways_to_match(case, place)?)),
+            _ => {
+                let (fits, parts) = split(pattern, &place.clone().peeled()?)?;
+                parts.iter().try_fold(fits.cast(Prim::U32), |ways, (pattern, part)| {
+                    let more = || Ok((ways * self.ways_to_match(pattern, part)?).into());
+                    if_else(ways.is_zero(), || Ok(ways.into()), more)?.num()
                 })
             }
         }

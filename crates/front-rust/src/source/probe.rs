@@ -29,6 +29,8 @@ pub enum Fact {
     Resolved,
     /// It means this one instead.
     Shadowed(&'static str),
+    /// Whether a `+=` evaluates its place before its value.
+    PlaceFirst(bool),
 }
 
 /// A type, with no value.
@@ -140,6 +142,40 @@ impl<F, Twin> Probe<(F, Twin)> {
         if shares_path { Fact::Resolved } else { Probe::<F>::NEW.is_std() }
     }
 }
+
+/// Rust's own `+=` evaluates its right side first. A trait's, as on `f16` or a generic type, is a
+/// call, and starts on the left. rustc takes the inherent method here just where it takes its own.
+impl<L, R> Probe<(L, R)> {
+    pub fn left(self, place: &L) -> &L {
+        place
+    }
+
+    pub fn right(self, value: R) -> R {
+        value
+    }
+}
+
+impl<L: Primitive, R: Primitive> Probe<(L, R)> {
+    pub fn order_of_update(self) -> Fact {
+        Fact::PlaceFirst(false)
+    }
+}
+
+pub trait Overloaded: Sized {
+    fn order_of_update(self) -> Fact {
+        Fact::PlaceFirst(true)
+    }
+}
+
+impl<T> Overloaded for Probe<T> {}
+
+pub trait Primitive {}
+
+macro_rules! primitives {
+    ($($type:ty),*) => { $(impl Primitive for $type {})* };
+}
+
+primitives!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
 
 /// Gives `mem::take` the signature of `mem::replace`, so that the host can make the default.
 pub fn as_replace<T>(_: impl Fn(&mut T) -> T) -> fn(&mut T, T) -> T {

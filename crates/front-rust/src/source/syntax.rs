@@ -88,7 +88,8 @@ pub enum Expr {
     /// An `as`, or a coercion to a declared type.
     Cast(At, Child, FactId),
     Assign(&'static Pattern, Child),
-    Update(At, Operator, Child, Child),
+    /// With which side comes first, where that can matter.
+    Update(At, Operator, Child, Child, Option<FactId>),
 
     /// Gives the value of the last expression.
     Block(Children),

@@ -172,10 +172,12 @@ impl Body {
                 Some(Stmt::Macro(call)) => call.semi_token.is_none(),
                 _ => false,
             };
+            let (depth, first_use) = (body.scope.len(), body.uses.len());
             let mut steps: Vec<_> =
                 block.stmts.iter_mut().filter_map(|stmt| body.statement(stmt)).collect();
             steps.extend((!has_value).then(unit));
-            if let [only] = &steps[..] { only.clone() } else { quote!(E::Block(&[#(#steps),*])) }
+            body.refuse_hiding_items(block, depth, first_use);
+            quote!(E::Block(&[#(#steps),*]))
         })
     }
 

@@ -240,15 +240,22 @@ impl Body {
         let Some(operator) = operator.map(|name| format_ident!("{name}")) else {
             return self.refuse(op.span(), "kernels do not have this operator");
         };
-        node(
-            kind,
-            [
-                self.at(op.span()),
-                quote!(Operator::#operator),
-                self.operand(left),
-                self.child(right),
-            ],
-        )
+        // Nothing that the right side does can change which place a plain variable is.
+        let is_ordered = kind == "Update" && !matches!(**left, Expr::Path(_));
+        let (at, operands) = (self.at(op.span()), [self.operand(left), self.child(right)]);
+        let order = (kind == "Update")
+            .then(|| optional(is_ordered.then(|| self.order_of_update(op.span(), left, right))));
+        let order = order.into_iter();
+        let kind = format_ident!("{kind}");
+        quote!(E::#kind(#at, Operator::#operator, #(#operands),* #(, #order)*))
+    }
+
+    /// The fact of which side of a `+=` or its like is evaluated first.
+    fn order_of_update(&mut self, span: Span, left: &mut Expr, right: &mut Expr) -> usize {
+        let (probe, fact) = self.probe(span, quote!(order_of_update()));
+        replace(left, quote_spanned!(probe.span()=> (*#probe.left(&#left))));
+        replace(right, quote_spanned!(probe.span()=> #probe.right(#right)));
+        fact
     }
 }
 

@@ -4,6 +4,7 @@
 mod call;
 mod control;
 mod expression;
+mod items;
 mod macros;
 mod pattern;
 
@@ -145,7 +146,11 @@ pub fn describe(
             #lets
             #block
         };
-        let __facts: &[#support::Fact] = &[#(#facts),*];
+        let __facts: &[#support::Fact] = {
+            #[allow(unused_imports)]
+            use #support::Overloaded as _;
+            &[#(#facts),*]
+        };
         {
             use #support::syntax::{*, Expr as E, Pattern as P};
             use ::core::option::Option::{None, Some};

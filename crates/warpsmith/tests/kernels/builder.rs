@@ -62,7 +62,7 @@ fn methods_are_named_as_rusts_are() {
             x.overflowing_sub(7)
                 .field::<bool>("1")
                 .select(Val::array([x, x + 1]).at((x & 1).cast()), 99)
-                + x.lt(3).as_number()
+                + x.lt(3).cast()
         },
         |x| if x < 7 { x + (x & 1) } else { 99 } + u32::from(x < 3),
     );

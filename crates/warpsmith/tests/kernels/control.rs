@@ -202,6 +202,59 @@ same_as_host! {
         hash_of(&table) ^ hash_of(&[sum, wrapped, tuple.0, tuple.1, tuple.2])
     }
 
+    #[allow(clippy::mixed_read_write_in_expression, unused_assignments)]
+    fn a_receiver_is_copied_before_the_arguments_run(x: u32) -> u64 {
+        let (mut list, mut slot, mut pair, mut sum) = ([x, 7], Some(x), (x, 1), 0);
+        for element in &mut list {
+            sum += element.wrapping_mul(next(element));
+        }
+        let kept = slot.filter(|_| { slot = Some(99); true });
+        let (first, both) = (slot.unwrap_or({ slot = Some(3); 4 }), slot.xor(slot.take()));
+        let least = pair.min({ pair = (0, 0); (9, 9) });
+        let doubled = list.map({ list[0] = 0; |element| element * 2 });
+        hash_of(&[sum, first, least.0, doubled[0]]) ^ hash_of(&[kept, both].map(option))
+    }
+
+    #[allow(unused_assignments, unused_braces, clippy::blocks_in_conditions)]
+    fn a_block_gives_a_copy(x: u32) -> u64 {
+        let (mut number, mut list, mut sum) = (x, [x, x + 1], 0);
+        next(&mut { number });
+        ({ list })[0] = 77;
+        match { number } {
+            ref mut low @ 0..9 => *low = 50,
+            _ => number += 1,
+        }
+        for element in &{ list } {
+            list[1] = 0;
+            sum += element;
+        }
+        hash_of(&[number, sum])
+    }
+
+    fn an_overloaded_update_starts_on_the_left(x: u32) -> u64 {
+        fn update<T: Number>(table: &mut [T], counter: &mut u32) {
+            table[next(counter) as usize] += next(counter).cast::<T>();
+        }
+        let (mut counter, mut numbers, mut halves) = (x % 3, [0u32; 16], [f16::ZERO; 16]);
+        update(&mut numbers, &mut counter);
+        numbers[next(&mut counter) as usize] += &next(&mut counter);
+        halves[next(&mut counter) as usize] += f16::from_f32(next(&mut counter) as f32);
+        let mut untyped = [0; 16];
+        untyped[next(&mut counter) as usize] += { next(&mut counter); 1 };
+        hash_of(&numbers) ^ hash_of(&halves) ^ hash_of(&untyped).rotate_left(1)
+    }
+
+    #[allow(clippy::manual_range_patterns)]
+    fn a_guard_runs_for_each_alternative_that_matches(x: u32) -> u32 {
+        let mut tries = 0;
+        let arm = match (x % 4, half(x / 4)) {
+            (1, _) | (_, None) if next(&mut tries) == 2 => 1,
+            (0 | 2..=3 | 1..=3, Some(1 | 3 | 1..=4) | None) if next(&mut tries) > 3 => 2,
+            _ => 3,
+        };
+        arm * 100 + tries
+    }
+
     fn destructuring_assignment_and_late_initialisation(x: u32) -> u64 {
         let (mut a, mut b, mut list) = (x, 1, [0; 3]);
         for _ in 0..x % 7 {

@@ -115,7 +115,8 @@ fn lookalike<const CASE: u32>(out: &mut [u32]) {
         19 => (x > 1).count_ones(),
         20 => [x as f32, 1.0].min([2.0, 0.0])[1] as u32,
         21 => (x as f32, 1.0f32).max((2.0, 0.0)).1 as u32,
-        _ => [x as f32, 1.0].len() as u32,
+        22 => [x as f32, 1.0].len() as u32,
+        _ => u32::from((x..x).eq(1..1)),
     };
 }
 
@@ -125,7 +126,7 @@ fn lookalikes_are_refused_on_their_line() {
         ($($case:literal)*) => { [$(lookalike::kernel::<$case>()),*] };
     }
     let kernels: [Result<&Kernel>; _] =
-        cases!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22);
+        cases!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
     for (case, kernel) in (0..).zip(kernels) {
         let error = kernel.expect_err(&format!("case {case} is refused"));
         let (text, place) = (error.to_string(), format!("lookalikes.rs:{}:", FIRST_CASE + case));
@@ -133,7 +134,8 @@ fn lookalikes_are_refused_on_their_line() {
             0..4 => "put `#[device]` on it",
             4..10 => "derive `Copy`",
             10..14 => "use `matches!`",
-            _ => "not the standard one",
+            14..23 => "not the standard one",
+            _ => "`eq` on `Range",
         };
         assert_eq!(error.kind(), ErrorKind::Unsupported, "{text}");
         assert!(text.contains(&place) && text.contains(cure), "{text}");

@@ -67,3 +67,28 @@ fn safe_by_another_meaning(row: [u32; 4], out: &mut [u32]) {
 }
 
 fn main() {}
+
+mod items {
+    #[warpsmith::device]
+    pub fn change(x: u32) -> u32 {
+        x + 1
+    }
+}
+
+#[kernel]
+fn hidden_by_name(out: &mut [u32]) {
+    let change = |x: u32| x;
+    out[0] = {
+        use items::change; // error: rename one of them
+        change(1)
+    };
+}
+
+#[kernel]
+fn hidden_by_glob(out: &mut [u32]) {
+    let change = |x: u32| x; // error: cannot take address
+    out[0] = {
+        use items::*;
+        change(1)
+    };
+}

@@ -1,0 +1,68 @@
+//! A block's own items hide the variables around it, which the tracer would go on using.
+
+use super::Body;
+use proc_macro2::Ident;
+use syn::visit::Visit;
+use syn::{Block, Item, Stmt, UseGlob, UseName, UseRename, parse_quote};
+
+/// The values that some items declare.
+#[derive(Default)]
+struct Declared {
+    names: Vec<Ident>,
+    has_glob: bool,
+}
+
+impl Visit<'_> for Declared {
+    fn visit_item(&mut self, item: &Item) {
+        match item {
+            Item::Fn(function) => self.names.push(function.sig.ident.clone()),
+            Item::Const(constant) => self.names.push(constant.ident.clone()),
+            Item::Static(constant) => self.names.push(constant.ident.clone()),
+            Item::Struct(record) => self.names.push(record.ident.clone()),
+            Item::Use(import) => self.visit_item_use(import),
+            _ => {}
+        }
+    }
+
+    fn visit_use_name(&mut self, import: &UseName) {
+        self.names.push(import.ident.clone());
+    }
+
+    fn visit_use_rename(&mut self, import: &UseRename) {
+        self.names.push(import.rename.clone());
+    }
+
+    fn visit_use_glob(&mut self, _: &UseGlob) {
+        self.has_glob = true;
+    }
+}
+
+impl Body {
+    /// The scope had this `depth` where the block starts, and `first_use` is the block's first.
+    pub(super) fn refuse_hiding_items(
+        &mut self,
+        block: &mut Block,
+        depth: usize,
+        first_use: usize,
+    ) {
+        let mut declared = Declared::default();
+        for stmt in &block.stmts {
+            if let Stmt::Item(item) = stmt {
+                declared.visit_item(item);
+            }
+        }
+        if declared.names.is_empty() && !declared.has_glob {
+            return;
+        }
+        let mut used = self.scope[..depth].to_vec();
+        used.retain(|(_, variable)| self.uses[first_use..].contains(variable));
+        for (name, _) in used {
+            if let Some(item) = declared.names.iter().find(|&item| *item == name) {
+                self.refuse(item.span(), "this hides a variable of the kernel; rename one of them");
+            } else if declared.has_glob {
+                // Only rustc knows what a glob brings. A function or a constant has no address.
+                block.stmts.insert(0, parse_quote!(let _ = &raw const #name;));
+            }
+        }
+    }
+}
