@@ -33,8 +33,8 @@ pub fn warp_scan<T: Data + Copy + 'static>(mut value: T, combine: impl Fn(T, T) 
     value
 }
 
-/// The values of all the block's threads, combined in order. Every thread must call it, and gets
-/// the same result.
+/// The values of all the block's threads, combined in order. Every thread must call it, or the
+/// launch fails, and each gets the same result.
 ///
 /// `combine` must be associative. The block may have any shape, and x counts fastest. A call may
 /// wait for the block, but does not stand in for `sync_threads`.
@@ -130,22 +130,32 @@ fn across_warps<T: Data + Copy + 'static>(
     combine: impl Fn(T, T) -> T,
 ) -> (T, T) {
     let threads = block_dim().x * block_dim().y * block_dim().z;
+    let lanes = min(WARP_SIZE, threads - warp_id() * WARP_SIZE);
+    assert!(active_mask().count_ones() == lanes, "every thread must call a block's sum or scan");
     if threads <= WARP_SIZE {
         return (nothing, shuffle(within, threads - 1));
     }
-    let mut totals = shared::<T, MOST_WARPS>();
-    if lane_id() == min(WARP_SIZE, threads - warp_id() * WARP_SIZE) - 1 {
-        totals[warp_id() as usize % MOST_WARPS] = within;
+    // A barrier passes over warps that have returned, so each warp watches for the next.
+    let (mut totals, mut has_come) = (shared::<T, MOST_WARPS>(), shared::<u32, MOST_WARPS>());
+    let (warps, is_last) = (threads.div_ceil(WARP_SIZE), lane_id() == lanes - 1);
+    let own = warp_id() as usize % MOST_WARPS;
+    let watched = ((warp_id() + 1) % warps) as usize % MOST_WARPS;
+    if is_last {
+        (totals[own], has_come[watched]) = (within, 0);
     }
     sync_threads();
-    let (mut before, mut total) = (nothing, totals[0]); // Every thread of the block must call.
-    for warp in 1..threads.div_ceil(WARP_SIZE) {
+    if is_last {
+        has_come[own] = 1;
+    }
+    let (mut before, mut total) = (nothing, totals[0]);
+    for warp in 1..warps {
         if warp == warp_id() {
             before = total;
         }
-        total = combine(total, totals[warp as usize]); // Every thread of the block must call.
+        total = combine(total, totals[warp as usize]);
     }
     // The next turn of a loop around this call writes the same memory.
     sync_threads();
+    assert!(!is_last || has_come[watched] == 1, "every thread must call a block's sum or scan");
     (before, total)
 }

@@ -1,6 +1,6 @@
 //! Reductions and scans across a block.
 
-use crate::harness::check;
+use crate::harness::{check, on_each_device, one_block};
 use warpsmith::prelude::*;
 
 const SAME: (u32, u32) = (1, 0);
@@ -38,4 +38,26 @@ fn a_block_of_any_shape_combines_in_order() {
         let expected = Vec::from_iter((0..seeds.len()).map(|i| [up_to(i), total, total, sum]));
         check(in_turns::kernel(), Grid::new([1; 3], block), &seeds, &expected);
     }
+}
+
+#[kernel]
+fn without_some(first: u32, end: u32, out: &mut [u32]) {
+    if (first..end).contains(&thread_idx().x) {
+        return;
+    }
+    out[global_index()] = block_sum(1);
+}
+
+#[test]
+fn a_sum_that_some_threads_leave_out_is_a_fault() {
+    on_each_device(without_some::kernel(), |device| {
+        let mut out = device.zeros(100)?;
+        let absent = [(20, 3, 4), (100, 99, 100), (100, 0, 32), (100, 32, 96), (100, 96, 100)];
+        for (threads, first, end) in absent {
+            let launched = without_some(device, one_block(threads), first, end, &mut out);
+            let error = launched.and_then(|()| device.wait()).unwrap_err();
+            assert!(error.to_string().contains("every thread must call"), "{error}");
+        }
+        Ok(())
+    });
 }
