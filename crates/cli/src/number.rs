@@ -15,7 +15,7 @@ pub enum Number {
 impl Number {
     pub fn parse(text: &str, param: Option<ParamType>) -> Option<Self> {
         let text = text.replace('_', "");
-        let is_float = matches!(param, Some(ParamType::Float(_)));
+        let is_float = matches!(param, Some(ParamType::Float(_) | ParamType::Bfloat16));
         match integer(&text) {
             Some(0) if is_float && text.starts_with('-') => return Some(Self::Float(-0.0)),
             Some(value) if i64::try_from(value).is_ok() => return Some(Self::Signed(value as i64)),

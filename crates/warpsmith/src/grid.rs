@@ -29,6 +29,7 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Grid {
     extent: Extent,
     shared_bytes: usize,

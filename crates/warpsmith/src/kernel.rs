@@ -170,7 +170,10 @@ impl Kernel {
         let mut arguments = SmallVec::<[Argument<'_>; 16]>::new();
         for (parameter, arg) in self.parameters.iter().zip(args) {
             match &arg.content {
-                Content::Buffer(extent, _) => arguments.push(Argument::Buffer(extent)),
+                Content::Buffer(extent, passing) => {
+                    let is_writable = *passing == Passing::Mutable;
+                    arguments.push(Argument::Buffer { extent, is_writable });
+                }
                 Content::Value(value) => {
                     let room;
                     (room, unused) = unused.split_at_mut(parameter.value_bytes());

@@ -4,7 +4,7 @@ use crate::backend::{Compiled, Compiler, with_deep_stack};
 use crate::buffer::Extent;
 use crate::grid::SharedMemory;
 use crate::render::Sources;
-use crate::{Device, Error, Grid, Result, Target, lock};
+use crate::{Device, DeviceKind, Error, Grid, Result, Target, lock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,7 +18,10 @@ const WIDE_ALIGNMENT: u32 = 16;
 pub(crate) enum Argument<'a> {
     /// For a `Scalar` or a `Bytes` parameter of the same size.
     Value(&'a [u8]),
-    Buffer(&'a Extent),
+    Buffer {
+        extent: &'a Extent,
+        is_writable: bool,
+    },
 }
 
 /// All that a compiled form is specialised on. Streams of one piece of hardware share their code.
@@ -28,6 +31,8 @@ struct Variant {
     block: [u32; 3],
     /// A bit for each of the first parameters that is a buffer of [`WIDE_ALIGNMENT`].
     aligned: u64,
+    /// The same for buffers that are only lent for reading. The checker holds a kernel to that.
+    read_only: u64,
     skips_checks: bool,
 }
 
@@ -94,6 +99,7 @@ impl Program {
             compiler: device.compiler().clone(),
             block: shape.block,
             aligned,
+            read_only: if device.kind() == DeviceKind::Check { self.read_only(args) } else { 0 },
             skips_checks: device.skips_checks(),
         };
         let compiled = self.compiled(variant)?;
@@ -129,7 +135,7 @@ impl Program {
                     put(bytes)
                 }
                 // An imported kernel may take a pointer as a plain integer.
-                (ParamKind::Scalar | ParamKind::Buffer { .. }, Argument::Buffer(extent))
+                (ParamKind::Scalar | ParamKind::Buffer { .. }, Argument::Buffer { extent, .. })
                     if size == 8 =>
                 {
                     let name = &param.name;
@@ -149,6 +155,14 @@ impl Program {
         if args.next().is_some() { Err(misfit("too many arguments")) } else { Ok(aligned) }
     }
 
+    fn read_only(&self, args: &[Argument<'_>]) -> u64 {
+        let params = (0..).zip(&self.kernel.params).filter(|(_, it)| it.kind != ParamKind::Length);
+        let lent = params
+            .zip(args)
+            .filter(|(_, arg)| matches!(arg, Argument::Buffer { is_writable: false, .. }));
+        lent.fold(0, |bits, ((index, _), _)| bits | 1u64.unbounded_shl(index))
+    }
+
     fn compiled(&self, variant: Variant) -> Result<Arc<Compiled>> {
         let cache = || lock(&self.cache);
         let cell = cache().entry(variant.clone()).or_default().clone();
@@ -161,6 +175,11 @@ impl Program {
     fn specialised(&self, variant: &Variant) -> Kernel {
         let mut kernel = Kernel { block: Some(variant.block), ..self.kernel.clone() };
         for (index, param) in kernel.params.iter_mut().enumerate() {
+            if variant.read_only.unbounded_shr(index as u32) & 1 == 1 {
+                let align =
+                    if let ParamKind::Buffer { align, .. } = param.kind { align } else { 1 };
+                param.kind = ParamKind::Buffer { align, writable: false };
+            }
             if let ParamKind::Buffer { align, .. } = &mut param.kind
                 && variant.aligned.unbounded_shr(index as u32) & 1 == 1
             {

@@ -49,12 +49,15 @@ impl Drop for Stream {
     }
 }
 
+/// Those that each thread has open, innermost last. No list is empty.
+pub(crate) type Collections<T> = FxHashMap<ThreadId, Vec<T>>;
+
 /// Takes each kind of news from running kernels to where it belongs.
 #[derive(Default)]
 pub(crate) struct Feedback {
-    /// Prints gather in the last of these, or else go to standard output.
-    pub captures: Vec<String>,
-    pub tallies: Vec<Tally>,
+    /// Prints gather in the last of each thread's, or else go to standard output.
+    pub captures: Collections<String>,
+    pub tallies: Collections<Tally>,
     error: Option<Error>,
     /// The threads that have queued kernels since the last wait.
     launchers: FxHashSet<ThreadId>,
@@ -65,11 +68,11 @@ pub(crate) struct Feedback {
 
 impl Feedback {
     pub fn print(&mut self, text: &str) {
-        match self.captures.last_mut() {
-            Some(captured) => *captured += text,
+        if self.captures.is_empty() {
             // A reader that has gone away is no reason to fail the launch.
-            None => _ = std::io::stdout().write_all(text.as_bytes()),
+            _ = std::io::stdout().write_all(text.as_bytes());
         }
+        self.captures.values_mut().flat_map(|open| open.last_mut()).for_each(|it| *it += text);
     }
 
     /// Keeps an error for the caller, or shows a warning the first time that its lines cause it.

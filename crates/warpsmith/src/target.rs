@@ -23,6 +23,7 @@ use warpsmith_ir::{Diagnostic, Kernel};
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Target {
     form: Form,
     block: Option<[u32; 3]>,
@@ -91,7 +92,8 @@ impl Target {
             #[cfg(feature = "vulkan")]
             Form::Spirv { .. } => {
                 let error = Error::argument("SPIR-V is not text, so it has no listing");
-                return Err(error.help("build it, and give that to `spirv-dis`"));
+                return Err(error
+                    .help("give the bytes of `build`, or the words of `spirv`, to `spirv-dis`"));
             }
             Form::X86 => kernels.into_iter().map(|it| Ok(machine_code(it)?.1.listing())).collect(),
         };

@@ -101,7 +101,7 @@ impl Backend for Checker {
             }
             feedback.report(found, &compiled.sources);
         }
-        feedback.tallies.iter_mut().for_each(|tally| tally.add(&outcome.counts.lines));
+        feedback.tallies.values_mut().flatten().for_each(|tally| tally.add(&outcome.counts.lines));
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Watching queued work: its time, its prints and its accesses.
 
 use super::{Device, DeviceKind};
-use crate::stream::Feedback;
+use crate::stream::{Collections, Feedback};
 use crate::{Error, LineAccesses, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
@@ -72,13 +72,18 @@ impl Device {
     /// Opens a collection in the feedback while `work` runs, and gives it with the work's outcome.
     fn gather<T: Default>(
         &self,
-        open: fn(&mut Feedback) -> &mut Vec<T>,
+        open: fn(&mut Feedback) -> &mut Collections<T>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<(T, Result<()>)> {
         self.wait()?;
-        open(&mut self.lock().feedback).push(T::default());
+        let thread = std::thread::current().id();
+        open(&mut self.lock().feedback).entry(thread).or_default().push(T::default());
         let worked = catch_unwind(AssertUnwindSafe(|| work().and_then(|()| self.wait())));
-        let gathered = open(&mut self.lock().feedback).pop().unwrap_or_default();
+        let mut stream = self.lock();
+        let collections = open(&mut stream.feedback);
+        let gathered = collections.get_mut(&thread).and_then(Vec::pop).unwrap_or_default();
+        collections.retain(|_, open| !open.is_empty());
+        drop(stream);
         Ok((gathered, worked.unwrap_or_else(|panic| resume_unwind(panic))))
     }
 }

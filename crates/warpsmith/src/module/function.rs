@@ -24,7 +24,7 @@ use warpsmith_ir::Kernel;
 /// let (x, mut y) = (device.upload(&[1f32, 2.0])?, device.zeros::<f32>(2)?);
 /// let args = [2.into(), 2.5.into(), (&x).into(), (&mut y).into()];
 /// saxpy.check(&device, Grid::over(2), &args)?;
-/// // SAFETY: the checker has passed this very launch.
+/// // SAFETY: the checker has passed this very launch, whose buffers are whole.
 /// unsafe { saxpy.launch(&device, Grid::over(2), &args)? };
 /// assert_eq!(y.to_vec()?, [5.0, 10.0]);
 /// # Ok::<(), warpsmith::Error>(())
@@ -79,7 +79,8 @@ impl Function {
     ///
     /// The kernel has raw pointers, and nothing checks its accesses. With these arguments and this
     /// grid it must stay inside its own memory and their buffers, write only to buffers that are
-    /// passed as `&mut`, and be free of data races. [`check`](Self::check) tests most of that.
+    /// passed as `&mut`, and be free of data races. [`check`](Self::check) tests that, but knows
+    /// only the bounds of whole buffers, not those of views.
     pub unsafe fn launch(&self, device: &Device, grid: Grid, args: &[RawArg<'_>]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.0.launch(device, grid, args) }

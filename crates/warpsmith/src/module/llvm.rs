@@ -138,7 +138,7 @@ impl Language for Llvm {
             Given::Integer(value) => Some(Number::Integer(value)),
             Given::Float(value) => Some(Number::Float(value)),
             Given::Bytes(bytes) => Some(Number::Bytes(bytes.into())),
-            Given::Buffer(..) => None,
+            Given::Buffer { .. } => None,
         });
         self.constants.insert(index, numbers.collect());
         !matches!(&self.contents, Contents::Module(module) if module.dialect() != Dialect::Air)

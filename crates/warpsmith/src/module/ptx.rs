@@ -4,7 +4,7 @@ use super::language::{Language, Opened};
 use crate::render::Sources;
 use crate::{Error, ParamType, Result, Signature};
 use warpsmith_front_ptx::{Entry, Module, ParameterType};
-use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_ir::{Diagnostic, Kernel, Type};
 
 pub(super) struct Ptx(Module);
 
@@ -33,6 +33,7 @@ impl Language for Ptx {
 pub(super) fn signature(entry: &Entry) -> Signature {
     let params = entry.params.iter().map(|param| match param.ty {
         ParameterType::Integer(ty) => ParamType::Integer(ty.bytes() as usize),
+        ParameterType::Float(Type::BF16) => ParamType::Bfloat16,
         ParameterType::Float(ty) => ParamType::Float(ty.bytes() as usize),
         ParameterType::Pointer => ParamType::Pointer,
         ParameterType::Bytes { size, .. } => ParamType::Struct(size as usize),

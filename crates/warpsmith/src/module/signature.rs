@@ -36,6 +36,8 @@ pub enum ParamType {
     Integer(usize),
     /// An IEEE float of this many bytes.
     Float(usize),
+    /// A `bf16`.
+    Bfloat16,
     /// The address of a buffer, or 0.
     Pointer,
     /// A struct of this many bytes, passed by value.
@@ -64,8 +66,12 @@ pub(super) enum Given<'a> {
     Integer(i128),
     Float(f64),
     Bytes(&'a [u8]),
-    /// With the size of an element.
-    Buffer(&'a Extent, #[cfg_attr(not(feature = "ispc"), expect(dead_code))] usize),
+    Buffer {
+        extent: &'a Extent,
+        #[cfg_attr(not(feature = "ispc"), expect(dead_code))]
+        element_bytes: usize,
+        is_writable: bool,
+    },
 }
 
 /// An argument in the form that its parameter has.
@@ -127,18 +133,19 @@ impl ParamType {
                 let count = 1i128 << (8 * bytes);
                 number(value as u64, bytes).filter(|_| (-count / 2..count).contains(&value))
             }
-            (Self::Float(bytes), Given::Integer(value)) => {
+            (_, Given::Integer(value)) if let Some(ty) = self.float_type() => {
                 let alu = if value < 0 { Alu::SignedToFloat } else { Alu::UnsignedToFloat };
-                number(alu.evaluate(Type::I64, float_type(bytes), [value as u64, 0, 0]), bytes)
+                number(alu.evaluate(Type::I64, ty, [value as u64, 0, 0]), ty.bytes() as usize)
             }
-            (Self::Float(bytes), Given::Float(value)) => {
-                let bits = float::encode(float_type(bytes), value);
-                let is_finite = float::decode(float_type(bytes), bits).is_finite();
-                number(bits, bytes).filter(|_| is_finite == value.is_finite())
+            (_, Given::Float(value)) if let Some(ty) = self.float_type() => {
+                let bits = float::encode(ty, value);
+                let is_finite = float::decode(ty, bits).is_finite();
+                number(bits, ty.bytes() as usize).filter(|_| is_finite == value.is_finite())
             }
+            (Self::Bfloat16, Given::Bytes(_)) => Self::Float(2).fit(arg),
             (Self::Pointer, Given::Integer(0)) => number(0, 8),
-            (Self::Pointer | Self::Integer(8), Given::Buffer(extent, _)) => {
-                Some(Fitted::Other(Argument::Buffer(extent)))
+            (Self::Pointer | Self::Integer(8), Given::Buffer { extent, is_writable, .. }) => {
+                Some(Fitted::Other(Argument::Buffer { extent, is_writable }))
             }
             (Self::Integer(size) | Self::Float(size) | Self::Struct(size), Given::Bytes(bytes)) => {
                 (bytes.len() == size).then_some(Fitted::Other(Argument::Value(bytes)))
@@ -152,17 +159,20 @@ impl ParamType {
             Self::Integer(8) => "a 64-bit integer or a buffer".into(),
             Self::Integer(bytes) => format!("an integer of {} bits", 8 * bytes),
             Self::Float(_) => format!("an {self}"),
+            Self::Bfloat16 => format!("a {self}"),
             Self::Pointer => "a buffer".into(),
             Self::Struct(bytes) => format!("a struct of {bytes} bytes"),
         }
     }
-}
 
-fn float_type(bytes: usize) -> Type {
-    match bytes {
-        2 => Type::F16,
-        4 => Type::F32,
-        _ => Type::F64,
+    fn float_type(self) -> Option<Type> {
+        match self {
+            Self::Bfloat16 => Some(Type::BF16),
+            Self::Float(2) => Some(Type::F16),
+            Self::Float(4) => Some(Type::F32),
+            Self::Float(_) => Some(Type::F64),
+            _ => None,
+        }
     }
 }
 
@@ -182,13 +192,13 @@ impl<'a> RawArg<'a> {
     }
 
     pub(super) fn is_buffer(&self) -> bool {
-        matches!(self.0, Given::Buffer(..))
+        matches!(self.0, Given::Buffer { .. })
     }
 
     /// The addresses of a buffer.
     #[cfg(feature = "ispc")]
     pub(super) fn memory(self) -> Option<std::ops::Range<u64>> {
-        let Given::Buffer(extent, element_bytes) = self.0 else { return None };
+        let Given::Buffer { extent, element_bytes, .. } = self.0 else { return None };
         Some(extent.address..extent.address + (extent.len * element_bytes) as u64)
     }
 }
@@ -207,17 +217,18 @@ from_numbers!(Integer as i128: bool, i8, i16, i32, i64, isize, u8, u16, u32, u64
 from_numbers!(Float as f64: f32, f64);
 
 macro_rules! from_memory {
-    ($($ty:ty),*) => {$(
+    ($is_writable:literal: $($ty:ty),*) => {$(
         impl<'a, T> From<$ty> for RawArg<'a> {
             fn from(view: $ty) -> Self {
-                Self(Given::Buffer(View::extent(view), size_of::<T>()))
+                let (extent, element_bytes) = (View::extent(view), size_of::<T>());
+                Self(Given::Buffer { extent, element_bytes, is_writable: $is_writable })
             }
         }
     )*};
 }
 
-from_memory!(&'a View<T>, &'a mut View<T>, &'a Buffer<T>, &'a mut Buffer<T>);
-from_memory!(&'a SubView<'_, T>, &'a SubViewMut<'_, T>, &'a mut SubViewMut<'_, T>);
+from_memory!(false: &'a View<T>, &'a Buffer<T>, &'a SubView<'_, T>, &'a SubViewMut<'_, T>);
+from_memory!(true: &'a mut View<T>, &'a mut Buffer<T>, &'a mut SubViewMut<'_, T>);
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -235,6 +246,7 @@ impl fmt::Display for ParamType {
         match self {
             Self::Integer(bytes) => write!(f, "int{}", 8 * bytes),
             Self::Float(bytes) => write!(f, "f{}", 8 * bytes),
+            Self::Bfloat16 => f.write_str("bf16"),
             Self::Pointer => f.write_str("pointer"),
             Self::Struct(bytes) => write!(f, "struct of {bytes} bytes"),
         }
@@ -247,7 +259,7 @@ impl fmt::Display for Given<'_> {
             Self::Integer(value) => write!(f, "the number {value}"),
             Self::Float(value) => write!(f, "the number {value:?}"),
             Self::Bytes(bytes) => write!(f, "a value of {} bytes", bytes.len()),
-            Self::Buffer(..) => f.write_str("a buffer"),
+            Self::Buffer { .. } => f.write_str("a buffer"),
         }
     }
 }

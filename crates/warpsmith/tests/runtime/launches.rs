@@ -189,6 +189,32 @@ fn a_capture_that_fails_passes_its_prints_on_and_one_that_panics_ends() -> Resul
 }
 
 #[test]
+fn captures_that_overlap_each_keep_their_own_prints() {
+    for device in devices() {
+        let (one, step) = (Grid::new([1; 3], [1; 3]), std::sync::Barrier::new(2));
+        // The first to open is the first to close.
+        std::thread::scope(|scope| {
+            let second = scope.spawn(|| {
+                step.wait();
+                device.capture_prints(|| {
+                    step.wait();
+                    step.wait();
+                    say(&device, one, 2.0)
+                })
+            });
+            let first = device.capture_prints(|| {
+                step.wait();
+                step.wait();
+                say(&device, one, 1.0)
+            });
+            step.wait();
+            assert_eq!(first.unwrap(), "0 of 1.0\n");
+            assert_eq!(second.join().unwrap().unwrap(), "0 of 1.0\n0 of 2.0\n");
+        });
+    }
+}
+
+#[test]
 fn timing_waits_and_returns_a_fault() -> Result<()> {
     for device in devices() {
         let (from, mut to) = (device.upload(&[3; 1000])?, device.zeros(1000)?);

@@ -96,3 +96,39 @@ fn an_error_on_a_huge_line_gives_only_its_place() {
     let text = module(&text).and_then(|it| it.function("k")).unwrap_err().to_string();
     assert!(text.contains("<ptx>:4") && !text.contains("aaa"), "{text}");
 }
+
+#[test]
+fn the_checker_holds_a_kernel_to_a_shared_borrow() -> Result<()> {
+    let device = Device::open("check")?;
+    let saxpy = Module::load("tests/saxpy.ptx")?.function("saxpy")?;
+    let (x, mut y) = (device.upload(&[1f32, 2.0])?, device.zeros::<f32>(2)?);
+    let error = saxpy.check(&device, ONE, &[1.into(), 2.into(), (&x).into(), (&y).into()]);
+    assert_eq!((error.unwrap_err().kind(), y.to_vec()?), (ErrorKind::Bounds, vec![0.0; 2]));
+
+    y.copy_from(&x)?;
+    let (low, mut high) = y.split_at_mut(1)?;
+    saxpy.check(&device, ONE, &[1.into(), 3.into(), (&low).into(), (&mut high).into()])?;
+    assert_eq!(y.to_vec()?, [1.0, 5.0]);
+    Ok(())
+}
+
+#[test]
+fn a_number_is_rounded_to_the_kind_of_half_that_its_parameter_has() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "target triple = \"nvptx64-nvidia-cuda\"
+        define ptx_kernel void @k(half %a, bfloat %b, bfloat %c, ptr %out) {
+          %second = getelementptr i16, ptr %out, i64 1
+          %third = getelementptr i16, ptr %out, i64 2
+          store half %a, ptr %out
+          store bfloat %b, ptr %second
+          store bfloat %c, ptr %third
+          ret void
+        }";
+    std::fs::write(folder.path().join("k.ll"), source).unwrap();
+    let (device, module) = (Device::open("check")?, Module::load(folder.path().join("k.ll"))?);
+    let mut out = device.zeros::<u16>(3)?;
+    let args = [1.5.into(), 1.5.into(), 100_000.into(), (&mut out).into()];
+    module.function("k")?.check(&device, ONE, &args)?;
+    assert_eq!(out.to_vec()?, [0x3e00, 0x3fc0, 0x47c3]);
+    Ok(())
+}

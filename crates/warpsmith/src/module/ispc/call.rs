@@ -82,7 +82,7 @@ impl<'a> Call<'a> {
                 .filter_map(RawArg::memory)
                 .for_each(|range| mirrors.add(range));
         }
-        let captured = instance.device.lock().feedback.captures.last().map(|_| Mutex::default());
+        let captured = (!instance.device.lock().feedback.captures.is_empty()).then(Mutex::default);
         let (groups, handles, error) = Default::default();
         Self { instance, mirrors: Mutex::new(mirrors), groups, handles, captured, error }
     }

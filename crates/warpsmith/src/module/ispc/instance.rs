@@ -85,7 +85,7 @@ impl Instance {
             let place = &mut block[param.bytes.clone()];
             match arg.as_argument() {
                 Argument::Value(bytes) => place.copy_from_slice(bytes),
-                Argument::Buffer(extent) => {
+                Argument::Buffer { extent, .. } => {
                     self.device.check_owns(extent, format_args!("argument {index}"))?;
                     place.copy_from_slice(&extent.address.to_le_bytes());
                 }
