@@ -6,8 +6,9 @@
 
 use super::Emitter;
 use super::module::Id;
-use rustc_hash::FxHashMap;
-use spirv::{Op as S, SelectionControl, Word};
+use super::unrolling::miscounted_counters;
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{LoopControl, Op as S, SelectionControl, Word};
 use warpsmith_ir::{Def, Function, InstData, Label, Op, Region, SideTable, Type, Value};
 use warpsmith_opt::analysis::{Incoming, Target};
 
@@ -20,6 +21,7 @@ pub struct Flow {
     blocks: FxHashMap<Target, Id>,
     /// The variable that carries each result of a construct and each parameter of a loop.
     carriers: SideTable<Value, Id>,
+    miscounted: FxHashSet<Value>,
 }
 
 /// A loop or a switch.
@@ -36,7 +38,7 @@ struct Construct {
 
 impl Flow {
     pub fn of(function: &Function) -> Self {
-        let mut flow = Self::default();
+        let mut flow = Self { miscounted: miscounted_counters(function), ..Self::default() };
         flow.survey(function, &Incoming::of(function), function.body);
         flow
     }
@@ -173,7 +175,9 @@ impl Emitter<'_> {
         self.give_to_carriers(params, &self.function[label].args);
         self.code.put(S::Branch, &[header]);
         self.start_block(header);
-        self.code.put(S::LoopMerge, &[end, next_turn, 0]);
+        let stays_rolled = params.iter().any(|param| self.flow.miscounted.contains(param));
+        let control = if stays_rolled { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
+        self.code.put(S::LoopMerge, &[end, next_turn, control.bits()]);
         self.code.put(S::Branch, &[start]);
         self.start_block(start);
         self.take_from_carriers(params);

@@ -9,6 +9,7 @@ mod interface;
 mod memory;
 mod module;
 mod tiles;
+mod unrolling;
 mod warp;
 
 pub use module::Module;

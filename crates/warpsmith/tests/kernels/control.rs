@@ -31,6 +31,17 @@ same_as_host! {
         if x < 3 { 1 } else if x % 3 == 1 { x * 2 } else if x > LIMIT { 7 } else { x + 100 }
     }
 
+    fn a_counter_may_wrap_on_its_first_step(x: u32) -> u32 {
+        let (mut counter, mut sum) = ((x % 4).wrapping_sub(1), x);
+        loop {
+            sum = sum * 3 + 1;
+            counter = counter.wrapping_add(1);
+            if counter >= 4 {
+                return sum;
+            }
+        }
+    }
+
     fn short_circuits_skip_the_access(x: u32) -> u32 {
         let (table, i, mut calls) = ([3, 0, 5, 0, 1], x as usize, 0);
         let and = i < table.len() && table[i] > 0;
