@@ -3,7 +3,8 @@
 use super::{Handle, Val, here};
 use crate::library::{self, slice};
 use crate::trace::Flow;
-use crate::trace::place::{Memory, Place};
+use crate::trace::memory::Memory;
+use crate::trace::place::Place;
 use crate::trace::term::Term;
 use crate::types::Ty;
 use crate::vocabulary::{Order, Scope};

@@ -1,7 +1,8 @@
 //! Asynchronous copies from a buffer to shared memory.
 
+use crate::trace::memory::Memory;
 use crate::trace::num::Num;
-use crate::trace::place::{Memory, Place};
+use crate::trace::place::Place;
 use crate::trace::term::Term;
 use crate::trace::{Flow, check, emit, refuse};
 use crate::types::{Prim, Ty};

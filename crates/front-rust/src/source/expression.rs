@@ -1,13 +1,16 @@
 //! Expressions, in Rust's order of evaluation.
 
 use super::probe::{Fact, Function};
-use super::syntax::{At, Binding, Expr, FactId, Literal, Operator, Pattern, Receiver, Target};
+use super::syntax::{
+    At, Binding, Expr, FactId, Literal, Operator, Pattern, Receiver, Target, VariableId,
+};
 use super::{Frame, set};
 use crate::library::{self, iterator::Iter, slice};
 use crate::trace::control::{Exit, block, if_else, repeat, short_circuit, when};
+use crate::trace::memory::Memory;
 use crate::trace::num::Num;
 use crate::trace::operators::{binary, cast};
-use crate::trace::place::{Memory, Place, Site};
+use crate::trace::place::{Place, Site};
 use crate::trace::term::Term;
 use crate::trace::{Diverged, Flow, emit, refuse, unreachable, unsupported};
 use crate::types::{Prim, Ty};
@@ -178,7 +181,9 @@ impl Frame {
             Expr::Std(at, name, result, args) => {
                 library::function(name, &self.operands(at, args)?, result.map(|ty| self.ty(ty)))
             }
-            Expr::Closure(params, body, moved) => self.closure(params, body, moved),
+            Expr::Closure(params, body, captures, moves) => {
+                self.closure(params, body, captures, moves)
+            }
             Expr::Apply(at, closure, args) => {
                 let closure = self.value(closure)?;
                 closure.call(self.operands(at, args)?)
@@ -332,13 +337,18 @@ impl Frame {
         &self,
         params: &'static [(Pattern, Option<FactId>)],
         body: &'static Expr,
-        moved: &'static [usize],
+        captures: &'static [VariableId],
+        moves: bool,
     ) -> Flow<Term> {
         let captured = self.clone();
-        for variable in moved {
-            // The copy is read-only: Rust would give each copy of the closure one of its own.
-            let copy = self.variable(*variable)?.read()?;
-            set(&captured.variables, *variable, Place::variable(copy, false, site(variable))?);
+        for variable in captures {
+            let place = self.variable(*variable)?;
+            let place = match moves {
+                // The copy is read-only: Rust would give each copy of the closure one of its own.
+                true => Place::variable(place.read()?, false, site(variable))?,
+                false => place.captured()?,
+            };
+            set(&captured.variables, *variable, place);
         }
         Ok(Term::Closure(Rc::new(move |args| captured.clone().run(params, args, body))))
     }

@@ -116,8 +116,8 @@ pub enum Expr {
     Method(At, &'static str, FactId, Option<FactId>, Children),
     /// A function of the standard library that takes no `self`, and its result's type.
     Std(At, &'static str, Option<FactId>, Children),
-    /// The parameters, the body, and the variables that `move` copies.
-    Closure(&'static [(Pattern, Option<FactId>)], Child, &'static [VariableId]),
+    /// The parameters, the body, the outer variables that it uses, and whether it is `move`.
+    Closure(&'static [(Pattern, Option<FactId>)], Child, &'static [VariableId], bool),
     Apply(At, Child, Children),
 
     Print(At, &'static Format),

@@ -1,7 +1,8 @@
 //! Branches and loops. A construct's result type is found from the values that leave it.
 
+use super::memory::Memory;
 use super::num::Num;
-use super::place::{Memory, Place};
+use super::place::Place;
 use super::term::Term;
 use super::{Diverged, Flow, unreachable, with, within_limits};
 use crate::types::{Prim, Ty};

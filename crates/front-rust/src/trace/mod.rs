@@ -3,6 +3,7 @@
 //! Operators cannot take a context, so the kernel under construction belongs to the thread.
 
 pub(crate) mod control;
+pub(crate) mod memory;
 pub(crate) mod num;
 pub(crate) mod operators;
 pub(crate) mod place;
@@ -16,8 +17,8 @@ use place::{Site, Storage};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use warpsmith_ir::{
-    Builder, Class, Diagnostic, Field, Kernel, Message, MessageData, Op, Reading, Symbol, limits,
-    verify,
+    Builder, Class, Diagnostic, Field, Kernel, Local, Message, MessageData, Op, Reading, Symbol,
+    limits, verify,
 };
 
 /// Control does not get here: the code has jumped, has failed, or has been refused.
@@ -35,6 +36,8 @@ pub(crate) struct State {
     pub storage: FxHashMap<Site, Storage>,
     /// Whether `storage` has grown, so that the kernel must be traced again.
     pub stale: bool,
+    /// For each local that a closure has of its own, the one that it was copied from.
+    pub originals: FxHashMap<Local, Local>,
     pub tables: FxHashMap<(Vec<u8>, u32), Symbol>,
     pub private_bytes: u64,
     pub calls: usize,
@@ -79,6 +82,7 @@ pub(crate) fn trace(name: &str, mut body: impl FnMut()) -> Result<Kernel, Diagno
             merges: Vec::new(),
             storage,
             stale: false,
+            originals: FxHashMap::default(),
             tables: FxHashMap::default(),
             private_bytes: 0,
             calls: 0,

@@ -1,7 +1,8 @@
 //! A kernel's parameters: how each reaches the device, and what the body then sees.
 
+use super::memory::Memory;
 use super::num::Num;
-use super::place::{Memory, Place};
+use super::place::Place;
 use super::term::Term;
 use super::{Flow, refuse, with};
 use crate::data::{Constant, Data};

@@ -1,7 +1,8 @@
 //! Rust's values while a kernel is traced: trees whose leaves are IR values.
 
+use super::memory::Memory;
 use super::num::Num;
-use super::place::{Memory, Place};
+use super::place::Place;
 use super::{Flow, refuse, unsupported, with};
 use crate::data::{Constant, TEXT};
 use crate::library::iterator::Iter;

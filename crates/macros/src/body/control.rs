@@ -411,10 +411,11 @@ impl Body {
             quote_spanned!(generated_at(closure.or1_token.span)=> { loop {} #(#witnesses)* (#value) }),
         );
 
-        let mut moved = self.uses[first_use..].to_vec();
-        moved.retain(|&variable| closure.capture.is_some() && variable < first_variable);
-        moved.sort_unstable();
-        moved.dedup();
-        quote!(E::Closure(&[#(#params),*], &#tree, &[#(#moved),*]))
+        let mut captures = self.uses[first_use..].to_vec();
+        captures.retain(|&variable| variable < first_variable);
+        captures.sort_unstable();
+        captures.dedup();
+        let moves = closure.capture.is_some();
+        quote!(E::Closure(&[#(#params),*], &#tree, &[#(#captures),*], #moves))
     }
 }

@@ -144,4 +144,46 @@ same_as_host! {
         repeatedly(x % 5, |turn| total += turn);
         hash_of(&[total, added, frozen(1), at(&[1, 2, 3], x as usize), twice(frozen, 2), twice(|y| y * x, 3), adder(x)(4)])
     }
+
+    fn a_closure_keeps_what_it_captured_when_the_variable_is_assigned(x: u32) -> u64 {
+        let (list, mut low, mut high) = ([x, 2, 3, 4], 10, 20);
+        let mut rest = &list[..];
+        let first = || rest[0];
+        rest = &rest[1..];
+        let mut pop = || {
+            let mut advance = || rest = &rest[1..];
+            advance();
+            rest[0]
+        };
+        let popped = pop();
+
+        let mut target = &mut low;
+        let mut bump = || *target += x;
+        target = &mut high;
+        bump();
+        *target += 1;
+
+        let mut cursor = (&list[0], 0);
+        let mut count = || {
+            cursor.1 += 1;
+            *cursor.0
+        };
+        cursor.0 = &list[3];
+        let counted = count();
+
+        let mut ticket = Ticket(x);
+        let spend = || ticket.spend();
+        ticket = Ticket(7);
+        hash_of(&[first(), popped, rest[0], low, high, counted, *cursor.0, cursor.1, spend(), ticket.0])
+    }
+}
+
+#[derive(Data)]
+struct Ticket(u32);
+
+#[device]
+impl Ticket {
+    fn spend(self) -> u32 {
+        self.0
+    }
 }
