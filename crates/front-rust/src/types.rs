@@ -357,6 +357,11 @@ impl Ty {
         self.holds(&Self::is_large_array)
     }
 
+    /// How many references deep it is.
+    pub(crate) fn references(&self) -> usize {
+        if let Self::Ref(target) = self { 1 + target.references() } else { 0 }
+    }
+
     pub(crate) fn holds_reference(&self) -> bool {
         self.holds(&|ty| matches!(ty, Self::Ref(_) | Self::Opaque(_)))
     }

@@ -151,11 +151,15 @@ impl Field {
             return self.pad(self.in_c(conversion, blank, bits), Align::Right);
         }
         if self.ty.is_bool() {
-            return self.pad((bits != 0).to_string(), Align::Left);
+            return self.pad_text(&(bits != 0).to_string());
         }
         if self.reading == Reading::Char {
             let letter = char::from_u32(bits as u32).unwrap_or(char::REPLACEMENT_CHARACTER);
-            return self.pad(letter.into(), Align::Left);
+            let quoted = format!("{letter:?}");
+            return match self.notation {
+                Notation::Debug => quoted[1..quoted.len() - 1].into(),
+                _ => self.pad_text(&letter.to_string()),
+            };
         }
         let (radix, number) = self.digits(bits);
         let (sign, digits) = match number.strip_prefix('-') {
@@ -169,6 +173,12 @@ impl Field {
             return format!("{prefix}{digits:0>width$}");
         }
         self.pad(prefix + digits, Align::Right)
+    }
+
+    /// A precision cuts text short.
+    fn pad_text(&self, text: &str) -> String {
+        let most = self.precision.map_or(usize::MAX, usize::from);
+        self.pad(text.chars().take(most).collect(), Align::Left)
     }
 
     /// The prefix of the radix, and the number with no padding.

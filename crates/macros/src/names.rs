@@ -49,6 +49,12 @@ pub fn has_inferred_result(name: &str) -> bool {
         || name.contains("from") && !name.ends_with("slice")
 }
 
+/// Whether the method may give a `None` or an `Err` without the tracer seeing what `Some` would hold.
+pub fn may_lack_payload(name: &str, arity: usize) -> bool {
+    is_listed("then map and_then and copied cloned reduce find position last", name)
+        || is_listed("min max", name) && arity == 0
+}
+
 /// How many parameters the closure has that the method takes last.
 pub fn closure_arity(name: &str) -> Option<usize> {
     let unary = "map map_or map_or_else and_then filter filter_map take_while for_each any all find

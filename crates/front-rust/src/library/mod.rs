@@ -39,7 +39,13 @@ impl Receiver {
     pub fn new(method: &str, place: Place, named: bool) -> Flow<Self> {
         let borrowed = matches!(place.ty(), Ty::Ref(_));
         let place = if method == "clone" { place.deref()? } else { place.peeled()? };
-        if (named || borrowed) && matches!(method, "any" | "all" | "position" | "find") {
+        let is_iterator = is_range(&place.ty()) || matches!(place, Place::Held(Term::Iter(_), _));
+        let advances = match method {
+            "any" | "all" | "position" | "find" => named || borrowed,
+            "clone" | "len" | "is_empty" | "contains" | "start" | "end" => false,
+            _ => borrowed && is_iterator,
+        };
+        if advances {
             let what = format!("kernels cannot leave an iterator part-way, as `{method}` does");
             return refuse(what, "call it straight on the range or on `iter()`, or on a clone");
         }
@@ -75,6 +81,10 @@ fn takes_value(method: &str, ty: &Ty) -> bool {
     }
 }
 
+fn is_range(ty: &Ty) -> bool {
+    ty.std_name().is_some_and(|name| name.starts_with("Range"))
+}
+
 fn is_comparison(method: &str) -> bool {
     matches!(method, "eq" | "ne" | "lt" | "le" | "gt" | "ge" | "cmp" | "partial_cmp")
 }
@@ -92,9 +102,8 @@ pub(crate) fn method(
 ) -> Flow<Term> {
     let Receiver { place, referent } = receiver;
     let ty = place.ty();
-    let is_range = ty.std_name().is_some_and(|name| name.starts_with("Range"));
     // rustc may take it for `Iterator`'s, which compares the items and not the bounds.
-    if is_range && is_comparison(name) {
+    if is_range(&ty) && is_comparison(name) {
         return missing(name, &ty);
     }
     let this = || if ty.element().is_some() { Ok(place.clone().into()) } else { place.read() };
@@ -129,7 +138,7 @@ pub(crate) fn method(
         (Ty::Array(..) | Ty::Slice(_), _) => slice::method(name, &place, referent.is_some(), args),
         (_, Some("Option" | "Result")) => option::method(name, &place, args),
         (_, Some("Ordering")) => ordering_method(name, place.read()?, args),
-        _ if is_range => range_method(name, &place, args, result),
+        _ if is_range(&ty) => range_method(name, &place, args, result),
         _ => match (place.read()?, name) {
             (Term::Iter(iter), _) => iterator::method(name, &iter, args, result),
             (Term::Text(text), "len") => Ok(Num::usize(text.len() as u64).into()),

@@ -86,9 +86,7 @@ pub(super) fn method(name: &str, this: &Place, args: &[Term]) -> Flow<Term> {
             let old = this.read()?;
             let new =
                 args.first().map_or_else(Term::none, |value| Term::option(yes, value.clone()));
-            if !matches!(this, Place::Held(_, None)) {
-                this.write(new)?;
-            }
+            this.write(new)?;
             Ok(old)
         }
         ("insert" | "get_or_insert", [value]) => {

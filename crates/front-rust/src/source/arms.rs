@@ -2,7 +2,7 @@
 
 use super::Frame;
 use super::pattern::no_match;
-use super::syntax::{Arm, At, Binding, Expr};
+use super::syntax::{Arm, At, Binding, Expr, Pattern};
 use crate::trace::Flow;
 use crate::trace::control::{and_then, block, if_else, repeat, when};
 use crate::trace::num::Num;
@@ -39,7 +39,15 @@ impl Frame {
         let binds = |binding| arms.iter().any(|arm| arm.pattern.binds(binding));
         let mut place = self.place(scrutinee, binds(Binding::RefMut))?;
         // A number is read once, since another thread's write must not make it match no arm.
-        if matches!(place.ty(), Ty::Prim(_)) && !binds(Binding::Ref) && !binds(Binding::RefMut) {
+        // A guard may change it only if no pattern tests it.
+        let tests = |arm: &Arm| {
+            !matches!(arm.pattern, Pattern::Any | Pattern::Bind(_, _, None | Some(Pattern::Any)))
+        };
+        if matches!(place.ty(), Ty::Prim(_))
+            && arms.iter().any(tests)
+            && !binds(Binding::Ref)
+            && !binds(Binding::RefMut)
+        {
             place = Place::of(place.read()?);
         }
         self.at(at);

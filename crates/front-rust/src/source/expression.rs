@@ -1,9 +1,7 @@
 //! Expressions, in Rust's order of evaluation.
 
 use super::probe::{Fact, Function};
-use super::syntax::{
-    At, Binding, Expr, FactId, Literal, Operator, Pattern, Receiver, Target, VariableId,
-};
+use super::syntax::{At, Binding, Expr, FactId, Literal, Operator, Pattern, Receiver, Target};
 use super::{Frame, set};
 use crate::library::{self, iterator::Iter, slice};
 use crate::trace::control::{Exit, block, if_else, repeat, short_circuit, when};
@@ -14,7 +12,6 @@ use crate::trace::place::{Place, Site};
 use crate::trace::term::Term;
 use crate::trace::{Diverged, Flow, emit, refuse, unreachable, unsupported};
 use crate::types::{Prim, Ty};
-use std::rc::Rc;
 use warpsmith_ir::Op;
 
 pub(super) fn site<T>(node: &'static T) -> Site {
@@ -39,15 +36,22 @@ pub(super) fn literal(literal: &Literal, ty: &Ty) -> Num {
 impl Frame {
     /// `to_write` tells that the place is about to be written or borrowed mutably.
     pub(super) fn place(&self, expr: &'static Expr, to_write: bool) -> Flow<Place> {
+        if to_write {
+            self.allow_write(expr, false)?;
+        }
+        self.path(expr, to_write)
+    }
+
+    fn path(&self, expr: &'static Expr, to_write: bool) -> Flow<Place> {
         match *expr {
             Expr::Variable(variable) => self.variable(variable),
             Expr::Field(at, base, name) => {
-                let base = self.place(base, to_write)?;
+                let base = self.path(base, to_write)?;
                 self.at(at);
                 base.peeled()?.field(name)
             }
             Expr::Index(at, base, index) => {
-                let base = self.place(base, to_write)?.peeled()?;
+                let base = self.path(base, to_write)?.peeled()?;
                 let index = self.value(index)?;
                 self.at(at);
                 slice::index(&base, &index)
@@ -91,7 +95,10 @@ impl Frame {
                 self.place(expr, false)?.read()
             }
             Expr::Borrow(place, mutable) => Ok(match self.place(place, mutable)? {
-                place @ Place::Held(Term::Ref(_), None) if mutable => place.writable()?,
+                reference @ Place::Held(Term::Ref(_), None) if mutable => {
+                    self.allow_write(place, true)?;
+                    reference.writable()?
+                }
                 place => place,
             }
             .into()),
@@ -99,7 +106,8 @@ impl Frame {
             Expr::Tuple(parts) => self.values(parts).map(Term::tuple),
             Expr::Array(elements) => Term::array(self.values(elements)?),
             Expr::Repeat(at, element, ty) => self.repeated(at, element, &self.ty(ty)),
-            Expr::Record(ty, variant, fields, rest) => {
+            Expr::Record(at, ty, variant, fields, rest) => {
+                self.at(at);
                 self.record(&self.ty(ty), variant, fields, rest)
             }
             Expr::Range(start, end, inclusive) => {
@@ -123,6 +131,16 @@ impl Frame {
                 self.at(at);
                 cast(value, &self.ty(ty))
             }
+            Expr::Dereferenced(fact, value) => match (self.value(value)?, self.call.facts[fact]) {
+                (value, Fact::References(depth)) => value.with_references(depth),
+                _ => unreachable!("the macro asked for the references"),
+            },
+            Expr::Completed(fact, value) => match (self.value(value)?, self.call.facts[fact]) {
+                (value, Fact::Type(ty)) if value.ty().holds(&|ty| *ty == Ty::Never) => {
+                    value.coerce(&ty())
+                }
+                (value, _) => Ok(value),
+            },
             Expr::Assign(pattern, value) => {
                 self.bind_value(pattern, self.value(value)?).map(|()| Term::unit())
             }
@@ -221,10 +239,12 @@ impl Frame {
         let Some(record) = ty.record() else { return unsupported(format_args!("making a `{ty}`")) };
         let variant = record.variant(variant);
         let range = variant.map_or(0..record.fields.len(), |variant| variant.fields.clone());
-        if variant.is_none() && (!record.variants.is_empty() || matches!(fields, [("0", _), ..])) {
+        let is_whole = rest.is_some() || fields.len() == record.fields.len();
+        let is_struct = record.variants.is_empty() && is_whole && !matches!(fields, [("0", _), ..]);
+        if variant.is_none() && !is_struct {
             return refuse(
                 format!("this is not a variant of `{ty}`"),
-                "use the variant's own name",
+                "use the variant's own name, and start a function's name in lower case",
             );
         }
         let mut parts = vec![None; record.fields.len()];
@@ -317,8 +337,14 @@ impl Frame {
     ) -> Flow<Term> {
         let (receiver, args) = (&exprs[0], &exprs[1..]);
         let Some(function @ Function::Written(source, _)) = self.callee(callee) else {
-            let place = self.place(receiver, library::writes_receiver(name))?;
-            let named = matches!(receiver, Expr::Variable(_) | Expr::Field(..) | Expr::Deref(..));
+            let place = self.place(
+                receiver,
+                library::writes_receiver(name) || name == "take" && args.is_empty(),
+            )?;
+            let named = matches!(
+                receiver,
+                Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(..)
+            );
             self.at(at);
             let receiver = library::Receiver::new(name, place, named)?;
             return receiver.call_by_name(
@@ -331,25 +357,5 @@ impl Frame {
         let receiver =
             if source.receiver == Receiver::Value { place.read()? } else { place.into() };
         self.invoke(function, [vec![receiver], self.operands(at, args)?].concat())
-    }
-
-    fn closure(
-        &self,
-        params: &'static [(Pattern, Option<FactId>)],
-        body: &'static Expr,
-        captures: &'static [VariableId],
-        moves: bool,
-    ) -> Flow<Term> {
-        let captured = self.clone();
-        for variable in captures {
-            let place = self.variable(*variable)?;
-            let place = match moves {
-                // The copy is read-only: Rust would give each copy of the closure one of its own.
-                true => Place::variable(place.read()?, false, site(variable))?,
-                false => place.captured()?,
-            };
-            set(&captured.variables, *variable, place);
-        }
-        Ok(Term::Closure(Rc::new(move |args| captured.clone().run(params, args, body))))
     }
 }

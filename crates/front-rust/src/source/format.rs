@@ -88,7 +88,8 @@ impl Text {
             (Ty::Prim(prim), _) => {
                 let quote = if debug && *prim == Prim::Char { "'" } else { "" };
                 self.words(quote);
-                self.number(place.read()?.num()?, spec);
+                let width = if quote.is_empty() { spec.width } else { 0 };
+                self.number(place.read()?.num()?, Spec { width, ..spec });
                 self.words(quote);
                 return Ok(());
             }
@@ -134,7 +135,7 @@ impl Text {
         });
         let Spec { plus, alternate, zero_pad, width, precision, .. } = spec;
         let precision =
-            precision.filter(|_| value.prim.is_float() || matches!(spec.notation, Some('e' | 'E')));
+            precision.filter(|_| !value.prim.is_int() || matches!(spec.notation, Some('e' | 'E')));
         self.data.pieces.push(ir::Piece::Field(ir::Field {
             notation,
             align,

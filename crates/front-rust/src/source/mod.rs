@@ -1,6 +1,7 @@
 //! Traces the functions that the macros have described. Every call is inlined.
 
 mod arms;
+mod closures;
 mod expression;
 pub(crate) mod format;
 mod pattern;
@@ -40,6 +41,7 @@ struct Frame {
     variables: RefCell<Vec<Option<Place>>>,
     /// Where each `Break` goes. A kernel's `return` has no exit: it ends the thread.
     targets: RefCell<Vec<Option<Exit>>>,
+    captures: RefCell<closures::Captures>,
 }
 
 struct Call {
@@ -59,7 +61,8 @@ fn set<T: Clone>(table: &RefCell<Vec<Option<T>>>, index: usize, value: T) {
 impl Frame {
     fn new(source: &'static Source, facts: Vec<Fact>, caller: Option<Rc<Call>>) -> Self {
         let call = Rc::new(Call { source, facts, caller });
-        Self { call, variables: RefCell::default(), targets: RefCell::default() }
+        let (variables, targets, captures) = Default::default();
+        Self { call, variables, targets, captures }
     }
 
     fn at(&self, (line, column): At) {

@@ -120,7 +120,10 @@ impl Frame {
                 set(&self.variables, variable, place);
                 Ok(())
             }
-            Pattern::Place(ref place) => self.place(place, true)?.write(value),
+            Pattern::Place(ref place) => {
+                self.allow_write(place, true)?;
+                self.place(place, true)?.write(value)
+            }
             _ => self.bind(pattern, &Place::of(value), false),
         }
     }

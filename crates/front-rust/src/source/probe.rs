@@ -31,6 +31,10 @@ pub enum Fact {
     Shadowed(&'static str),
     /// Whether a `+=` evaluates its place before its value.
     PlaceFirst(bool),
+    /// How many references deep a type is.
+    References(usize),
+    /// The type is not one of data, but a closure or an iterator.
+    NotData,
 }
 
 /// A type, with no value.
@@ -80,6 +84,16 @@ impl<T: ?Sized> Probe<T> {
         T: Data,
     {
         Fact::Type(T::device_type)
+    }
+
+    /// It goes by the type's name, since the type may be any at all.
+    pub fn references(self) -> Fact {
+        let (mut name, mut depth) = (type_name::<T>(), 0);
+        while let Some(target) = name.strip_prefix("&mut ").or(name.strip_prefix('&')) {
+            (name, depth) = (target, depth + 1);
+        }
+        let shared = type_name::<crate::Shared<u8, 0>>().split('<').next();
+        Fact::References(depth + usize::from(name.split('<').next() == shared))
     }
 
     pub fn method<const NAME: u64>(self) -> Fact
@@ -161,13 +175,24 @@ impl<L: Primitive, R: Primitive> Probe<(L, R)> {
     }
 }
 
-pub trait Overloaded: Sized {
-    fn order_of_update(self) -> Fact {
-        Fact::PlaceFirst(true)
+impl<T: Data> Probe<T> {
+    pub fn ty_of_data(self) -> Fact {
+        self.ty()
     }
 }
 
-impl<T> Overloaded for Probe<T> {}
+/// The answers for types that do not meet the bounds of the inherent methods of these names.
+pub trait Otherwise: Sized {
+    fn order_of_update(self) -> Fact {
+        Fact::PlaceFirst(true)
+    }
+
+    fn ty_of_data(self) -> Fact {
+        Fact::NotData
+    }
+}
+
+impl<T> Otherwise for Probe<T> {}
 
 pub trait Primitive {}
 
@@ -181,6 +206,27 @@ primitives!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
 pub fn as_replace<T>(_: impl Fn(&mut T) -> T) -> fn(&mut T, T) -> T {
     std::mem::replace
 }
+
+/// Refuses a `?` that would call `From`. `R` is the type that the function returns.
+pub fn passed_on<T: PassesOn<R>, R>(_: &T) -> R {
+    any()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "in a kernel, `?` cannot turn a `{Self}` into a `{R}`",
+    note = "convert the error in a `match`"
+)]
+pub trait PassesOn<R> {}
+
+#[diagnostic::do_not_recommend]
+impl<T, U> PassesOn<Option<U>> for Option<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T, U, E> PassesOn<Result<U, E>> for Result<T, E> {}
+
+// With only one to choose from, rustc would infer `R` from it, and report a plain mismatch.
+#[diagnostic::do_not_recommend]
+impl<T, E> PassesOn<()> for Result<T, E> {}
 
 /// Refuses a method that no `#[device] impl` has.
 pub fn user_method<const NAME: u64, T>(receiver: &T) -> &T

@@ -70,7 +70,7 @@ pub enum Expr {
     Array(Children),
     Repeat(At, Child, FactId),
     /// The type, the variant's name if it is an enum, the fields, and the `..rest`.
-    Record(FactId, &'static str, &'static [(&'static str, Expr)], Option<Child>),
+    Record(At, FactId, &'static str, &'static [(&'static str, Expr)], Option<Child>),
     /// The bounds, and whether the end is included.
     Range(Option<Child>, Option<Child>, bool),
 
@@ -87,6 +87,10 @@ pub enum Expr {
     Or(Child, Child),
     /// An `as`, or a coercion to a declared type.
     Cast(At, Child, FactId),
+    /// A reference, with as many levels as rustc's coercion has left it.
+    Dereferenced(FactId, Child),
+    /// A value with its type, of which the tracer may know only a part.
+    Completed(FactId, Child),
     Assign(&'static Pattern, Child),
     /// With which side comes first, where that can matter.
     Update(At, Operator, Child, Child, Option<FactId>),

@@ -142,10 +142,7 @@ impl Place {
             Self::Held(_, Some(site)) => demand(*site, Storage::Locals),
             Self::Held(..) => {
                 let what = format!("kernels cannot assign to this `{}`", self.ty());
-                return refuse(
-                    what,
-                    "give the new value a new name with `let`, or take `move` off the closure",
-                );
+                return refuse(what, "give the new value a new name with `let`");
             }
             Self::Locals(_, locals, _) => {
                 for (&local, num) in locals.iter().zip(value.scalars()?) {

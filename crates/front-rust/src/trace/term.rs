@@ -160,6 +160,16 @@ impl Term {
         }
     }
 
+    /// The same reference, less any outer levels beyond `depth`.
+    pub fn with_references(mut self, depth: usize) -> Flow<Self> {
+        while let Self::Ref(place) = &self
+            && place.ty().references() >= depth.max(1)
+        {
+            self = place.read()?;
+        }
+        Ok(self)
+    }
+
     pub fn num(&self) -> Flow<Num> {
         match self {
             Self::Scalar(num) => Ok(*num),
@@ -191,7 +201,10 @@ impl Term {
             (Self::Ref(place), Ty::Ref(target)) => match (place.ty(), &**target) {
                 (Ty::Array(..), Ty::Slice(_)) => Ok(Place::Memory(place.slice()?).into()),
                 (Ty::Ref(_), _) => place.read()?.coerce(to),
-                _ => Ok(Place::of(place.read()?.coerce(target)?).into()),
+                _ if let Place::Held(term, _) = &*place => {
+                    Ok(Place::of(term.clone().coerce(target)?).into())
+                }
+                _ => unsupported(format_args!("turning a `{from}` into a `{to}`")),
             },
             (Self::Ref(place), _) => place.read()?.coerce(to),
             (term, Ty::Ref(target)) => Ok(Place::of(term.coerce(target)?).into()),

@@ -97,7 +97,11 @@ impl Body {
             {
                 path
             }
-            closure => return node("Apply", [at, self.child(closure), self.exprs(args)]),
+            closure => {
+                let closure = self.child(closure);
+                let args: Vec<_> = args.iter_mut().map(|arg| self.coerced(arg)).collect();
+                return node("Apply", [at, closure, quote!(&[#(#args),*])]);
+            }
         };
         let callee = self.classify(path, args.len());
         let Some(last) = path.path.segments.last_mut() else { return unit() };
@@ -113,7 +117,7 @@ impl Body {
                 });
                 let fields = quote!(&[#(#numbered),*]);
                 let ty = self.type_of(span, expr);
-                return quote!(E::Record(#ty, #name, #fields, None));
+                return quote!(E::Record(#at, #ty, #name, #fields, None));
             }
             Callee::Std { free } => {
                 let written = free.then(|| self.probe(span, quote!(is_std())));
@@ -127,7 +131,8 @@ impl Body {
                     args.push(parse_quote_spanned!(span=> ::core::default::Default::default()));
                 }
                 self.close_over(&name, args);
-                let args = self.exprs(args);
+                let args: Vec<_> = args.iter_mut().map(|arg| self.coerced_if_borrow(arg)).collect();
+                let args = quote!(&[#(#args),*]);
                 let result =
                     optional(names::has_inferred_result(&name).then(|| self.type_of(span, expr)));
                 let call = quote!(E::Std(#at, #name, #result, #args));
@@ -192,7 +197,8 @@ impl Body {
             return self.refuse(span, message);
         }
         self.close_over(&name, &mut call.args);
-        let operands = self.exprs([&mut *call.receiver].into_iter().chain(&mut call.args));
+        let (mut operands, arity) = (vec![self.expr(&mut call.receiver)], call.args.len());
+        operands.extend(call.args.iter_mut().map(|arg| self.coerced_if_borrow(arg)));
         let (borrowed, receiver) = (borrowed(&call.receiver, span), &mut *call.receiver);
         let (callee, result) = if names::is_std_method(&name) {
             let (probe, callee) = self.probe(span, quote!(method::<#hash>()));
@@ -209,7 +215,13 @@ impl Body {
             (callee, None)
         };
         let result = optional(result);
-        quote!(E::Method(#at, #name, #callee, #result, #operands))
+        let tree = quote!(E::Method(#at, #name, #callee, #result, &[#(#operands),*]));
+        if !names::may_lack_payload(&name, arity) {
+            return tree;
+        }
+        let (probe, fact) = self.probe(span, quote!(ty_of_data()));
+        replace(expr, quote_spanned!(probe.span()=> #probe.value(#expr)));
+        quote!(E::Completed(#fact, &#tree))
     }
 
     /// Turns `.fold(0.0, f32::max)` into `.fold(0.0, |a, b| f32::max(a, b))`.

@@ -156,7 +156,19 @@ impl Body {
             Expr::Try(attempt) => {
                 let (at, target) =
                     (self.at(attempt.question_token.span), self.target(ExitKind::Function, None));
-                node("Try", [at, self.child(&mut attempt.expr), quote!(#target)])
+                let (span, value) = (attempt.question_token.span, &mut attempt.expr);
+                let (tree, support) = (self.child(value), private(span));
+                replace(
+                    value,
+                    quote_spanned!(generated_at(span)=> ({
+                        let __tried = #value;
+                        if false {
+                            return #support::passed_on(&__tried);
+                        }
+                        __tried
+                    })),
+                );
+                node("Try", [at, tree, quote!(#target)])
             }
             _ => self.refuse(
                 expr.span(),
@@ -398,7 +410,7 @@ impl Body {
                 let (pattern, ty) = (body.pattern(input, false), optional(ty));
                 params.push(quote!((#pattern, #ty)));
             }
-            body.expr(&mut closure.body)
+            body.coerced_if_borrow(&mut closure.body)
         });
         if let ReturnType::Type(_, ty) = &closure.output
             && let (at, Some(ty)) = (self.at(ty.span()), declared(self, ty))

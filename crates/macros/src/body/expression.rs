@@ -5,7 +5,10 @@ use crate::names::{self, generated_at, private};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, ExprBinary, ExprPath, Lit, Member, RangeLimits, Stmt, UnOp};
+use syn::{
+    BinOp, Expr, ExprBinary, ExprBlock, ExprPath, ExprUnsafe, Lit, Member, RangeLimits, Stmt, Type,
+    UnOp, parse_quote,
+};
 
 /// Where an expression starts. `Spanned` would print all of it to find out.
 pub(super) fn start(expr: &Expr) -> Span {
@@ -73,6 +76,22 @@ fn cast_literal(expr: &Expr, fact: usize) -> Option<Tree> {
     }
 }
 
+/// A literal at the end of a block takes its type from a cast of the block, so it gets that cast too.
+fn cast_inside_blocks(expr: &mut Expr, ty: &Type) {
+    let block = match expr {
+        Expr::Paren(paren) => return cast_inside_blocks(&mut paren.expr, ty),
+        Expr::Block(ExprBlock { block, .. }) | Expr::Unsafe(ExprUnsafe { block, .. }) => block,
+        _ => return,
+    };
+    match block.stmts.last_mut() {
+        Some(Stmt::Expr(tail, None)) if cast_literal(tail, 0).is_some() => {
+            *tail = parse_quote!(#tail as #ty);
+        }
+        Some(Stmt::Expr(tail, None)) => cast_inside_blocks(tail, ty),
+        _ => {}
+    }
+}
+
 impl Body {
     pub(super) fn exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> Tree {
         let trees: Vec<_> = exprs.into_iter().map(|expr| self.expr(expr)).collect();
@@ -114,8 +133,8 @@ impl Body {
                 });
                 let fields: Vec<_> = fields.collect();
                 let rest = optional(record.rest.as_mut().map(|rest| self.child(rest)));
-                let ty = self.type_of(span, expr);
-                quote!(E::Record(#ty, #name, &[#(#fields),*], #rest))
+                let (at, ty) = (self.at(span), self.type_of(span, expr));
+                quote!(E::Record(#at, #ty, #name, &[#(#fields),*], #rest))
             }
             Expr::Range(range) => {
                 let inclusive = matches!(range.limits, RangeLimits::Closed(_));
@@ -147,7 +166,10 @@ impl Body {
             Expr::Cast(cast) => {
                 let (span, at) = (cast.ty.span(), self.at(cast.as_token.span));
                 let literal = cast_literal(&cast.expr, self.facts.len());
-                let value = literal.unwrap_or_else(|| self.expr(&mut cast.expr));
+                let value = literal.unwrap_or_else(|| {
+                    cast_inside_blocks(&mut cast.expr, &cast.ty);
+                    self.expr(&mut cast.expr)
+                });
                 let ty = self.type_of(span, expr);
                 quote!(E::Cast(#at, &#value, #ty))
             }
@@ -168,6 +190,7 @@ impl Body {
             Expr::RawAddr(raw) => {
                 self.refuse(raw.span(), "kernels have no raw pointers; take a reference")
             }
+            Expr::If(_) | Expr::Match(_) => self.branching(expr),
             _ => self.control(expr),
         }
     }

@@ -2,38 +2,25 @@
 
 use super::Body;
 use proc_macro2::Ident;
-use syn::visit::Visit;
-use syn::{Block, Item, Stmt, UseGlob, UseName, UseRename, parse_quote};
+use syn::{Block, Item, Stmt, parse_quote};
 
 /// The values that some items declare.
 #[derive(Default)]
 struct Declared {
     names: Vec<Ident>,
-    has_glob: bool,
+    has_import: bool,
 }
 
-impl Visit<'_> for Declared {
-    fn visit_item(&mut self, item: &Item) {
+impl Declared {
+    fn add(&mut self, item: &Item) {
         match item {
             Item::Fn(function) => self.names.push(function.sig.ident.clone()),
             Item::Const(constant) => self.names.push(constant.ident.clone()),
             Item::Static(constant) => self.names.push(constant.ident.clone()),
             Item::Struct(record) => self.names.push(record.ident.clone()),
-            Item::Use(import) => self.visit_item_use(import),
+            Item::Use(_) => self.has_import = true,
             _ => {}
         }
-    }
-
-    fn visit_use_name(&mut self, import: &UseName) {
-        self.names.push(import.ident.clone());
-    }
-
-    fn visit_use_rename(&mut self, import: &UseRename) {
-        self.names.push(import.rename.clone());
-    }
-
-    fn visit_use_glob(&mut self, _: &UseGlob) {
-        self.has_glob = true;
     }
 }
 
@@ -48,10 +35,10 @@ impl Body {
         let mut declared = Declared::default();
         for stmt in &block.stmts {
             if let Stmt::Item(item) = stmt {
-                declared.visit_item(item);
+                declared.add(item);
             }
         }
-        if declared.names.is_empty() && !declared.has_glob {
+        if declared.names.is_empty() && !declared.has_import {
             return;
         }
         let mut used = self.scope[..depth].to_vec();
@@ -59,8 +46,8 @@ impl Body {
         for (name, _) in used {
             if let Some(item) = declared.names.iter().find(|&item| *item == name) {
                 self.refuse(item.span(), "this hides a variable of the kernel; rename one of them");
-            } else if declared.has_glob {
-                // Only rustc knows what a glob brings. A function or a constant has no address.
+            } else if declared.has_import {
+                // Only rustc knows what a `use` brings. A function or a constant has no address.
                 block.stmts.insert(0, parse_quote!(let _ = &raw const #name;));
             }
         }

@@ -2,6 +2,7 @@
 //! body into the *witness*, the code that never runs and in which rustc infers the probes' types.
 
 mod call;
+mod coercion;
 mod control;
 mod expression;
 mod items;
@@ -148,7 +149,7 @@ pub fn describe(
         };
         let __facts: &[#support::Fact] = {
             #[allow(unused_imports)]
-            use #support::Overloaded as _;
+            use #support::Otherwise as _;
             &[#(#facts),*]
         };
         {

@@ -266,6 +266,16 @@ same_as_host! {
         arm * 100 + tries
     }
 
+    #[allow(unused_unsafe, clippy::undocumented_unsafe_blocks)]
+    fn a_literal_in_a_block_takes_its_type_from_the_cast(x: u32) -> u64 {
+        let mut counter = x;
+        let seen = match counter {
+            _ if next(&mut counter) == 9 => 0,
+            later => later,
+        };
+        ({ next(&mut counter); 4_000_000_000 }) as u64 + (unsafe { 3_000_000_000 }) as u64 + seen as u64
+    }
+
     fn destructuring_assignment_and_late_initialisation(x: u32) -> u64 {
         let (mut a, mut b, mut list) = (x, 1, [0; 3]);
         for _ in 0..x % 7 {

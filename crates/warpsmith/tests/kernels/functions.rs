@@ -145,6 +145,37 @@ same_as_host! {
         hash_of(&[total, added, frozen(1), at(&[1, 2, 3], x as usize), twice(frozen, 2), twice(|y| y * x, 3), adder(x)(4)])
     }
 
+    #[allow(clippy::needless_borrow)]
+    fn a_reference_to_a_reference_is_taken_for_the_inner_one(x: u32) -> u64 {
+        fn each(list: &mut [u32], read: impl Fn(&u32) -> u32, write: impl Fn(&mut u32, u32)) {
+            for mut element in list {
+                let seen = read(&&*element);
+                write(&mut element, seen);
+            }
+        }
+        let (mut list, mut other) = ([x, 2], 7);
+        each(&mut list, |element| { let mut copy = *element; copy *= 3; copy }, |to, seen| *to = seen ^ 5);
+        let mut slot = &mut other;
+        std::mem::swap(&mut list[1], &mut slot);
+        let first = &list[0];
+        let mut copy = *if const { true } { &first } else { first };
+        copy += 1;
+        hash_of(&[list[0], list[1], other, copy])
+    }
+
+    #[allow(clippy::unnecessary_lazy_evaluations, clippy::unnecessary_literal_unwrap)]
+    fn an_option_that_is_known_to_be_none_keeps_its_type(x: u32) -> u32 {
+        fn set(slot: &mut Option<u32>, value: u32) {
+            slot.replace(value);
+        }
+        let (mut first, mut second) = (const { false }.then(|| x), None::<u32>.map(|it| it + 1));
+        set(&mut first, x);
+        if x > 3 {
+            second = Some(100);
+        }
+        first.unwrap_or(99) + second.unwrap_or_default()
+    }
+
     fn a_closure_keeps_what_it_captured_when_the_variable_is_assigned(x: u32) -> u64 {
         let (list, mut low, mut high) = ([x, 2, 3, 4], 10, 20);
         let mut rest = &list[..];

@@ -25,6 +25,14 @@ fn drop(x: &mut u32) {
 #[derive(Data)]
 struct Generation(u32);
 
+#[device]
+impl Generation {
+    #[allow(non_snake_case)]
+    fn First() -> Self {
+        Self(1)
+    }
+}
+
 impl Clone for Generation {
     fn clone(&self) -> Self {
         Self(self.0 + 1)
@@ -116,7 +124,13 @@ fn lookalike<const CASE: u32>(out: &mut [u32]) {
         20 => [x as f32, 1.0].min([2.0, 0.0])[1] as u32,
         21 => (x as f32, 1.0f32).max((2.0, 0.0)).1 as u32,
         22 => [x as f32, 1.0].len() as u32,
-        _ => u32::from((x..x).eq(1..1)),
+        23 => u32::from((x..x).eq(1..1)),
+        24 => { let mut items = out.iter(); (&mut items).take(2).sum::<u32>() + items.sum::<u32>() }
+        25 => { let mut ranges = [0..x, 0..1]; u32::from(ranges[0].any(|it| it == 2)) }
+        26 => { let mut slot = Some(x); (0..3).map(move |_| slot.take().unwrap_or(1)).sum() }
+        27 => { let mut list = [x; 2]; (0..3).map(move |_| { list[0] += 1; list[0] }).sum() }
+        28 => { let mut both = (&x, [x; 40]); let first = || *both.0; both.0 = &1; first() + both.0 }
+        _ => Generation::First().0,
     };
 }
 
@@ -126,7 +140,7 @@ fn lookalikes_are_refused_on_their_line() {
         ($($case:literal)*) => { [$(lookalike::kernel::<$case>()),*] };
     }
     let kernels: [Result<&Kernel>; _] =
-        cases!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
+        cases!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29);
     for (case, kernel) in (0..).zip(kernels) {
         let error = kernel.expect_err(&format!("case {case} is refused"));
         let (text, place) = (error.to_string(), format!("lookalikes.rs:{}:", FIRST_CASE + case));
@@ -135,7 +149,11 @@ fn lookalikes_are_refused_on_their_line() {
             4..10 => "derive `Copy`",
             10..14 => "use `matches!`",
             14..23 => "not the standard one",
-            _ => "`eq` on `Range",
+            23 => "`eq` on `Range",
+            24..26 => "part-way",
+            26..28 => "take `move` off",
+            28 => "as an argument",
+            _ => "in lower case",
         };
         assert_eq!(error.kind(), ErrorKind::Unsupported, "{text}");
         assert!(text.contains(&place) && text.contains(cure), "{text}");

@@ -79,7 +79,7 @@ mod items {
 fn hidden_by_name(out: &mut [u32]) {
     let change = |x: u32| x;
     out[0] = {
-        use items::change; // error: rename one of them
+        fn change(x: u32) -> u32 { x } // error: rename one of them
         change(1)
     };
 }
@@ -91,4 +91,18 @@ fn hidden_by_glob(out: &mut [u32]) {
         use items::*;
         change(1)
     };
+}
+
+#[derive(Clone, Copy, Data)]
+struct Wrapped(u8);
+
+impl From<u8> for Wrapped {
+    fn from(error: u8) -> Self {
+        Self(!error)
+    }
+}
+
+#[device]
+fn converts(outcome: Result<u32, u8>) -> Result<u32, Wrapped> {
+    Ok(outcome? + 1) // error: convert the error in a `match`
 }
