@@ -51,9 +51,11 @@ impl Frame {
                 base.peeled()?.field(name)
             }
             Expr::Index(at, base, index) => {
-                let base = self.path(base, to_write)?.peeled()?;
-                let index = self.value(index)?;
+                let base = self.path(base, to_write)?;
+                let (before, index) = (base.clone().peeled()?, self.value(index)?);
                 self.at(at);
+                // A range calls `Index`. A number is built in, and follows a reference afterwards.
+                let base = if let Term::Scalar(_) = index { base.peeled()? } else { before };
                 slice::index(&base, &index)
             }
             Expr::Deref(at, base) => {

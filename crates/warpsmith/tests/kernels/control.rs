@@ -210,7 +210,9 @@ same_as_host! {
         let wrapped = counter.wrapping_mul(next(&mut counter));
         counter += { counter = 2; 1 };
         let tuple = (counter, next(&mut counter), counter);
-        hash_of(&table) ^ hash_of(&[sum, wrapped, tuple.0, tuple.1, tuple.2])
+        let mut row = &[x, 1];
+        let late = row[{ row = &[70, 80]; x as usize % 2 }];
+        hash_of(&table) ^ hash_of(&[late, sum, wrapped, tuple.0, tuple.1, tuple.2])
     }
 
     #[allow(clippy::mixed_read_write_in_expression, unused_assignments)]
