@@ -179,6 +179,7 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     run(kernel, |kernel| lower::lower_accesses(kernel, options));
     clean(kernel);
     run(kernel, |kernel| lower::legalise(kernel, options));
+    run(kernel, |kernel| lower::hide_constant_factors(kernel, options.is_for_lavapipe));
     if options.is_for_lavapipe && options.subgroup > 8 {
         run(kernel, lavapipe::hide_wide_constants);
     }

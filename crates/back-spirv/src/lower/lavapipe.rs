@@ -1,12 +1,12 @@
 //! Ways around the faults and limits of Mesa's software driver, which nothing else gets.
 
-use super::own_shared_memory;
 use super::waiting::break_in_place_of_ending;
+use super::{hidden_zero, own_shared_memory};
 use smallvec::smallvec;
 use warpsmith_ir::Alu::{Ceil, Floor, RoundToEven, RoundToZero};
 use warpsmith_ir::{
-    Access, Alu, AtomicOp, Axis, Builder, Function, InstData, Kernel, Label, Op, Order, Scope,
-    Space, Special, Type, Value, Values,
+    Access, Alu, AtomicOp, Builder, Function, InstData, Kernel, Label, Op, Order, Scope, Space,
+    Type, Value, Values,
 };
 use warpsmith_opt::maths::{Number, formula};
 use warpsmith_opt::{edit, replace_values, rewrite};
@@ -46,8 +46,7 @@ pub fn hide_wide_constants(kernel: &mut Kernel) {
         if !inst.args.iter().any(|&arg| is_wide(b, arg)) {
             return None;
         }
-        let rows = b.special(Special::GridDim(Axis::Y));
-        let zero = b.alu_with(Alu::ShrU, rows, 16);
+        let zero = hidden_zero(b);
         let hide = |&arg: &Value| match b.bits(arg) {
             Some(_) if is_wide(b, arg) => {
                 let zero = b.resize(zero, Type::I64, false);

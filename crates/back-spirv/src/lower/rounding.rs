@@ -3,7 +3,7 @@
 //! A quotient or a root is refined once, and kept if its remainder proves it to be the nearest.
 //! Otherwise, as for the extremes of the range, it is worked out with integers.
 
-use super::soft_float;
+use super::{hidden_zero, soft_float};
 use crate::Arithmetic;
 
 use warpsmith_ir::{Alu, Builder, Class, Diagnostic, InstData, Kernel, Op, Type, Value};
@@ -40,6 +40,25 @@ pub fn round_exactly(kernel: &mut Kernel, arithmetic: Arithmetic) -> Result<(), 
         let why = "needs a fused multiply-add of `f64`, which this device's driver lacks";
         Err(kernel.refusal(Class::Unsupported, why).at(kernel.locate(span)))
     })
+}
+
+/// A driver that knows both factors of a multiply-add may multiply them first, and so round twice.
+/// `hides_all` is for one that is known to, since it may work out what is no constant here.
+pub fn hide_constant_factors(kernel: &mut Kernel, hides_all: bool) {
+    if kernel.fast_math {
+        return;
+    }
+    replace_values(kernel, |b, inst| {
+        let (Op::Alu(Alu::Fma), &[x, y, z]) = (inst.op, &inst.args[..]) else { return None };
+        if !hides_all && b.bits(x).and(b.bits(y)).is_none() {
+            return None;
+        }
+        let (ty, zero) = (b.ty(x), hidden_zero(b));
+        let (bits, zero) = (b.bitcast(x, ty.as_int()), b.resize(zero, ty.as_int(), false));
+        let bits = b.or(bits, zero);
+        let hidden = b.bitcast(bits, ty);
+        Some(b.alu(Alu::Fma, &[hidden, y, z]))
+    });
 }
 
 fn multiply_add_in_doubles(b: &mut Builder, args: &[Value]) -> Value {

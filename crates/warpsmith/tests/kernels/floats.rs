@@ -186,6 +186,11 @@ same_as_host! {
         double.to_bits() ^ single.to_bits() as u64
     }
 
+    fn a_multiply_add_of_two_constants_rounds_once(x: u32) -> u64 {
+        let single = 108.569504f32.mul_add(5.0, -f32::from_bits(0x4387_c000 + x));
+        0.1f64.mul_add(10.0, x as f64 - 1.0).to_bits() ^ single.to_bits() as u64
+    }
+
     fn logarithms_to_any_base_and_sin_cos(x: u32) -> i32 {
         let (sin, cos) = (x as f64).sin_cos();
         (((x + 2) as f64).log(3.7) * 1000.0 + sin * 100.0 - cos * 10.0) as i32
