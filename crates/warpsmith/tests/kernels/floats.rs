@@ -187,7 +187,7 @@ same_as_host! {
     }
 
     fn a_multiply_add_of_two_constants_rounds_once(x: u32) -> u64 {
-        let single = 108.569504f32.mul_add(5.0, -f32::from_bits(0x4387_c000 + x));
+        let single = 108.5695f32.mul_add(5.0, -f32::from_bits(0x4387_c000 + x));
         0.1f64.mul_add(10.0, x as f64 - 1.0).to_bits() ^ single.to_bits() as u64
     }
 
