@@ -80,11 +80,11 @@ impl Frame {
     }
 
     fn arm_applies(&self, place: &Place, arm: &'static Arm) -> Flow<Num> {
-        let matches = self.test(&arm.pattern, place)?;
-        let Some(guard) = &arm.guard else { return Ok(matches) };
+        let matches = || self.test(&arm.pattern, place);
+        let Some(guard) = &arm.guard else { return matches() };
         let passes = || self.bind(&arm.pattern, place, false).and_then(|()| self.num(guard));
         if guard.only_reads() || !arm.pattern.has_alternatives() {
-            return and_then(matches, passes);
+            return and_then(matches()?, passes);
         }
         // Rust tries the guard again for each alternative that matches.
         let tries = repeat([self.ways_to_match(&arm.pattern, place)?], |exit, [left]| {

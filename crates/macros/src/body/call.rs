@@ -219,8 +219,7 @@ impl Body {
         if !names::may_lack_payload(&name, arity) {
             return tree;
         }
-        let (probe, fact) = self.probe(span, quote!(ty_of_data()));
-        replace(expr, quote_spanned!(probe.span()=> #probe.value(#expr)));
+        let fact = self.ask_of(span, quote!(ty_of_data()), expr);
         quote!(E::Completed(#fact, &#tree))
     }
 

@@ -1,7 +1,7 @@
 //! Where rustc may take `&&T` for `&T` and no type is declared, a probe tells the tracer so.
 
-use super::{Body, Tree, replace};
-use quote::{quote, quote_spanned};
+use super::{Body, Tree};
+use quote::quote;
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Stmt};
 
@@ -49,8 +49,7 @@ impl Body {
         walk: fn(&mut Self, &mut Expr) -> Tree,
     ) -> Tree {
         let (span, tree) = (expr.span(), walk(self, expr));
-        let (probe, fact) = self.probe(span, quote!(references()));
-        replace(expr, quote_spanned!(probe.span()=> #probe.value(#expr)));
+        let fact = self.ask_of(span, quote!(references()), expr);
         quote!(E::Dereferenced(#fact, &#tree))
     }
 }

@@ -263,14 +263,15 @@ impl Body {
         let Some(operator) = operator.map(|name| format_ident!("{name}")) else {
             return self.refuse(op.span(), "kernels do not have this operator");
         };
+        let is_variable = matches!(**left, Expr::Path(_));
+        let (at, operator) = (self.at(op.span()), quote!(Operator::#operator));
+        let (first, second) = (self.operand(left), self.child(right));
+        if kind == "Binary" {
+            return node(kind, [at, operator, first, second]);
+        }
         // Nothing that the right side does can change which place a plain variable is.
-        let is_ordered = kind == "Update" && !matches!(**left, Expr::Path(_));
-        let (at, operands) = (self.at(op.span()), [self.operand(left), self.child(right)]);
-        let order = (kind == "Update")
-            .then(|| optional(is_ordered.then(|| self.order_of_update(op.span(), left, right))));
-        let order = order.into_iter();
-        let kind = format_ident!("{kind}");
-        quote!(E::#kind(#at, Operator::#operator, #(#operands),* #(, #order)*))
+        let order = (!is_variable).then(|| self.order_of_update(op.span(), left, right));
+        node(kind, [at, operator, first, second, optional(order)])
     }
 
     /// The fact of which side of a `+=` or its like is evaluated first.

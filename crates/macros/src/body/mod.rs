@@ -236,7 +236,12 @@ impl Body {
 
     /// Wraps an expression in a probe, and gives the fact of its type.
     fn type_of(&mut self, span: Span, expr: &mut Expr) -> usize {
-        let (probe, fact) = self.probe(span, quote!(ty()));
+        self.ask_of(span, quote!(ty()), expr)
+    }
+
+    /// Wraps an expression in a probe, and gives the fact that `question` asks of its type.
+    fn ask_of(&mut self, span: Span, question: TokenStream, expr: &mut Expr) -> usize {
+        let (probe, fact) = self.probe(span, question);
         replace(expr, quote_spanned!(probe.span()=> #probe.value(#expr)));
         fact
     }
