@@ -73,6 +73,9 @@ pub fn prepare(kernel: &mut Kernel, options: &Options) -> Result<(), Diagnostic>
         run(kernel, screen_checks);
     }
     run(kernel, report::leave_loops_after_fault);
+    if target.has_matrices() {
+        run(kernel, report::end_short_warps);
+    }
     run(kernel, report::lower_prints);
     run(kernel, report::lower_checks);
 

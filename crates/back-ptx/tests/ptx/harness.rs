@@ -25,7 +25,7 @@ const SHARED_BYTES: u32 = 256;
 pub struct Test {
     pub kernel: Kernel,
     builder: Builder,
-    args: Vec<Arg>,
+    pub args: Vec<Arg>,
     /// The argument that holds each output, and the output's type.
     outputs: Vec<(usize, Type, String)>,
     threads: u32,

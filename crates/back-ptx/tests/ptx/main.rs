@@ -8,4 +8,5 @@ mod forms;
 mod harness;
 mod memory;
 mod module;
+mod short_warps;
 mod warps;

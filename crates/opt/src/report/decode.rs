@@ -2,7 +2,7 @@
 //!
 //! A kernel with raw pointers can overwrite the buffer, so nothing read from it is trusted.
 
-use super::{CURSOR, HEADER_BYTES, MAX_FIELDS, MAX_RECORD_BYTES, PRINT_BYTES};
+use super::{CURSOR, HEADER_BYTES, LAST_RESORT, MAX_FIELDS, MAX_RECORD_BYTES, PRINT_BYTES};
 use warpsmith_ir::{Class, Diagnostic, Kernel, Location, MessageData};
 
 /// One check or print in the source.
@@ -62,7 +62,7 @@ impl Header {
 
     /// The first fault, if there was one.
     pub fn fault(&self, kernels: &[&Sites]) -> Option<Diagnostic> {
-        self.has_fault().then(|| match Record::read(&self.0, kernels) {
+        self.has_fault().then(|| match Record::read(self.fault_record(), kernels) {
             Some(Record { kernel, site: site @ Site { class: Some(class), .. }, text, .. }) => {
                 let text = String::from_utf8_lossy(&text);
                 Diagnostic::error(*class, format!("{text}, in kernel `{kernel}`"))
@@ -74,7 +74,7 @@ impl Header {
 
     /// The tag of the kernel that faulted.
     pub fn fault_tag(&self) -> u32 {
-        u32::from_le_bytes(self.0.as_chunks().0[1])
+        u32::from_le_bytes(self.fault_record().as_chunks().0[1])
     }
 
     /// How many of the bytes after the header [`prints`](Self::prints) needs.
@@ -103,7 +103,11 @@ impl Header {
     }
 
     fn has_fault(&self) -> bool {
-        self.0[..8] != [0; 8]
+        self.fault_record()[..8] != [0; 8]
+    }
+
+    fn fault_record(&self) -> &[u8] {
+        if self.0[..8] != [0; 8] { &self.0 } else { &self.0[LAST_RESORT..] }
     }
 
     fn reserved(&self) -> u64 {

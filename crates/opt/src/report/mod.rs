@@ -1,14 +1,15 @@
 //! How compiled kernels send faults and prints back: through a buffer in global memory.
 //!
 //! The host calls [`attach`] before a back end sees the kernel. After `optimise`, the back end
-//! calls [`leave_loops_after_fault`], [`lower_prints`] and [`lower_checks`], in that order. On a
-//! kernel with nothing attached they do nothing.
+//! calls [`leave_loops_after_fault`], [`lower_prints`] and [`lower_checks`], in that order. That
+//! of PTX calls [`end_short_warps`] second. On a kernel with nothing attached they do nothing.
 //!
 //! | offset | holds |
 //! | --- | --- |
 //! | 0 | the record of the first fault, or zeros |
 //! | `CURSOR` | how many bytes of print records threads have reserved |
 //! | `ALARM` | nonzero once a thread has faulted; loops poll this |
+//! | `LAST_RESORT` | a record of one word, which is the fault if there is none at 0 |
 //! | [`HEADER_BYTES`] | print records, end to end |
 //!
 //! A record is a run of 64-bit words. The first has the site's number in its low half and the
@@ -17,10 +18,12 @@
 mod decode;
 mod polling;
 mod recording;
+mod whole_warps;
 
 pub use decode::{Header, Sites};
 pub use polling::leave_loops_after_fault;
 pub use recording::{lower_checks, lower_prints};
+pub use whole_warps::end_short_warps;
 
 use decode::Site;
 use warpsmith_ir::{
@@ -32,17 +35,19 @@ const MAX_FIELDS: usize = 126;
 const MAX_RECORD_BYTES: usize = 8 * (1 + MAX_FIELDS);
 const CURSOR: usize = MAX_RECORD_BYTES;
 const ALARM: usize = CURSOR + 8;
+const LAST_RESORT: usize = ALARM + 8;
 /// A print is kept if its record starts within this many bytes of the first.
 const PRINT_BYTES: usize = 16 << 20;
 
 /// The part of the buffer that must be zero before a launch, and that [`Header`] reads.
-pub const HEADER_BYTES: usize = ALARM + 8;
+pub const HEADER_BYTES: usize = LAST_RESORT + 8;
 /// The size of a report buffer, which must be aligned to 8 bytes.
 pub const BUFFER_BYTES: usize = HEADER_BYTES + PRINT_BYTES + MAX_RECORD_BYTES;
 
 const STUCK_LOCK: &str = "a lock never came free; lanes of one warp cannot wait for each other";
 const STUCK_WAIT: &str =
     "a wait never ended; this device may not let a block's other warps run meanwhile";
+const SHORT_WARP: &str = "a matrix operation needs all 32 lanes of a warp, and some have ended";
 
 // No source language can spell these names.
 const BUFFER_PARAM: &str = "<report>";
@@ -60,10 +65,13 @@ pub fn attach(kernel: &mut Kernel) -> Sites {
     kernel.add_param(TAG_PARAM, ParamKind::Scalar, Type::I32);
 
     let shared = std::mem::take(&mut kernel.messages);
-    let (mut found, mut swap, mut look) = (Vec::new(), None, None);
+    let (mut found, mut swap, mut look, mut matrix) = (Vec::new(), None, None, None);
     for data in kernel.functions_mut().flat_map(|function| function.insts.values_mut()) {
         if !data.results.is_empty() && data.op.access().is_some_and(|it| it.atomic.is_some()) {
             look = look.or(Some(data.span));
+        }
+        if whole_warps::needs_whole_warp(data.op) {
+            matrix = matrix.or(Some(data.span));
         }
         let (class, message) = match &mut data.op {
             Op::Check(class, message) => (Some(*class), message),
@@ -79,6 +87,9 @@ pub fn attach(kernel: &mut Kernel) -> Sites {
     }
     for (span, text) in [(swap, STUCK_LOCK), (look, STUCK_WAIT)] {
         found.extend(span.map(|span| (Some(Class::Hang), MessageData::text(text), span)));
+    }
+    if let Some(span) = matrix {
+        found.push((Some(Class::Barrier), MessageData::text(SHORT_WARP), span));
     }
     let sites = found.into_iter().map(|(class, message, span)| {
         kernel.messages.push(message.clone());
@@ -100,8 +111,8 @@ pub fn stuck_wait_message(kernel: &Kernel) -> Option<Message> {
 }
 
 fn find_message(kernel: &Kernel, text: &str) -> Option<Message> {
-    let stuck = MessageData::text(text);
-    kernel.messages.iter().rfind(|(_, data)| **data == stuck).map(|(message, _)| message)
+    let wanted = MessageData::text(text);
+    kernel.messages.iter().rfind(|(_, data)| **data == wanted).map(|(message, _)| message)
 }
 
 /// Whether [`attach`] has run, so that checks and prints can go to a report buffer.

@@ -1,7 +1,8 @@
 //! The device's side: turning checks and prints into writes to the report buffer.
 
 use super::{
-    ALARM, Attachment, CURSOR, HEADER_BYTES, MAX_FIELDS, PRINT_BYTES, poll_message, site_number,
+    ALARM, Attachment, CURSOR, HEADER_BYTES, LAST_RESORT, MAX_FIELDS, PRINT_BYTES, poll_message,
+    site_number,
 };
 use crate::{edit, has, rewrite};
 use warpsmith_ir::{
@@ -134,6 +135,15 @@ fn first_failure(b: &mut Builder, checks: &[Inst], values: usize) -> Values {
     }
     let unused = b.undef(Type::I64);
     record.into_iter().map(|word| word.unwrap_or(unused)).collect()
+}
+
+/// Records a fault that may only be the effect of another, which then takes its place.
+pub(super) fn record_last_resort(b: &mut Builder, report: Attachment, message: Message) {
+    raise_alarm(b, report);
+    let site = b.i32(site_number(message));
+    let record = first_word(b, site, report.tag);
+    let address = b.alu_with(Alu::Add, report.buffer, LAST_RESORT as u64);
+    b.store(relaxed(), address, record);
 }
 
 fn raise_alarm(b: &mut Builder, report: Attachment) {
