@@ -13,6 +13,7 @@ use libloading::Library;
 use std::process::Command;
 use std::sync::LazyLock;
 use warpsmith::{Device, DeviceKind, ErrorKind, Grid, Module, Result};
+use warpsmith_fuzz::{Case, Failure, Route, generate, judge};
 
 static STAND_IN: LazyLock<Library> = LazyLock::new(|| {
     let path = std::env::current_exe().unwrap().with_file_name("libwarpsmith_cuda_stand_in.so");
@@ -98,8 +99,20 @@ fn a_stray_access_that_the_gpu_notices_is_a_fault() -> Result<()> {
         unsafe { store_through_a_pointer()?.launch(&device, Grid::over(1), &[0.into()]) }?;
         assert_eq!(device.wait().unwrap_err().kind(), ErrorKind::Bounds);
         assert!(device.zeros::<u8>(1).unwrap_err().to_string().contains("cannot use it again"));
+        let failure = judge(&generate(&Case::new(0)), &[Route::Cuda]).unwrap_err();
+        assert!(failure.to_string().contains(Failure::IN_DRIVER), "{failure}");
     }
     Ok(())
+}
+
+#[test]
+fn the_fuzzer_has_routes_through_the_driver() {
+    LazyLock::force(&STAND_IN);
+    assert!(Route::available().contains(&Route::Cuda));
+    for seed in 0..30 {
+        let verdict = judge(&generate(&Case::new(seed)), &[Route::PlainCuda, Route::Cuda]);
+        verdict.unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+    }
 }
 
 #[test]

@@ -5,7 +5,9 @@
 //! same bytes, or a fault if and only if the checker met one.
 
 mod case;
+mod cuda;
 mod generate;
+mod gpu;
 mod native;
 mod route;
 mod vulkan;

@@ -23,8 +23,8 @@ struct Options {
     /// Stop after this many failures.
     #[arg(long, default_value_t = 1)]
     failures: u32,
-    /// Compare only these routes with the checker.
-    #[arg(long, value_delimiter = ',', default_values_t = Route::available())]
+    /// Compare only these routes with the checker [default: all that this machine has]
+    #[arg(long, value_delimiter = ',')]
     routes: Vec<Route>,
     /// Print one program, as written and as each route compiles it, and judge it in this process.
     #[arg(long, value_name = "CASE")]
@@ -59,7 +59,10 @@ impl Worker {
     fn judge(&mut self, case: &Case, routes: &[Route]) -> io::Result<Option<String>> {
         writeln!(self.child.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?, "{case}")?;
         let failure = match self.answers.recv_timeout(PATIENCE) {
-            Ok(answer) => return Ok(Some(answer?).filter(|answer| !answer.is_empty())),
+            Ok(answer) => match answer? {
+                answer if answer.contains(Failure::IN_DRIVER) => answer,
+                answer => return Ok(Some(answer).filter(|answer| !answer.is_empty())),
+            },
             Err(RecvTimeoutError::Timeout) => format!("hang: no answer in {PATIENCE:?}"),
             Err(RecvTimeoutError::Disconnected) => format!("crash: {}", self.child.wait()?),
         };
@@ -109,7 +112,7 @@ fn campaign(options: &Options) -> io::Result<bool> {
         programs += 1;
         let Some(mut failure) = worker.judge(&case, routes)? else { continue };
         failures += 1;
-        println!("seed {case} fails; shrinking");
+        println!("seed {case} fails: {failure}\nshrinking");
         let small = shrink(case, |smaller| {
             let again = worker.judge(smaller, routes).ok().flatten();
             let alike = again.filter(|again| again.split(':').next() == failure.split(':').next());
@@ -123,7 +126,11 @@ fn campaign(options: &Options) -> io::Result<bool> {
 }
 
 fn main() -> io::Result<ExitCode> {
-    let options = Options::parse();
+    let mut options = Options::parse();
+    // Looking for routes loads every driver, and a broken one must not spoil the others' routes.
+    if options.routes.is_empty() {
+        options.routes = Route::available();
+    }
     let has_passed = match &options.replay {
         _ if options.serve => serve(&options.routes).map(|()| true)?,
         Some(case) => replay(case, &options.routes),

@@ -1,6 +1,6 @@
 //! The ways in which a program can be run, and the comparison of what they give.
 
-use crate::{Sample, native, vulkan};
+use crate::{Sample, cuda, native, vulkan};
 use std::fmt;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use warpsmith_back_spirv::{Arithmetic, Feature, Spirv};
 use warpsmith_back_x86::Program;
 use warpsmith_check::Arg;
+use warpsmith_driver::cuda::Gpu;
 use warpsmith_ir::{Class, Kernel};
 use warpsmith_opt::maths::lower_maths;
 use warpsmith_opt::report::{self, HEADER_BYTES, Header, Sites};
@@ -30,6 +31,9 @@ pub enum Route {
     /// The same, with warps as wide as the device's subgroups, or half as wide. So any device runs
     /// the kinds of code that those with subgroups of 32 and of 64 get.
     NarrowVulkan,
+    /// The first CUDA GPU, on PTX that was written with only the needed passes.
+    PlainCuda,
+    Cuda,
 }
 
 /// A route that disagrees with the checker; with no route, the program itself is at fault.
@@ -38,6 +42,11 @@ pub struct Failure {
     route: Option<Route>,
     kind: &'static str,
     detail: String,
+}
+
+impl Failure {
+    /// The kind after which a GPU may be of no more use to this process.
+    pub const IN_DRIVER: &str = "fails in the driver";
 }
 
 /// A kind of failure, and its detail.
@@ -101,6 +110,9 @@ impl Route {
         if vulkan::options().is_some() {
             routes.extend([Self::PlainVulkan, Self::Vulkan, Self::NarrowVulkan]);
         }
+        if Gpu::open(0).is_ok() {
+            routes.extend([Self::PlainCuda, Self::Cuda]);
+        }
         routes
     }
 
@@ -124,7 +136,12 @@ impl Route {
             Self::PlainVulkan | Self::Vulkan | Self::NarrowVulkan => {
                 let (spirv, offsets) =
                     spirv(sample, self != Self::PlainVulkan, expected.is_none())?;
-                vulkan::run(sample, &spirv, &offsets).map_err(refused)
+                vulkan::run(sample, &spirv, offsets).map_err(driver_failed)
+            }
+            Self::PlainCuda | Self::Cuda => {
+                let gpu = Gpu::open(0).map_err(refused)?;
+                let code = cuda::compile(sample, gpu, self == Self::Cuda, expected.is_none());
+                cuda::run(sample, gpu, code.map_err(refused)?).map_err(driver_failed)
             }
         }
     }
@@ -140,6 +157,10 @@ impl Route {
             Self::PlainVulkan | Self::Vulkan | Self::NarrowVulkan => {
                 Ok(disassembled(&spirv(sample, self != Self::PlainVulkan, false)?.0))
             }
+            Self::PlainCuda | Self::Cuda => {
+                let gpu = Gpu::open(0).map_err(refused)?;
+                Ok(cuda::compile(sample, gpu, self == Self::Cuda, false).map_err(refused)?.text)
+            }
         });
         listing.map_err(|failure| failure.to_string())
     }
@@ -147,6 +168,10 @@ impl Route {
 
 fn refused(reason: impl ToString) -> Trouble {
     ("refuses", reason.to_string())
+}
+
+fn driver_failed(error: warpsmith_driver::Error) -> Trouble {
+    (Failure::IN_DRIVER, error.to_string())
 }
 
 fn interpret(sample: &Sample, mut kernel: Kernel, args: &[Arg]) -> Result<Results, Trouble> {

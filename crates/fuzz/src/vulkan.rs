@@ -2,15 +2,14 @@
 
 use crate::Sample;
 use crate::generate::generate_for_warps;
+use crate::gpu::Loaded;
 use crate::route::Results;
 use std::sync::OnceLock;
 use warpsmith_back_spirv::{Feature, Options, Spirv, probe};
 use warpsmith_check::Arg;
-use warpsmith_driver::GpuStream;
 use warpsmith_driver::vulkan::{Function, Gpu, Interface, Stream};
 use warpsmith_driver::{Error, Shape};
 use warpsmith_ir::{Alu, Builder, Op, Signature, Type, Value, Values, float};
-use warpsmith_opt::report::Header;
 use warpsmith_opt::rewrite;
 
 /// How to compile for the device, if there is one that works.
@@ -29,7 +28,8 @@ pub(crate) fn options() -> Option<&'static Options> {
             let shape =
                 Shape { grid: [probe::BLOCKS, 1, 1], block: [1; 3], dynamic_shared_bytes: 0 };
             let buffer = Arg::Buffer(words.iter().flat_map(|word| word.to_le_bytes()).collect());
-            let after = launch(spirv, &shape, &[buffer], &[0])?;
+            // SAFETY: the probe is compiled for this device, and stays inside its words.
+            let after = unsafe { load(spirv, vec![0])?.launch(&shape, &[buffer]) }?;
             let after = after[0].as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
             words.iter_mut().zip(after).for_each(|(word, after)| *word = after);
             Ok::<_, Error>(())
@@ -79,25 +79,18 @@ fn flushed(b: &mut Builder, value: Value) -> Value {
     b.select(is_tiny, zero, value)
 }
 
-/// `offsets` has two more entries than the sample has arguments, if a report buffer is attached.
-pub(crate) fn run(sample: &Sample, spirv: &Spirv, offsets: &[u32]) -> Result<Results, Error> {
-    let shape =
-        Shape { grid: sample.grid, block: sample.block, dynamic_shared_bytes: sample.shared_bytes };
-    let args = [&sample.args[..], &[Arg::Buffer(Header::CLEAR.0.into())]].concat();
-    let mut after = launch(spirv, &shape, &args, offsets)?;
-    let is_clear = after.drain(sample.args.len()..).all(|report| report == Header::CLEAR.0);
-    Ok(is_clear.then_some(after))
+pub(crate) fn run(sample: &Sample, spirv: &Spirv, offsets: Vec<u32>) -> Result<Results, Error> {
+    // SAFETY: the module is the sample's, compiled for this device. The checker judges each sample
+    // before any route.
+    unsafe { load(spirv, offsets)?.run(sample) }
 }
 
-/// Gives the final bytes of each argument that has an offset.
-fn launch(
-    spirv: &Spirv,
-    shape: &Shape,
-    args: &[Arg],
-    offsets: &[u32],
-) -> Result<Vec<Vec<u8>>, Error> {
+/// # Safety
+///
+/// The module was compiled for this device.
+unsafe fn load(spirv: &Spirv, offsets: Vec<u32>) -> Result<Loaded<Stream>, Error> {
     let (gpu, entry) = (Gpu::open(0)?, spirv.entries[0].clone());
-    let mut block = vec![0; entry.argument_bytes as usize];
+    let argument_bytes = entry.argument_bytes as usize;
     let interface = Interface {
         name: entry.name,
         argument_bytes: entry.argument_bytes,
@@ -107,23 +100,7 @@ fn launch(
         shared_bytes: entry.shared_bytes,
         subgroup_threads: entry.subgroup_threads,
     };
-    // SAFETY: the module was compiled for this device. The checker has run its program on these
-    // arguments and found no stray access, and it never prints. Each copy fits its allocation.
-    unsafe {
-        let function = Function::load(gpu, &spirv.words, interface)?;
-        let (mut stream, mut after) = (Stream::new(gpu)?, Vec::new());
-        for (arg, &offset) in args.iter().zip(offsets) {
-            let (Arg::Value(bytes) | Arg::Buffer(bytes)) = arg;
-            let address = stream.allocate(bytes.len())?;
-            stream.write(address, bytes)?;
-            let passed = if let Arg::Buffer(_) = arg { &address.to_le_bytes()[..] } else { bytes };
-            block[offset as usize..][..passed.len()].copy_from_slice(passed);
-            after.push((address, bytes.clone()));
-        }
-        stream.launch(&function, shape, &block)?;
-        after
-            .into_iter()
-            .map(|(at, mut bytes)| stream.read(at, &mut bytes).map(|()| bytes))
-            .collect()
-    }
+    // SAFETY: the caller's promise.
+    let function = unsafe { Function::load(gpu, &spirv.words, interface) }?;
+    Ok(Loaded { stream: Stream::new(gpu)?, function, offsets, argument_bytes })
 }
