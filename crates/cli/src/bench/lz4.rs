@@ -20,39 +20,41 @@ pub fn read_sample(path: &Path) -> Result<(String, Vec<u8>)> {
 }
 
 pub fn measure(bench: &mut Bench) -> Result<()> {
-    let samples = std::mem::take(&mut bench.samples);
+    let mut samples = std::mem::take(&mut bench.samples);
     if samples.is_empty() {
-        return measure_sample(bench, "text", &made_up_text());
+        samples.push(("text".into(), made_up_text()));
     }
-    samples.iter().try_for_each(|(name, sample)| measure_sample(bench, name, sample))
-}
-
-fn measure_sample(bench: &mut Bench, name: &str, sample: &[u8]) -> Result<()> {
-    let (device, bytes) = (&bench.device.clone(), bench.size(64 << 10, 64 << 20, MOST_BYTES));
-    let data = &sample.repeat(bytes.div_ceil(sample.len()))[..bytes];
-    let (input, mut codec) = (device.upload(data)?, Codec::new(device)?);
-    for chunk_bytes in [4 << 10, 64 << 10] {
-        let chunks = Chunks::even(device, bytes, chunk_bytes)?;
-        let mut blocks = device.zeros(chunks.compressed_bound())?;
-        let mut offsets = device.zeros(chunks.count() + 1)?;
-        let (mut output, mut outcomes) = (device.zeros(bytes)?, device.zeros(chunks.count())?);
-        let there = bench.time(|| codec.compress(&input, &chunks, &mut blocks, &mut offsets))?;
-        let back = bench
-            .time(|| codec.decompress(&blocks, &offsets, &mut output, &chunks, &mut outcomes))?;
-
-        let case = format!("{name} {} KiB", chunk_bytes >> 10);
-        let are_whole = outcomes.to_vec()?.iter().all(|it| it.result() == Ok(chunk_bytes));
-        verify(are_whole && output.to_vec()? == data, &format!("lz4 on {case}"))?;
-        let ratio = bytes as f64 / offsets.to_vec()?[chunks.count()] as f64;
-        bench.report.add(
-            &format!("lz4 compress {case}"),
-            there,
-            Work::Bytes(bytes),
-            &format!("ratio {ratio:.3}"),
-        )?;
-        bench.report.add(&format!("lz4 decompress {case}"), back, Work::Bytes(bytes), "")?;
+    let bytes = bench.size(64 << 10, 64 << 20, MOST_BYTES);
+    for (name, sample) in samples {
+        let data = &sample.repeat(bytes.div_ceil(sample.len()))[..bytes];
+        for chunk_bytes in [4 << 10, 64 << 10] {
+            bench.attempt(|bench| measure_case(bench, &name, data, chunk_bytes));
+        }
     }
     Ok(())
+}
+
+fn measure_case(bench: &mut Bench, name: &str, data: &[u8], chunk_bytes: usize) -> Result<()> {
+    let (device, bytes) = (&bench.device, data.len());
+    let (input, mut codec) = (device.upload(data)?, Codec::new(device)?);
+    let chunks = Chunks::even(device, bytes, chunk_bytes)?;
+    let mut blocks = device.zeros(chunks.compressed_bound())?;
+    let mut offsets = device.zeros(chunks.count() + 1)?;
+    let (mut output, mut outcomes) = (device.zeros(bytes)?, device.zeros(chunks.count())?);
+    // Other libraries leave each block in a slot of its own, so this is what compares with them.
+    let unpacked = bench.time(|| codec.compress_to_slots(&input, &chunks))?;
+    let there = bench.time(|| codec.compress(&input, &chunks, &mut blocks, &mut offsets))?;
+    let back =
+        bench.time(|| codec.decompress(&blocks, &offsets, &mut output, &chunks, &mut outcomes))?;
+
+    let case = format!("{name} {} KiB", chunk_bytes >> 10);
+    let are_whole = outcomes.to_vec()?.iter().all(|it| it.result() == Ok(chunk_bytes));
+    verify(are_whole && output.to_vec()? == data, &format!("lz4 on {case}"))?;
+    let ratio = bytes as f64 / offsets.to_vec()?[chunks.count()] as f64;
+    let (report, work) = (&mut bench.report, Work::Bytes(bytes));
+    report.add(&format!("lz4 compress {case}"), there, work, &format!("ratio {ratio:.3}"))?;
+    report.add(&format!("lz4 unpacked {case}"), unpacked, work, "compress, less its packing")?;
+    report.add(&format!("lz4 decompress {case}"), back, work, "")
 }
 
 /// Words of random letters, of which a few are common and most are rare.

@@ -6,9 +6,10 @@ use warpsmith::prelude::*;
 use warpsmith_kernels::matmul::matmul;
 
 pub fn measure(bench: &mut Bench) -> Result<()> {
-    measure_type::<f32>(bench, "f32")?;
-    measure_type::<bf16>(bench, "bf16")?;
-    measure_type::<f16>(bench, "f16")
+    bench.attempt(|bench| measure_type::<f32>(bench, "f32"));
+    bench.attempt(|bench| measure_type::<bf16>(bench, "bf16"));
+    bench.attempt(|bench| measure_type::<f16>(bench, "f16"));
+    Ok(())
 }
 
 fn measure_type<T: MatrixElement>(bench: &mut Bench, name: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! `warpsmith bench`: verifies the library's kernels on a device, and times them.
 
+mod copies;
 mod lz4;
 mod matmul;
 mod primitives;
@@ -8,6 +9,7 @@ mod stencil;
 
 use clap::builder::PossibleValuesParser;
 use report::{Report, Work};
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 use warpsmith::{Device, DeviceKind, Error, ErrorKind, Result};
@@ -15,6 +17,9 @@ use warpsmith::{Device, DeviceKind, Error, ErrorKind, Result};
 type Measure = fn(&mut Bench) -> Result<()>;
 
 const BENCHMARKS: &[(&str, Measure)] = &[
+    // The yardstick is measured in any case.
+    ("copy", |_| Ok(())),
+    ("host-copy", copies::with_host),
     ("reduce", primitives::reduce),
     ("scan", primitives::scan),
     ("histogram", primitives::histogram),
@@ -46,13 +51,19 @@ pub struct Options {
     /// For the GPU bundle: compile the kernels without their checks, to show what those cost
     #[arg(long, hide = true)]
     no_checks: bool,
+    /// For a rehearsal of the GPU bundle: use the checker's sizes on any device
+    #[arg(long, hide = true)]
+    small: bool,
 }
 
 struct Bench {
     device: Device,
     /// What LZ4 compresses, by name.
     samples: Vec<(String, Vec<u8>)>,
+    is_small: bool,
     report: Report,
+    /// Whatever has gone wrong so far. The other benchmarks still run.
+    failures: Vec<Error>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -62,29 +73,39 @@ pub fn run(options: &Options) -> Result<()> {
         unsafe { device.skip_checks() };
     }
     let samples = options.input.iter().map(|path| lz4::read_sample(path)).collect::<Result<_>>()?;
-    let mut bench = Bench { report: Report::new(&device, options.json)?, device, samples };
-    measure_copy(&mut bench)?;
+    let report = Report::new(&device, options.json)?;
+    let mut bench =
+        Bench { device, samples, is_small: options.small, report, failures: Vec::new() };
+    bench.attempt(copies::on_device);
     for (name, measure) in BENCHMARKS {
         if options.names.is_empty() || options.names.iter().any(|wanted| wanted == name) {
-            measure(&mut bench)?;
+            bench.attempt(measure);
         }
     }
-    bench.report.finish()
-}
-
-/// It counts the bytes read and the bytes written, and is the yardstick for the rest.
-fn measure_copy(bench: &mut Bench) -> Result<()> {
-    let data = vec![1u8; bench.size(64 << 10, 64 << 20, 1 << 30)];
-    let (from, mut to) = (bench.device.upload(&data)?, bench.device.zeros(data.len())?);
-    let time = bench.time(|| to.copy_from(&from))?;
-    verify(to.to_vec()? == data, "a copy")?;
-    bench.report.add("copy", time, Work::Bytes(2 * data.len()), "")
+    bench.finish()
 }
 
 impl Bench {
+    fn attempt(&mut self, measure: impl FnOnce(&mut Self) -> Result<()>) {
+        if let Err(error) = measure(self) {
+            self.failures.push(error);
+        }
+    }
+
+    /// Ends the report, and shows every failure. The last is the command's own error.
+    fn finish(mut self) -> Result<()> {
+        self.report.finish()?;
+        let last = self.failures.pop();
+        for failure in &self.failures {
+            let _ = writeln!(std::io::stderr(), "{failure}");
+        }
+        last.map_or(Ok(()), Err)
+    }
+
     /// The one for this kind of device.
     fn size<T>(&self, checker: T, cpu: T, gpu: T) -> T {
         match self.device.kind() {
+            _ if self.is_small => checker,
             DeviceKind::Cpu => cpu,
             _ if self.device.is_gpu() => gpu,
             _ => checker,
@@ -93,11 +114,15 @@ impl Bench {
 
     /// The median, on the device's clock.
     fn time(&self, mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
-        let runs = (0..WARM_UPS + RUNS).map(|_| self.device.time(&mut work));
-        let mut times = runs.collect::<Result<Vec<_>>>()?.split_off(WARM_UPS);
-        times.sort();
-        Ok(times[RUNS / 2])
+        median(|| self.device.time(&mut work))
     }
+}
+
+fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
+    let runs = (0..WARM_UPS + RUNS).map(|_| run());
+    let mut times = runs.collect::<Result<Vec<_>>>()?.split_off(WARM_UPS);
+    times.sort();
+    Ok(times[RUNS / 2])
 }
 
 fn verify(is_right: bool, name: &str) -> Result<()> {
@@ -105,4 +130,18 @@ fn verify(is_right: bool, name: &str) -> Result<()> {
         true => Ok(()),
         false => Err(Error::new(ErrorKind::Data, format!("{name} gave a wrong result"))),
     }
+}
+
+#[test]
+fn a_wrong_result_fails_the_run_and_loses_no_other_figure() -> Result<()> {
+    let device = Device::open("cpu")?;
+    let report = Report::new(&device, true)?;
+    let (samples, failures) = (Vec::new(), Vec::new());
+    let mut bench = Bench { device, samples, is_small: true, report, failures };
+    bench.attempt(|_| verify(false, "the first"));
+    bench.attempt(copies::with_host);
+    let names = Vec::from_iter(bench.report.results.iter().map(|result| &result["name"]));
+    assert_eq!(names, ["upload 64 KiB", "download 64 KiB", "upload 1024 KiB", "download 1024 KiB"]);
+    assert!(bench.finish().unwrap_err().to_string().contains("the first gave a wrong result"));
+    Ok(())
 }

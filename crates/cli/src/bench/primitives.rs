@@ -113,7 +113,7 @@ pub fn softmax(bench: &mut Bench) -> Result<()> {
         measure_rows::<T>(bench, name, columns, expected, |it, x, y| it.softmax(columns, x, y))
     }
     for columns in [256, 4096, 32_768] {
-        measure::<f32>(bench, "softmax f32", columns)?;
+        bench.attempt(|bench| measure::<f32>(bench, "softmax f32", columns));
     }
     measure::<bf16>(bench, "softmax bf16", 4096)
 }
@@ -132,7 +132,7 @@ pub fn rms_norm(bench: &mut Bench) -> Result<()> {
             it.rms_norm(EPSILON, &weights, x, y)
         })
     }
-    measure::<f32>(bench, "rms-norm f32", 4096)?;
+    bench.attempt(|bench| measure::<f32>(bench, "rms-norm f32", 4096));
     measure::<bf16>(bench, "rms-norm bf16", 4096)
 }
 

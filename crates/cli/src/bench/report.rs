@@ -16,15 +16,20 @@ pub enum Work {
 pub struct Report {
     device: String,
     is_json: bool,
-    /// That of the first result, in GB/s.
+    /// The yardstick's, in GB/s.
     copy_speed: Option<f64>,
-    results: Vec<Value>,
+    pub results: Vec<Value>,
 }
 
 impl Report {
     pub fn new(device: &Device, is_json: bool) -> Result<Self> {
         show((!is_json).then_some(device))?;
         Ok(Self { device: device.to_string(), is_json, copy_speed: None, results: Vec::new() })
+    }
+
+    pub fn add_yardstick(&mut self, name: &str, time: Duration, bytes: usize) -> Result<()> {
+        self.copy_speed = Some(bytes as f64 / time.as_secs_f64() / 1e9);
+        self.add(name, time, Work::Bytes(bytes), "")
     }
 
     pub fn add(&mut self, name: &str, time: Duration, work: Work, note: &str) -> Result<()> {
@@ -34,8 +39,8 @@ impl Report {
         };
         let (milliseconds, speed) =
             (time.as_secs_f64() * 1e3, count as f64 / time.as_secs_f64() / 1e9);
-        let share =
-            matches!(work, Work::Bytes(_)).then(|| speed / *self.copy_speed.get_or_insert(speed));
+        let yardstick = self.copy_speed.filter(|_| matches!(work, Work::Bytes(_)));
+        let share = yardstick.map(|copy_speed| speed / copy_speed);
         self.results.push(json!({
             "name": name, "milliseconds": milliseconds, "throughput": speed, "unit": unit,
             "share_of_copy": share, "note": note,

@@ -87,16 +87,22 @@ impl Codec {
         blocks: &mut View<u8>,
         offsets: &mut View<u64>,
     ) -> Result<()> {
-        let (device, count, longest) = (&self.device, chunks.count(), chunks.longest());
-        if longest > MAX_CHUNK_BYTES {
-            let message = format!("a chunk to compress has at most 64 KiB, not {longest} bytes");
-            return Err(Error::new(ErrorKind::Limit, message));
-        }
-        expect_len("input", input.len(), chunks.bytes())?;
-        expect_len("offsets", offsets.len(), count + 1)?;
+        check_input(input, chunks)?;
+        expect_len("offsets", offsets.len(), chunks.count() + 1)?;
         let bound = chunks.compressed_bound();
         expect_len("blocks", blocks.len().min(bound), bound)?;
 
+        self.compress_to_slots(input, chunks)?;
+        self.primitives.exclusive_scan(Operation::Sum, &*self.sizes.view()?, offsets)?;
+        pack(&self.slots.view()?, &chunks.offsets()?, offsets, blocks)
+    }
+
+    /// The part of `compress` that nvCOMP has too: each block goes to a slot of its own, in working
+    /// memory. For warpsmith's own benchmark, and not stable.
+    #[doc(hidden)]
+    pub fn compress_to_slots(&mut self, input: &View<u8>, chunks: &Chunks) -> Result<()> {
+        check_input(input, chunks)?;
+        let (device, count, longest) = (&self.device, chunks.count(), chunks.longest());
         // Tables are sized to stay within 4% of liblz4's output.
         let launch = match (self.method, longest <= PAGE_BYTES) {
             (Method::Warp, true) => warp_compress::compress::<2048, 1>,
@@ -108,9 +114,7 @@ impl Codec {
         let mut slots = self.slots.resize(slot_start(chunks.bytes(), count))?;
         // The scan makes the last offset from the sizes before it, and ignores the one more.
         let mut sizes = self.sizes.resize(count + 1)?;
-        launch(device, grid, input, &starts, &mut slots, &mut sizes.slice_mut(..count)?)?;
-        self.primitives.exclusive_scan(Operation::Sum, &sizes, offsets)?;
-        pack(&slots, &starts, offsets, blocks)
+        launch(device, grid, input, &starts, &mut slots, &mut sizes.slice_mut(..count)?)
     }
 
     /// Decompresses `blocks[offsets[i]..offsets[i + 1]]` to the start of chunk `i` of `output`.
@@ -137,6 +141,15 @@ impl Codec {
         let grid = self.method.grid(chunks.count(), warp_decompress::WARPS);
         launch(&self.device, grid, blocks, offsets, output, &chunks.offsets()?, outcomes)
     }
+}
+
+fn check_input(input: &View<u8>, chunks: &Chunks) -> Result<()> {
+    let longest = chunks.longest();
+    if longest > MAX_CHUNK_BYTES {
+        let message = format!("a chunk to compress has at most 64 KiB, not {longest} bytes");
+        return Err(Error::new(ErrorKind::Limit, message));
+    }
+    expect_len("input", input.len(), chunks.bytes())
 }
 
 impl std::fmt::Debug for Codec {
