@@ -28,7 +28,8 @@ fn passes(path: &Path, device: &Device, gang: usize) -> Result<()> {
 
 #[test]
 fn each_test_gives_its_result_on_each_device() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ispc/functional");
+    // Cargo and the GPU bundle both run tests in their package's folder.
+    let folder = Path::new("tests/ispc/functional");
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let paths: Vec<_> = paths.filter(|path| path.extension().unwrap() == "ispc").collect();
     assert!(!paths.is_empty());
