@@ -54,7 +54,7 @@ def run_tests(stage: Stage) -> None:
             elif outcome is NOT_STARTED:
                 not_started += 1
             else:
-                stage.fail(name, from_the_panic(outcome), last_lines=3)
+                stage.fail(name, with_only_the_cause(outcome), last_lines=3)
             if count % 50 == 0:
                 stage.journal.say(f"  {count} of {len(tests)} tests have run")
     finally:
@@ -73,7 +73,7 @@ def title(program: Path, test: str) -> str:
     return f"{program.parent.name}/{program.name}/{test.replace('::', '.')}"
 
 
-def from_the_panic(outcome: Outcome) -> Outcome:
+def with_only_the_cause(outcome: Outcome) -> Outcome:
     """The harness ends with lines that say nothing of the cause."""
-    panic = re.search(r"panicked at.*\n.*", outcome.output)
-    return Outcome(outcome.status, panic[0], outcome.seconds) if panic else outcome
+    cause = re.search(r"panicked at.*\n.*|^Error: .*", outcome.output, re.MULTILINE)
+    return Outcome(outcome.status, cause[0], outcome.seconds) if cause else outcome
