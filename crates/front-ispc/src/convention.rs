@@ -5,9 +5,9 @@
 //! function can be called through an ISPC pointer. A task has all its arguments in the block.
 
 use crate::layout::Layout;
-use crate::tree::{FunctionId, Linkage, Unit};
-use crate::types::{Basic, Rate, Signature, Type};
-use warpsmith_ir as ir;
+use crate::tree::{FunctionId, Linkage, Unit, Variable};
+use crate::types::{Basic, Kind, Rate, Signature, Type};
+use warpsmith_ir::{self as ir, Entity};
 
 /// One of the ways into a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,6 +43,10 @@ pub struct Parameter {
     pub ty: ParameterType,
     /// Where it is in the block.
     pub bytes: std::ops::Range<usize>,
+    /// The type of the numbers that a pointer points to, unless it points to something else.
+    pub pointee: Option<Basic>,
+    /// Whether the function's body names it.
+    pub is_used: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,11 +96,16 @@ impl Unit {
     pub fn entry(&self, function: FunctionId) -> Entry {
         let signature = self.signature(function);
         let block = self.block(signature, Door::Task);
-        let params = signature.params.iter().zip(block.params).map(|(&ty, offset)| {
+        let variables = self.functions[function].body.as_ref().map(|body| &body.variables);
+        let params = signature.params.iter().zip(block.params).enumerate();
+        let params = params.map(|(index, (&ty, offset))| {
+            let variable = variables.and_then(|all| all.get(Variable::new(index)));
             let start = offset.unwrap_or(0) as usize;
             Parameter {
                 ty: self.parameter_type(ty),
                 bytes: start..start + self.types.layout(ty).size as usize,
+                pointee: self.types.target(ty).and_then(|target| self.innermost(target).number()),
+                is_used: variable.is_none_or(|variable| variable.last_use != 0),
             }
         });
         Entry {
@@ -107,6 +116,14 @@ impl Unit {
             is_task: signature.is_task,
             launches: self.call_graph.launches[function],
         }
+    }
+
+    /// The elements of an array, however deeply it nests.
+    fn innermost(&self, mut ty: Type) -> Type {
+        while let Kind::Array(..) = ty.kind {
+            ty = self.types.part(ty, 0);
+        }
+        ty
     }
 
     /// The door that other ISPC files use, and so do pointers.

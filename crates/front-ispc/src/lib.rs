@@ -29,6 +29,7 @@ pub use convention::{Entry, Parameter, ParameterType};
 pub use limits::MAX_SOURCE_BYTES;
 pub use plan::{Data, Host, Plan, Report, Routine, runtime};
 pub use tree::{FunctionId, Unit};
+pub use types::Basic;
 
 use call_graph::CallGraph;
 use std::path::{Path, PathBuf};

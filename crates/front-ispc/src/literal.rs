@@ -3,12 +3,12 @@
 use crate::types::Basic;
 use warpsmith_ir::float;
 
-/// The type and the bits of a number.
-pub fn number(text: &str) -> Option<(Basic, u64)> {
-    integer(text).or_else(|| real(&text.to_ascii_lowercase()))
+/// The type and the bits of a number. An integer with no suffix may have as few as `least_bytes`.
+pub fn number(text: &str, least_bytes: u32) -> Option<(Basic, u64)> {
+    integer(text, least_bytes).or_else(|| real(&text.to_ascii_lowercase()))
 }
 
-pub fn integer(text: &str) -> Option<(Basic, u64)> {
+pub fn integer(text: &str, least_bytes: u32) -> Option<(Basic, u64)> {
     let (radix, text) = match text.split_at_checked(2) {
         Some(("0x" | "0X", rest)) => (16, rest),
         Some(("0b" | "0B", rest)) => (2, rest),
@@ -21,18 +21,21 @@ pub fn integer(text: &str) -> Option<(Basic, u64)> {
     let unit = ["k", "M", "G"].iter().position(|unit| suffix.starts_with(unit));
     let scale = unit.map_or(1, |power| 1024 << (10 * power));
     let value = u64::from_str_radix(digits, radix).ok()?.checked_mul(scale)?;
-    let (unsigned, long) = match &*suffix[usize::from(unit.is_some())..].to_ascii_lowercase() {
-        "" | "l" => (false, false),
-        "u" | "ul" | "lu" => (true, false),
-        "ll" => (false, true),
-        "ull" | "llu" => (true, true),
+    use Basic::*;
+    let types: &[_] = match &*suffix[usize::from(unit.is_some())..].to_ascii_lowercase() {
+        "" if least_bytes == 1 => &[I8, U8, I32, U32, I64, U64],
+        "" if least_bytes == 2 => &[I16, U16, I32, U32, I64, U64],
+        "" => &[I32, U32, I64, U64],
+        "u" => &[U32, U64],
+        "l" => &[I32],
+        "ul" | "lu" => &[U32],
+        "ll" => &[I64],
+        "ull" | "llu" => &[U64],
         _ => return None,
     };
-    let fits = |basic: &Basic| {
-        let most = basic.ir().mask() >> u32::from(basic.is_signed());
-        value <= most && !(unsigned && basic.is_signed()) && !(long && basic.bytes() < 8)
-    };
-    Some(([Basic::I32, Basic::U32, Basic::I64, Basic::U64].into_iter().find(fits)?, value))
+    // An `l` or an `ll` names one type, and ispc cuts the number down to that.
+    let fits = |basic: &&Basic| value <= basic.ir().mask() >> u32::from(basic.is_signed());
+    Some((*types.iter().find(fits).or(types.last())?, value))
 }
 
 fn real(text: &str) -> Option<(Basic, u64)> {

@@ -169,13 +169,10 @@ impl Unit {
     /// An export or a task as a kernel with one warp to a block. It has the parameters of its
     /// [`entry`](Self::entry).
     ///
-    /// Variables are symbols of the kernel, unless `address_of` knows where they are.
-    pub fn kernel(
-        &self,
-        function: FunctionId,
-        address_of: &dyn Fn(&str) -> Option<u64>,
-    ) -> Result<Kernel, Diagnostic> {
-        let mut kernel = lower(self, function, Door::Task, Target::Warp(address_of))?;
+    /// Variables are symbols of the kernel. If they are `placed`, the caller has them in memory
+    /// already, and the symbols hold nothing but their names.
+    pub fn kernel(&self, function: FunctionId, placed: bool) -> Result<Kernel, Diagnostic> {
+        let mut kernel = lower(self, function, Door::Task, Target::Warp { placed })?;
         finish(&mut kernel, self, None);
         Ok(kernel)
     }

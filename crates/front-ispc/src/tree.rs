@@ -46,6 +46,8 @@ pub struct Function {
     pub span: Span,
     pub signature: SignatureId,
     pub param_names: Vec<String>,
+    /// The signature leaves this out, but it counts when overloads are compared.
+    pub are_params_const: Vec<bool>,
     /// The values of its last parameters, where a call leaves them out.
     pub defaults: Vec<Expr>,
     pub linkage: Linkage,
@@ -124,6 +126,27 @@ pub struct Expr {
     pub ty: Type,
     pub span: Span,
     pub depth: u16,
+    pub constancy: Constancy,
+}
+
+/// What ispc knows of a value when it chooses among overloads. It has folded nothing by then, so
+/// this follows how the value is written: `-1` is `Const`, and `(float)1` is `Mutable`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Constancy {
+    Mutable,
+    Const,
+    Literal,
+}
+
+impl Constancy {
+    pub fn of(ty: Type) -> Self {
+        if ty.is_const { Self::Const } else { Self::Mutable }
+    }
+
+    /// That of what an operator makes of such a value.
+    pub fn computed(self) -> Self {
+        self.min(Self::Const)
+    }
 }
 
 #[derive(Clone)]
@@ -284,7 +307,7 @@ impl Place {
 
 impl Expr {
     pub fn new(kind: ExprKind, ty: Type, span: Span) -> Self {
-        let mut expr = Self { kind, ty, span, depth: 0 };
+        let mut expr = Self { kind, ty, span, depth: 0, constancy: Constancy::of(ty) };
         let mut depth = 0;
         expr.for_each_operand(&mut |operand| depth = depth.max(operand.depth));
         expr.depth = depth.saturating_add(1);
@@ -293,6 +316,10 @@ impl Expr {
 
     pub fn constant(basic: Basic, bits: u64, span: Span) -> Self {
         Self::new(ExprKind::Constant(bits & basic.ir().mask()), Type::uniform(basic), span)
+    }
+
+    pub fn with_constancy(self, constancy: Constancy) -> Self {
+        Self { constancy, ..self }
     }
 
     pub fn bits(&self) -> Option<u64> {

@@ -55,7 +55,7 @@ fn kernels(text: &str, host: Option<Host>, gang: u32) -> Result<Vec<Kernel>, Dia
     let entries = entries.filter(|entry| entry.name != "native");
     let Some(host) = host else {
         let warps = entries.filter(|entry| !entry.launches);
-        return warps.map(|entry| unit.kernel(entry.function, &|_| None)).collect();
+        return warps.map(|entry| unit.kernel(entry.function, false)).collect();
     };
     let mut plan = Plan::new(&unit, host);
     match host {

@@ -1,8 +1,9 @@
 // Operations across the program instances of a gang.
 
 [uniform uint64] inline T lanemask() { return __ballot(__mask()); }
-[varying bool] inline uniform int packmask(T x) { return __ballot(x & __mask()); }
-[varying bool] inline uniform int popcnt(T x) { return __popcnt(packmask(x)); }
+[varying bool] inline uniform int __lanes(T x) { return __ballot(x & __mask()); }
+[varying bool] inline uniform uint64 packmask(T x) { return (uniform uint32)__lanes(x); }
+[varying bool] inline uniform int popcnt(T x) { return __popcnt(__lanes(x)); }
 [varying bool] inline uniform bool any(T x) { return __any(x & __mask()); }
 [varying bool] inline uniform bool none(T x) { return !any(x); }
 [varying bool] inline uniform bool all(T x) { return !any(!x); }
@@ -31,7 +32,7 @@
 [varying int32 uint32 int64 uint64] inline uniform Wide reduce_add(T x) { return __reduce_add(__or_idle(x, (T)0)); }
 
 // An idle instance takes the value of the first active one.
-[varying numbers] inline T __filled(T x) { return __or_idle(x, __shuffle(x, __count_trailing_zeros(packmask(true)))); }
+[varying numbers] inline T __filled(T x) { return __or_idle(x, __shuffle(x, __count_trailing_zeros(__lanes(true)))); }
 
 [varying int8 uint8 int16 uint16 | min max] inline uniform T reduce_$(T x) { return reduce_$((int)x); }
 [varying uint32 uint64] inline uniform T reduce_min(T x) { return __reduce_min(__or_idle(x, (T)-1)); }
@@ -57,7 +58,7 @@
 }
 
 [varying numbers] inline uniform bool reduce_equal(T x, uniform T *uniform value) {
-    uniform T first = extract(x, __count_trailing_zeros(packmask(true)));
+    uniform T first = extract(x, __count_trailing_zeros(__lanes(true)));
     if (any(x != first))
         return false;
     *value = first;
@@ -65,7 +66,7 @@
 }
 
 [varying numbers] inline uniform bool reduce_equal(T x) {
-    return all(x == extract(x, __count_trailing_zeros(packmask(true))));
+    return all(x == extract(x, __count_trailing_zeros(__lanes(true))));
 }
 
 [varying integers | add or] inline T exclusive_scan_$(T x) {
@@ -90,7 +91,7 @@
 }
 
 // How many active instances come before this one.
-[varying int32] inline T __rank() { return __popcnt(packmask(true) & (1 << programIndex) - 1); }
+[varying int32] inline T __rank() { return __popcnt(__lanes(true) & (1 << programIndex) - 1); }
 
 [varying numbers] inline uniform int packed_load_active(const uniform T *uniform from, T *uniform value) {
     *value = from[__rank()];

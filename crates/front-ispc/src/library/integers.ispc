@@ -4,8 +4,12 @@
 [int8 int16 int32 int64] inline T abs(T x) { return __max(x, -x); }
 
 [bool | and or] inline T $(T a, T b) { return __$(a, b); }
-[numbers bool] inline T select(Bool condition, T a, T b) { return __select(condition, a, b); }
-[varying numbers bool] inline T select(uniform bool condition, T a, T b) { return condition ? a : b; }
+
+// ispc has none for bools or for uniform unsigned numbers, and one more would change what mixed calls give.
+[varying numbers] inline T select(Bool condition, T a, T b) { return __select(condition, a, b); }
+[varying numbers] inline T select(uniform bool condition, T a, T b) { return condition ? a : b; }
+[uniform int8 int16 int32 int64 floats] inline T select(Bool condition, T a, T b) { return __select(condition, a, b); }
+
 [bool] inline Int sign_extend(T x) { return -(Int)x; }
 
 [words] inline Int popcnt(T x) { return __popcnt(x); }

@@ -97,9 +97,19 @@ impl<'u> Lowerer<'u, '_> {
             operands.iter().map(|operand| self.expression(operand)).collect::<Result<Vec<_>>>()?;
         let each = self.leaves(ty)?.into_iter().enumerate().map(|(index, leaf)| {
             let args: Values = operands.iter().map(|leaves| leaves[index % leaves.len()]).collect();
-            self.b.value(Op::Alu(alu), &args, leaf.ty)
+            let value = self.b.value(Op::Alu(alu), &args, leaf.ty);
+            if alu == Alu::FloatToUnsigned { self.wrap_negative(args[0], value) } else { value }
         });
         Ok(each.collect())
+    }
+
+    /// Under ispc a negative float wraps as an unsigned number, where the IR's conversion gives zero.
+    fn wrap_negative(&mut self, float: Value, converted: Value) -> Value {
+        let (from, to) = (self.b.ty(float), self.b.ty(converted));
+        let zero = self.b.constant(from, 0);
+        let is_negative = self.b.alu(Alu::FLt, &[float, zero]);
+        let wrapped = self.b.convert(Alu::FloatToSigned, float, to);
+        self.b.select(is_negative, wrapped, converted)
     }
 
     fn retype(&mut self, operand: &'u Expr, ty: Type) -> Result<Values> {

@@ -27,10 +27,8 @@ impl Lowerer<'_, '_> {
     pub(super) fn global_address(&mut self, id: GlobalId) -> Result<Value> {
         let global = &self.unit.globals[id];
         self.require_defined(&global.symbol, global.image.is_some())?;
-        if let Target::Warp(address_of) = self.target
-            && let Some(address) = address_of(&global.symbol)
-        {
-            let address = self.b.i64(address);
+        if let Target::Warp { placed: true } = self.target {
+            let address = self.link(&global.symbol);
             return Ok(self.b.to_generic(
                 if global.ty.is_const { Space::Constant } else { Space::Global },
                 address,

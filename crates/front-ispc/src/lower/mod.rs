@@ -45,8 +45,10 @@ const MAX_CONSTRUCTS: usize = MAX_DEPTH - 50;
 const MAX_RECURSION: usize = 2000;
 
 pub enum Target<'a> {
-    /// With the addresses of the variables that the device holds already.
-    Warp(&'a dyn Fn(&str) -> Option<u64>),
+    /// Variables are `placed` if the device holds them already.
+    Warp {
+        placed: bool,
+    },
     Host(&'a mut Plan),
 }
 
@@ -57,7 +59,7 @@ pub fn lower(
     target: Target<'_>,
 ) -> std::result::Result<Kernel, Diagnostic> {
     let name = match target {
-        Target::Warp(_) => unit.functions[function].name.clone(),
+        Target::Warp { .. } => unit.functions[function].name.clone(),
         Target::Host(_) => unit.symbol(function, door),
     };
     let is_for_host = matches!(target, Target::Host(_));
@@ -138,7 +140,7 @@ impl<'u> Lowerer<'u, '_> {
 
     fn host(&self) -> Option<Host> {
         match &self.target {
-            Target::Warp(_) => None,
+            Target::Warp { .. } => None,
             Target::Host(plan) => Some(plan.host),
         }
     }
@@ -146,7 +148,7 @@ impl<'u> Lowerer<'u, '_> {
     fn plan(&mut self) -> &mut Plan {
         match &mut self.target {
             Target::Host(plan) => plan,
-            Target::Warp(_) => unreachable!("only a host's code asks for the plan"),
+            Target::Warp { .. } => unreachable!("only a host's code asks for the plan"),
         }
     }
 

@@ -9,28 +9,7 @@ use crate::tree::{Call, Expr, ExprKind, FunctionId};
 use crate::types::{Basic, Kind, Rate, Type};
 use warpsmith_ir::Span;
 
-/// Converting a constant counts for far less than converting anything else.
-const VARIABLE_WEIGHT: u32 = 512;
 const CANDIDATES_SHOWN: usize = 6;
-
-/// Whether ispc's type for a value is `const`. Arithmetic takes that from the operands that it does
-/// not convert.
-fn is_const(expr: &Expr) -> bool {
-    let is_converted = |operand: &Expr| match &operand.kind {
-        ExprKind::Retype(inner) => inner.ty.kind != operand.ty.kind,
-        ExprKind::Alu(_, operands) => operands[0].ty.kind != operand.ty.kind,
-        _ => false,
-    };
-    match &expr.kind {
-        ExprKind::Constant(_) | ExprKind::ProgramIndex | ExprKind::TaskValue(_) => true,
-        ExprKind::Read(place) => place.ty.is_const,
-        ExprKind::Retype(inner) => !is_converted(expr) && is_const(inner),
-        ExprKind::Alu(_, operands) => {
-            !is_converted(expr) && operands.iter().all(|it| is_converted(it) || is_const(it))
-        }
-        _ => false,
-    }
-}
 
 impl<'a> Parser<'a, '_> {
     /// What follows the name of a function: a call, or else its address.
@@ -101,26 +80,19 @@ impl<'a> Parser<'a, '_> {
         args: &[&Expr],
     ) -> Result<Vec<FunctionId>> {
         let types: Vec<_> = args.iter().map(|arg| arg.ty).collect();
-        let weigh = |arg: &&Expr| match &arg.kind {
-            ExprKind::Constant(_) => 1,
-            ExprKind::Read(place) if place.ty.is_scalar() && self.contents(place).is_some() => 1,
-            _ => VARIABLE_WEIGHT,
-        };
-        let (weights, mut fitting): (Vec<_>, _) = (args.iter().map(weigh).collect(), Vec::new());
+        let mut fitting = Vec::new();
         for (id, rank) in self.candidates(overloads, given, &types)? {
-            let params = self.unit.signature(id).params.clone();
+            let declared = self
+                .unit
+                .signature(id)
+                .params
+                .iter()
+                .zip(&self.unit.functions[id].are_params_const);
+            let params: Vec<_> = declared.map(|(ty, &is_const)| ty.const_if(is_const)).collect();
             let least = params.len() - self.unit.functions[id].defaults.len();
             if (least..=params.len()).contains(&args.len()) {
-                // Other things being equal, ispc converts what is `const`, as in `min(n, taskIndex)`.
-                let is_kept = |(arg, to): &(&&Expr, &Type)| {
-                    arg.bits().is_none() && arg.ty.mutable() == to.mutable() && is_const(arg)
-                };
-                let kept = args.iter().zip(&params).filter(is_kept).count();
-                let each = args.iter().zip(params).zip(&weights);
-                let total: Option<u64> = each
-                    .map(|((arg, to), weight)| Some(u64::from(self.cost(arg, to)? * weight)))
-                    .sum();
-                fitting.extend(total.map(|total| ((total, rank, kept), id)));
+                let costs = args.iter().zip(params).map(|(arg, to)| self.cost(arg, to));
+                fitting.extend(costs.sum::<Option<u64>>().map(|total| ((total, rank), id)));
             }
         }
         let least = fitting.iter().map(|&(cost, _)| cost).min();
@@ -248,8 +220,14 @@ impl<'a> Parser<'a, '_> {
                     Ok(it.clone())
                 }
             };
-            let elements = values.iter().map(element).collect::<Result<_>>()?;
-            results.push(self.call_overloaded(name, overloads, &[], elements)?);
+            let elements: Vec<_> = values.iter().map(element).collect::<Result<_>>()?;
+            results.push(match (name.text, &elements[..]) {
+                // In ispc it takes vectors of every type, though its uniform overloads lack some.
+                ("select", [condition, then, otherwise]) => {
+                    self.choose(condition.clone(), then.clone(), otherwise.clone(), name.span)?
+                }
+                _ => self.call_overloaded(name, overloads, &[], elements)?,
+            });
         }
         let Type { kind: Kind::Basic(basic), rate, .. } = results[0].ty else {
             return invalid(name.span, format!("`{}` does not work on short vectors", name.text));

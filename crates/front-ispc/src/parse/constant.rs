@@ -6,6 +6,13 @@ use crate::limits::MAX_VALUE_LEAVES;
 use crate::tree::{Address, Expr, ExprKind, Image, Known, Place, PlaceKind};
 use crate::types::{Basic, Type};
 use smallvec::smallvec;
+use warpsmith_ir::{self as ir, Alu, float};
+
+/// What `lower` makes of an opcode: a negative float wraps as an unsigned number.
+pub(super) fn fold(alu: Alu, from: ir::Type, to: ir::Type, operands: [u64; 3]) -> u64 {
+    let wraps = alu == Alu::FloatToUnsigned && float::decode(from, operands[0]) < 0.0;
+    if wraps { Alu::FloatToSigned } else { alu }.evaluate(from, to, operands)
+}
 
 impl Known {
     fn number(bits: u64) -> Self {
@@ -99,7 +106,7 @@ impl Parser<'_, '_> {
             }
             ExprKind::Alu(alu, operands) => {
                 let (from, to) = (operands[0].ty.number()?.ir(), expr.ty.number()?.ir());
-                by_leaf(&all(operands)?, count, |bits| alu.evaluate(from, to, bits))?
+                by_leaf(&all(operands)?, count, |bits| fold(*alu, from, to, bits))?
             }
             _ => return None,
         })

@@ -1,19 +1,11 @@
-//! Conversions between types, and what each costs when overloads are compared.
+//! Conversions between types.
 
+use super::constant::fold;
 use super::{Binding, Overload, Parser, node};
 use crate::error::{Help, Result, invalid};
 use crate::tree::{Expr, ExprKind, Place, PlaceKind};
 use crate::types::{Basic, Kind, Rate, Type};
 use warpsmith_ir::Alu;
-
-/// Whether ispc counts a conversion as losing nothing.
-fn is_widening(from: Basic, to: Basic) -> bool {
-    match from {
-        _ if from.is_float() => to.is_float() && to > from,
-        _ if from.bytes() >= 4 => to.is_integer() && to.bytes() >= from.bytes(),
-        _ => to != Basic::Bool && to.bytes() >= from.bytes(),
-    }
-}
 
 pub(super) fn is_null(expr: &Expr) -> bool {
     expr.bits() == Some(0) && (expr.ty.is_integer() || expr.ty.is_pointer())
@@ -39,7 +31,7 @@ impl Parser<'_, '_> {
         let bits = |index: usize| operands.get(index).map_or(Some(0), Expr::bits);
         let kind = match (operands[0].ty.number(), ty.number(), [0, 1, 2].map(bits)) {
             (Some(from), Some(to), [Some(a), Some(b), Some(c)]) => {
-                ExprKind::Constant(alu.evaluate(from.ir(), to.ir(), [a, b, c]))
+                ExprKind::Constant(fold(alu, from.ir(), to.ir(), [a, b, c]))
             }
             _ => ExprKind::Alu(alu, operands),
         };
@@ -98,7 +90,7 @@ impl Parser<'_, '_> {
     }
 
     /// Whether a value converts with no cast.
-    fn converts(&self, from: Type, to: Type, is_null: bool) -> bool {
+    pub(super) fn converts(&self, from: Type, to: Type, is_null: bool) -> bool {
         let types = &self.unit.types;
         let keeps_rate = !from.is_varying() || to.is_varying();
         keeps_rate
@@ -118,56 +110,7 @@ impl Parser<'_, '_> {
             }
     }
 
-    /// What it costs to pass `arg`, if it can be passed. The order is that of the user's guide.
-    pub(super) fn cost(&mut self, arg: &Expr, to: Type) -> Option<u32> {
-        let place = if let ExprKind::Read(place) = &arg.kind { Some(place) } else { None };
-        let names_reference = place
-            .is_some_and(|it| matches!(&it.kind, PlaceKind::Pointee(by) if by.ty.is_reference()));
-        if let Some(referred) = self.unit.types.target(to).filter(|_| to.is_reference()) {
-            return match self.is_bindable(arg.ty, referred)
-                && !place.is_some_and(|it| it.is_scattered)
-            {
-                true if referred.is_const != arg.ty.is_const => Some(4),
-                true => Some(if names_reference { 0 } else { 2 }),
-                false if referred.is_const => self.cost(arg, referred).map(|cost| cost + 128),
-                false => None,
-            };
-        }
-        if let ExprKind::Function(_) = arg.kind
-            && self.function_of_type(arg, to).is_some()
-        {
-            return Some(0);
-        }
-        let from = match (place, arg.ty.kind) {
-            (Some(place), Kind::Array(..)) => self.decayed(place.ty).varying_if(place.is_scattered),
-            _ => arg.ty,
-        };
-        if !self.converts(from, to, is_null(arg)) {
-            return None;
-        }
-        let types = &self.unit.types;
-        let is_same = from.kind == to.kind || to.is_pointer() && is_null(arg);
-        let widens = match (from.kind, to.kind) {
-            (Kind::Basic(from), Kind::Basic(to)) => is_widening(from, to),
-            (Kind::Pointer(from), Kind::Pointer(to)) => {
-                types.get(from).mutable() == types.get(to).mutable()
-            }
-            _ => false,
-        };
-        let [same_rate, broadcast] = if is_same {
-            [0, 16]
-        } else if widens {
-            [8, 80]
-        } else {
-            [64, 96]
-        };
-        Some(
-            if from.rate == to.rate { same_rate } else { broadcast }
-                + if names_reference { 3 } else { 0 },
-        )
-    }
-
-    fn is_bindable(&self, ty: Type, referred: Type) -> bool {
+    pub(super) fn is_bindable(&self, ty: Type, referred: Type) -> bool {
         let types = &self.unit.types;
         let is_same = match (ty.kind, referred.kind) {
             (Kind::Array(..), Kind::Array(_, 0)) => {
@@ -200,7 +143,7 @@ impl Parser<'_, '_> {
     }
 
     /// Among the overloads of a function whose address is taken, the one that a pointer can hold.
-    fn function_of_type(&mut self, expr: &Expr, pointer: Type) -> Option<Expr> {
+    pub(super) fn function_of_type(&mut self, expr: &Expr, pointer: Type) -> Option<Expr> {
         let (ExprKind::Function(any), Kind::Function(wanted)) =
             (&expr.kind, self.unit.types.target(pointer)?.kind)
         else {

@@ -1,12 +1,12 @@
 //! The grammar of expressions.
 
 use super::initializer::Initializer;
-use super::operators::{precedence, sequence};
+use super::operators::{common_constancy, constancy_of, precedence, sequence};
 use super::{Binding, Parser, node};
 use crate::error::{Help, Result, invalid, unsupported};
 use crate::lex::{Class, Token};
 use crate::literal;
-use crate::tree::{Expr, ExprKind, Intrinsic, Place, PlaceKind, TASK_VALUES};
+use crate::tree::{Constancy, Expr, ExprKind, Intrinsic, Place, PlaceKind, TASK_VALUES};
 use crate::types::{Basic, Rate, Type};
 use warpsmith_ir::Span;
 
@@ -17,7 +17,11 @@ impl<'a> Parser<'a, '_> {
             work.push(self.value(last)?);
             last = self.assignment()?;
         }
-        if work.is_empty() { Ok(last) } else { sequence(work, self.value(last)?) }
+        if work.is_empty() {
+            return Ok(last);
+        }
+        let constancy = last.constancy.computed();
+        Ok(sequence(work, self.value(last)?)?.with_constancy(constancy))
     }
 
     pub(super) fn assignment(&mut self) -> Result<Expr> {
@@ -43,7 +47,8 @@ impl<'a> Parser<'a, '_> {
         let then = self.nested(Self::expression)?;
         self.expect(":")?;
         let otherwise = self.nested(Self::conditional)?;
-        self.choose(condition, then, otherwise, span)
+        let constancy = common_constancy(&then, &otherwise);
+        Ok(self.choose(condition, then, otherwise, span)?.with_constancy(constancy))
     }
 
     /// An expression that stops at `>` and `>>`.
@@ -56,7 +61,8 @@ impl<'a> Parser<'a, '_> {
         while precedence(self.peek().text) >= weakest {
             let sign = self.next();
             let right = self.operators(precedence(sign.text) + 1)?;
-            left = self.binary(sign, left, right)?;
+            let constancy = constancy_of(sign.text, &left, &right);
+            left = self.binary(sign, left, right)?.with_constancy(constancy);
         }
         Ok(left)
     }
@@ -68,7 +74,15 @@ impl<'a> Parser<'a, '_> {
             this.nested(Self::unary)
         };
         let expr = match token.text {
-            "+" | "-" | "~" | "!" => operand(self).and_then(|it| self.prefix(token, it))?,
+            "+" | "-" | "~" | "!" => {
+                let operand = operand(self)?;
+                let constancy = match token.text {
+                    "+" => operand.constancy,
+                    "!" => Constancy::Mutable,
+                    _ => operand.constancy.computed(),
+                };
+                self.prefix(token, operand)?.with_constancy(constancy)
+            }
             "++" | "--" => operand(self).and_then(|it| self.step(token, it, false))?,
             "*" => operand(self).and_then(|it| self.value(it)).and_then(|it| self.pointee(it))?,
             "&" => match operand(self)? {
@@ -84,7 +98,8 @@ impl<'a> Parser<'a, '_> {
                 self.next();
                 let ty = self.nested(Self::type_name)?;
                 self.expect(")")?;
-                self.nested(Self::unary).and_then(|operand| self.cast(operand, ty))?
+                let operand = self.nested(Self::unary)?;
+                self.cast(operand, ty)?.with_constancy(Constancy::of(ty))
             }
             _ => return self.nested(Self::postfix),
         };
@@ -201,10 +216,12 @@ impl<'a> Parser<'a, '_> {
         }
         let Token { text, span, class, .. } = self.peek();
         let expr = match text {
-            _ if class == Class::Number => match literal::number(text) {
-                Some((basic, bits)) => Expr::constant(basic, bits, span),
-                None => return invalid(span, format!("`{text}` is not a number")),
-            },
+            _ if class == Class::Number => {
+                match literal::number(text, self.least_literal_bytes()) {
+                    Some((basic, bits)) => Expr::constant(basic, bits, span),
+                    None => return invalid(span, format!("`{text}` is not a number")),
+                }
+            }
             "true" | "false" => Expr::constant(Basic::Bool, (text == "true").into(), span),
             "NULL" => node(
                 ExprKind::Constant(0),
@@ -223,7 +240,12 @@ impl<'a> Parser<'a, '_> {
             _ => return self.expected("an expression"),
         };
         self.next();
-        Ok(expr)
+        Ok(expr.with_constancy(Constancy::Literal))
+    }
+
+    /// For a target of narrow elements, ispc makes a small number narrow too.
+    fn least_literal_bytes(&self) -> u32 {
+        if self.context.in_library { 4 } else { self.unit.options.element_bytes }
     }
 
     fn named(&mut self, name: Token<'a>) -> Result<Expr> {
@@ -236,7 +258,8 @@ impl<'a> Parser<'a, '_> {
             }
             Some(Binding::Global(id)) => (PlaceKind::Global(id), self.unit.globals[id].ty),
             Some(Binding::Constant(ty, bits)) => {
-                return node(ExprKind::Constant(bits), ty, name.span);
+                let constant = node(ExprKind::Constant(bits), ty, name.span)?;
+                return Ok(constant.with_constancy(Constancy::Const));
             }
             Some(Binding::Overloads(overloads)) => return self.function_use(name, &overloads),
             Some(Binding::Type(_)) => {
@@ -256,7 +279,7 @@ impl<'a> Parser<'a, '_> {
     fn built_in(&mut self, Token { text, span, .. }: Token<'a>) -> Result<Expr> {
         let in_task =
             self.context.current.function.is_some_and(|id| self.unit.signature(id).is_task);
-        match (text, TASK_VALUES.iter().position(|&value| value == text)) {
+        let value = match (text, TASK_VALUES.iter().position(|&value| value == text)) {
             ("programIndex", _) => {
                 node(ExprKind::ProgramIndex, Type::basic(Basic::I32, Rate::Varying), span)
             }
@@ -267,9 +290,10 @@ impl<'a> Parser<'a, '_> {
                 node(ExprKind::TaskValue(index), Type::uniform(Basic::U32), span)
             }
             (_, Some(_)) => invalid(span, format!("only a task has `{text}`")),
-            _ if self.is("(") => self.special_call(text, span),
+            _ if self.is("(") => return self.special_call(text, span),
             _ => undeclared(text, span),
-        }
+        };
+        Ok(value?.with_constancy(Constancy::Const))
     }
 }
 

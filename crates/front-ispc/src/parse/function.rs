@@ -82,6 +82,7 @@ impl<'a> Parser<'a, '_> {
             symbol,
             span: name.span,
             signature,
+            are_params_const: params.iter().map(|param| param.ty.is_const).collect(),
             param_names: params
                 .iter()
                 .map(|it| it.name.map_or("", |name| name.text).into())

@@ -6,6 +6,7 @@
 mod call;
 mod constant;
 mod convert;
+mod cost;
 mod declaration;
 mod declarator;
 mod expression;

@@ -2,9 +2,9 @@
 
 use super::convert::{is_null, retype};
 use super::{Parser, node};
-use crate::error::{Result, invalid};
+use crate::error::{Help, Result, invalid, unsupported};
 use crate::lex::Token;
-use crate::tree::{Expr, ExprKind};
+use crate::tree::{Constancy, Expr, ExprKind};
 use crate::types::{Basic, Kind, Rate, Type};
 use warpsmith_ir::{Alu, Span};
 
@@ -48,6 +48,27 @@ pub(super) fn opcode(sign: &str, basic: Basic) -> Option<Alu> {
     if basic.is_float() { float } else { Some(if basic.is_signed() { signed } else { unsigned }) }
 }
 
+/// That of what a binary operator gives.
+pub fn constancy_of(sign: &str, left: &Expr, right: &Expr) -> Constancy {
+    match sign {
+        "&&" | "||" | "==" | "!=" | "<" | ">" | "<=" | ">=" => Constancy::Mutable,
+        "<<" | ">>" => left.constancy.computed(),
+        _ => common_constancy(left, right),
+    }
+}
+
+/// ispc takes the more general of two types whole, with its `const`.
+pub fn common_constancy(left: &Expr, right: &Expr) -> Constancy {
+    let constancy = match (left.ty.kind, right.ty.kind) {
+        (Kind::Basic(one), Kind::Basic(other)) if one > other => left.constancy,
+        (Kind::Basic(one), Kind::Basic(other)) if one < other => right.constancy,
+        (Kind::Basic(_), Kind::Enum(_)) => left.constancy,
+        (Kind::Enum(_), Kind::Basic(_)) => right.constancy,
+        _ => left.constancy.min(right.constancy),
+    };
+    constancy.computed()
+}
+
 impl<'a> Parser<'a, '_> {
     /// The type to which two operands are converted.
     fn common_type(&self, left: &Expr, right: &Expr) -> Option<Type> {
@@ -67,9 +88,7 @@ impl<'a> Parser<'a, '_> {
             (Kind::Vector(_, length), _) | (_, Kind::Vector(_, length)) => {
                 Kind::Vector(a.number()?.max(b.number()?), length)
             }
-            (Kind::Enum(_), Kind::Basic(basic)) | (Kind::Basic(basic), Kind::Enum(_))
-                if basic.bytes() >= 4 =>
-            {
+            (Kind::Enum(_), Kind::Basic(basic)) | (Kind::Basic(basic), Kind::Enum(_)) => {
                 Kind::Basic(basic)
             }
             _ => Kind::Basic(a.number()?.max(b.number()?)),
@@ -108,6 +127,14 @@ impl<'a> Parser<'a, '_> {
         if ty.is_pointer() && is_comparison {
             return self.compare_pointers(sign, [left, right], ty);
         }
+        if matches!(sign.text, "<<" | ">>") && a.number() == Some(Basic::Bool) {
+            return unsupported(sign.span, "a bool is shifted, which in ispc has no defined value")
+                .help("cast it to an integer first");
+        }
+        let (left, right) = match ty.number() {
+            Some(Basic::Bool) => (self.convert(left, ty)?, self.convert(right, ty)?),
+            _ => (left, right),
+        };
         ty = match (sign.text, ty.number()) {
             ("&&" | "||", Some(_)) => ty.with_number(Basic::Bool),
             ("&" | "|" | "^", _) => ty,

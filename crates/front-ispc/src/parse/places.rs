@@ -2,7 +2,7 @@
 
 use super::convert::retype;
 use super::{Parser, node};
-use crate::error::{Result, invalid};
+use crate::error::{Help, Result, invalid, unsupported};
 use crate::lex::Token;
 use crate::tree::{Expr, ExprKind, Place, PlaceKind};
 use crate::types::{Basic, Kind, Rate, Type};
@@ -170,6 +170,11 @@ impl<'a> Parser<'a, '_> {
         gives_old: bool,
     ) -> Result<Expr> {
         let (span, ty, place) = (target.span, target.ty, self.writable(target)?);
+        if ty.number() == Some(Basic::Bool) && matches!(sign.text, "+" | "-") {
+            let message =
+                format!("`{}=` on a bool, whose value in ispc depends on its rate", sign.text);
+            return unsupported(sign.span, message).help("use `|=` or `^=`");
+        }
         let operand = match ty.number() {
             Some(basic) => self.convert(operand, ty.with_number(basic))?,
             None => operand,

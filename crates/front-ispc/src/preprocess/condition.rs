@@ -81,7 +81,7 @@ impl Reader<'_> {
 
     fn unary(&mut self) -> Result<Value> {
         let Some(token) = self.tokens.first() else { return self.malformed() };
-        let number = literal::integer(token.text);
+        let number = literal::integer(token.text, 4);
         if number.is_none() && token.class != Class::Word && !"(+-~!".contains(token.text) {
             return self.malformed();
         }

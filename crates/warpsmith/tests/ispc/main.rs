@@ -3,6 +3,7 @@
 #![cfg(feature = "ispc")]
 
 mod functional;
+mod mixed;
 mod sources;
 mod tasks;
 

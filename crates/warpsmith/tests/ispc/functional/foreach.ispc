@@ -21,4 +21,4 @@ task void f_fu(OUT, uniform float counting[], uniform float five) {
     out[programIndex] = sum;
 }
 
-task void result(OUT) { out[programIndex] = 5 * 20 * 1 + 5 * 19 * 121 + (7 * 20 - 5 * 19) * 100; }
+task void result(OUT) { out[programIndex] = 5l * 20 * 1 + 5l * 19 * 121 + (7l * 20 - 5l * 19) * 100; }

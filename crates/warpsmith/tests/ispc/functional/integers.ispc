@@ -3,9 +3,9 @@
 
 task void f_fu(OUT, uniform float counting[], uniform float five) {
     int n = counting[programIndex];
-    int fixed = (int64)(-n << 20) * (3 << 24) >> 24;
+    int fixed = (int64)(-n << 20) * (3l << 24) >> 24;
     int8 top = saturating_add((int8)120, (int8)n);
-    out[programIndex] = (fixed >> 20) + -n / 3 + -n % (uniform int)five + top + popcnt((1 << n % 16) - 1) + abs(-n);
+    out[programIndex] = (fixed >> 20) + -n / 3 + -n % (uniform int)five + top + popcnt((1l << n % 16) - 1) + abs(-n);
 }
 
 task void result(OUT) {
