@@ -113,8 +113,10 @@ impl Scratch {
 /// A block's shared memory.
 pub(crate) struct Shared {
     pub scratch: Scratch,
-    /// The symbol of each object. The last object is the memory that the launch sizes.
+    /// The symbol of each object. The last objects are the memory that the launch sizes: one, or
+    /// one for each share.
     pub symbols: Vec<Option<Symbol>>,
+    first_dynamic: usize,
 }
 
 impl Shared {
@@ -124,7 +126,14 @@ impl Shared {
             .filter(|&symbol| is_shared(symbol))
             .map(Some)
             .partition(|symbol| symbol.is_some_and(|symbol| kernel.symbols[symbol].size.is_some()));
-        fixed.push(dynamic.first().copied().flatten());
+        let (first_dynamic, shares) = (fixed.len(), &kernel.shares);
+        let dynamic_bytes = if shares.symbols.len() > 1 {
+            fixed.extend(shares.symbols.iter().copied().map(Some));
+            shares.bytes(dynamic_bytes)
+        } else {
+            fixed.push(dynamic.first().copied().flatten());
+            dynamic_bytes
+        };
 
         // A kernel that never asks where its variables are must be counting on their being packed.
         let mut asks =
@@ -142,16 +151,19 @@ impl Shared {
             scratch.push(Space::Shared, start, size, 1);
             next = start + size + gap;
         }
-        Self { scratch, symbols: fixed }
+        Self { scratch, symbols: fixed, first_dynamic }
     }
 
     pub fn is_sized_by_launch(&self, object: &Object) -> bool {
-        object.space == Space::Shared && object.index == self.symbols.len() - 1
+        object.space == Space::Shared && object.index >= self.first_dynamic
     }
 
     pub fn address_of(&self, symbol: Symbol) -> u64 {
         let index = self.symbols.iter().position(|&known| known == Some(symbol));
-        self.scratch.objects[index.unwrap_or(self.symbols.len() - 1)].start - SHARED_WINDOW
+        let object = self.scratch.objects[index.unwrap_or(self.first_dynamic)];
+        // The kernel adds the bytes of the earlier shares, which here lie elsewhere.
+        let earlier = object.index.saturating_sub(self.first_dynamic) as u64;
+        object.start - SHARED_WINDOW - earlier * object.size
     }
 }
 

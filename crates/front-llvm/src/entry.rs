@@ -144,7 +144,8 @@ impl Interface {
                     .at(location.clone())
                     .help(format!("it is `{name}`, a parameter of `{}`", global.name))
             })?;
-            params.extend(ty.map(|ty| Parameter { name, ty }));
+            let pointee = notes.pointee(index).or(param.pointee).map(String::from);
+            params.extend(ty.map(|ty| Parameter { name, ty, pointee }));
             bindings.push(binding);
         }
         let entry = Entry {
@@ -215,6 +216,16 @@ impl<'a> Notes<'a> {
     fn param_name(&self, index: usize) -> Option<&'a str> {
         let in_air = self.module.meta_after(self.air_param(index), "air.arg_name");
         self.module.meta_text(in_air.or_else(|| *self.attached("kernel_arg_name").get(index)?))
+    }
+
+    /// What the source calls the type that a parameter points to.
+    fn pointee(&self, index: usize) -> Option<&'a str> {
+        let in_air = self.module.meta_after(self.air_param(index), "air.arg_type_name");
+        let in_opencl = || {
+            let ty = *self.attached("kernel_arg_base_type").get(index)?;
+            self.module.meta_text(ty)?.strip_suffix('*')
+        };
+        self.module.meta_text(in_air).or_else(in_opencl)
     }
 
     fn binding(&self, dialect: Dialect, index: usize, param: &model::Parameter) -> Result<Binding> {

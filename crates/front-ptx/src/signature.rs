@@ -18,6 +18,8 @@ pub struct Entry {
 pub struct Parameter {
     pub name: String,
     pub ty: ParameterType,
+    /// The name in C of what a pointer points to, if the file says. PTX never does.
+    pub pointee: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +64,7 @@ fn parameter(variable: &Variable, id: VariableId, uses: &Uses) -> Parameter {
         Some(ty) if ty.is_float() => ParameterType::Float(ty),
         Some(ty) => ParameterType::Integer(ty),
     };
-    Parameter { name: variable.name.to_string(), ty }
+    Parameter { name: variable.name.to_string(), ty, pointee: None }
 }
 
 /// What a kernel does with its parameters' values, which says more than their declarations.

@@ -1,8 +1,8 @@
 //! The unit of compilation: one entry point and all that it uses.
 
 use crate::{
-    Class, Diagnostic, Function, Location, Message, MessageData, Space, Span, Table, Type, Value,
-    entity,
+    Alu, Builder, Class, Diagnostic, Function, Location, Message, MessageData, Space, Span,
+    Special, Table, Type, Value, entity,
 };
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ pub struct Kernel {
     pub callees: Table<Callee, Function>,
     pub symbols: Table<Symbol, SymbolData>,
     pub relocations: Vec<Relocation>,
+    pub shares: Shares,
     pub messages: Table<Message, MessageData>,
     /// The messages of the checks that the author vouches for. Only the checker makes those.
     pub trusted: Vec<Message>,
@@ -90,6 +91,34 @@ pub struct Relocation {
     pub target: Symbol,
 }
 
+/// The symbols of no size that divide the launch's shared memory equally. The addresses that come from
+/// each must stay in its share.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Shares {
+    pub symbols: Vec<Symbol>,
+    /// A share's bytes are rounded down to a multiple of this.
+    pub align: u32,
+}
+
+impl Shares {
+    /// The bytes of each share, out of so many.
+    pub fn bytes(&self, total: u32) -> u32 {
+        (total / self.symbols.len() as u32) & !(self.align - 1)
+    }
+
+    /// Code for how far past its symbol's address a share starts, and for its [`bytes`](Self::bytes).
+    /// Any other symbol has them all.
+    pub fn extent(&self, b: &mut Builder, symbol: Symbol) -> (Value, Value) {
+        let total = b.special(Special::DynamicSharedBytes);
+        let Some(index) = self.symbols.iter().position(|&other| other == symbol) else {
+            return (b.i32(0), total);
+        };
+        let bytes = b.alu_with(Alu::DivU, total, self.symbols.len() as u64);
+        let bytes = b.alu_with(Alu::And, bytes, !u64::from(self.align - 1));
+        (b.alu_with(Alu::Mul, bytes, index as u64), bytes)
+    }
+}
+
 impl Kernel {
     pub fn new(name: impl Into<String>) -> Self {
         Self {
@@ -99,6 +128,7 @@ impl Kernel {
             callees: Table::default(),
             symbols: Table::default(),
             relocations: Vec::new(),
+            shares: Shares::default(),
             messages: Table::default(),
             trusted: Vec::new(),
             files: Vec::new(),

@@ -31,7 +31,9 @@ pub use entity::{Entity, SideTable, Table};
 pub use function::{
     Def, Function, Inst, InstData, Label, Local, Region, RegionData, Slot, SlotData, Value, Values,
 };
-pub use kernel::{Callee, Kernel, Param, ParamKind, ParamLayout, Relocation, Symbol, SymbolData};
+pub use kernel::{
+    Callee, Kernel, Param, ParamKind, ParamLayout, Relocation, Shares, Symbol, SymbolData,
+};
 pub use message::{Align, Field, Message, MessageData, Notation, Piece, Reading};
 pub use op::{
     Access, AtomicOp, Axis, Effect, LaneOp, Math, MmaShape, Op, Order, Ordering, Scope, Shuffle,

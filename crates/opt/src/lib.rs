@@ -5,6 +5,8 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+mod confine;
+mod ends;
 pub mod import;
 pub mod lower;
 pub mod maths;
@@ -13,8 +15,12 @@ mod pipeline;
 pub mod report;
 mod rewrite;
 pub mod structurize;
+mod usage;
 mod widen;
 
+pub use confine::{Confinement, bounds_table, confine};
+pub use ends::{break_in_place_of_ending, gather_ends};
 pub use pipeline::{flatten, optimise, run, tidy};
 pub use rewrite::{edit, has, replace_values, rewrite};
+pub use usage::{Accesses, Usage};
 pub use widen::{VectorUnit, widen};

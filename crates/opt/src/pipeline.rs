@@ -29,6 +29,21 @@ pub fn optimise(kernel: &mut Kernel) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// Leaves no calls, no dead code, and as few addresses in private memory as can be, so that each can
+/// be followed from its origin to its uses. A kernel that is refused stays as it was.
+pub(crate) fn expose_addresses(kernel: &mut Kernel) -> Result<(), Diagnostic> {
+    inline_calls(kernel)?;
+    run(kernel, split_slots);
+    tidy(kernel);
+    for _ in 0..MAX_ROUNDS {
+        if !run(kernel, split_slots) {
+            break;
+        }
+        tidy(kernel);
+    }
+    Ok(())
+}
+
 /// The least that a back end needs. Afterwards there are no calls and no locals.
 pub fn flatten(kernel: &mut Kernel) -> Result<(), Diagnostic> {
     inline_calls(kernel)?;

@@ -3,12 +3,12 @@
 //! The lanes of a subgroup run in step, and Vulkan does not promise that one subgroup lets another
 //! run. So what can be made to work is, and any other endless wait becomes a fault.
 
-use warpsmith_ir::{Alu, Class, Function, Kernel, Label, Op, Special, Values, WarpOp};
+use warpsmith_ir::{Alu, Class, Kernel, Op, Special, Values, WarpOp};
 use warpsmith_opt::analysis::{
     Incoming, counts_on_lockstep, is_volatile_shared, takes_lock, waiting_loops,
 };
 use warpsmith_opt::lower::turns::start_each_turn;
-use warpsmith_opt::{edit, has, report, rewrite};
+use warpsmith_opt::{break_in_place_of_ending, edit, has, report, rewrite};
 
 /// Some seconds on a software driver. A GPU's watchdog comes sooner.
 const MAX_TURNS: u64 = 1 << 27;
@@ -57,15 +57,6 @@ fn run_one_lane_at_a_time(kernel: &mut Kernel, subgroup: u32) {
         b.continue_to(label, &[next]);
         b.end();
     });
-}
-
-/// Makes the threads that would end in a construct's first region leave the construct instead.
-pub(super) fn break_in_place_of_ending(function: &mut Function, label: Label) {
-    let mut ends = Vec::new();
-    function.walk(function[label].op.regions()[0], &mut |inst, data| {
-        ends.extend(matches!(data.op, Op::Return | Op::Exit).then_some(inst));
-    });
-    ends.into_iter().for_each(|inst| function[inst].op = Op::Break(label));
 }
 
 fn keep_volatile_lanes_in_step(kernel: &mut Kernel) {

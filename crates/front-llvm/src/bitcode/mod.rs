@@ -167,7 +167,11 @@ impl Reader {
         };
         let (result, params) = self.function_type(ty)?;
         self.spend(params.len() * size_of::<Parameter>())?;
-        let params = params.into_iter().map(Parameter::new).collect();
+        let parameter = |(index, param)| Parameter {
+            pointee: self.types.pointee(ty, index),
+            ..Parameter::new(param)
+        };
+        let params = params.into_iter().enumerate().map(parameter).collect();
         let is_kernel = matches!(convention, PTX_KERNEL | SPIR_KERNEL);
         let mut function = self.module.declare(result, params, is_kernel);
         if is_prototype == 0 {

@@ -5,6 +5,7 @@ use super::{Reader, block};
 use crate::limits::MAX_NESTING;
 use crate::model::{Shape, TypeId};
 use crate::{Result, invalid, over_limit};
+use rustc_hash::FxHashMap;
 use warpsmith_ir::Type;
 
 const COUNT: u64 = 1;
@@ -28,11 +29,16 @@ const POINTER: u64 = 25;
 const TARGET: u64 = 26;
 
 #[derive(Default)]
-pub struct TypeTable(Vec<(Shape<u64>, Option<TypeId>)>);
+pub struct TypeTable {
+    shapes: Vec<(Shape<u64>, Option<TypeId>)>,
+    /// What each parameter of a function's type points to, by that type's number.
+    pointees: FxHashMap<u64, Vec<Option<&'static str>>>,
+}
 
 impl TypeTable {
     pub fn read(module: &Block) -> Result<Self> {
         let (mut table, mut name) = (Vec::new(), String::new());
+        let mut typed_pointers = FxHashMap::default();
         let narrow = |number: u64| u32::try_from(number).unwrap_or(u32::MAX);
         for record in module.records_of(block::TYPES) {
             let shape = match (record.code, &*record.operands) {
@@ -64,9 +70,24 @@ impl TypeTable {
                 (FP128, _) => Shape::Other("fp128".into()),
                 (code, _) => Shape::Other(format!("type {code}")),
             };
+            if let (TYPED_POINTER, &[pointee, _]) = (record.code, &*record.operands) {
+                typed_pointers.insert(table.len() as u64, pointee);
+            }
             table.push((shape, None));
         }
-        Ok(Self(table))
+        let pointee = |param| Some(table.get(*typed_pointers.get(param)? as usize)?.0.name_in_c());
+        let mut pointees = FxHashMap::default();
+        for ((shape, _), number) in table.iter().zip(0..).filter(|_| !typed_pointers.is_empty()) {
+            if let Shape::Function { params, .. } = shape {
+                pointees.insert(number, params.iter().map(pointee).collect());
+            }
+        }
+        Ok(Self { shapes: table, pointees })
+    }
+
+    /// The name in C of what a parameter of a function's type points to, if it is a typed pointer.
+    pub fn pointee(&self, function: u64, param: usize) -> Option<&'static str> {
+        *self.pointees.get(&function)?.get(param)?
     }
 }
 
@@ -76,7 +97,7 @@ impl Reader {
     }
 
     fn type_at_depth(&mut self, number: u64, depth: usize) -> Result<TypeId> {
-        let shape = match self.types.0.get_mut(number as usize) {
+        let shape = match self.types.shapes.get_mut(number as usize) {
             None => return Err(invalid("a type that does not exist is used")),
             Some(&mut (_, Some(known))) => return Ok(known),
             _ if depth > MAX_NESTING => {
@@ -87,7 +108,7 @@ impl Reader {
         };
         let shape = shape.resolve(|&part| self.type_at_depth(part, depth + 1))?;
         let id = self.module.types.intern(shape)?;
-        self.types.0[number as usize].1 = Some(id);
+        self.types.shapes[number as usize].1 = Some(id);
         Ok(id)
     }
 

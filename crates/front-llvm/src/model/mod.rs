@@ -124,11 +124,13 @@ pub struct Parameter {
     pub align: u32,
     /// `noalias`: what it reads, no other pointer writes.
     pub is_restricted: bool,
+    /// The name in C of what it points to, if it is a typed pointer.
+    pub pointee: Option<&'static str>,
 }
 
 impl Parameter {
     pub fn new(ty: TypeId) -> Self {
-        Self { ty, by_value: None, align: 0, is_restricted: false }
+        Self { ty, by_value: None, align: 0, is_restricted: false, pointee: None }
     }
 }
 

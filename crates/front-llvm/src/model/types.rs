@@ -57,6 +57,22 @@ impl<T> Shape<T> {
         })
     }
 
+    /// What C calls it, as far as a buffer's elements go. The sign of an integer is not known.
+    pub fn name_in_c(&self) -> &'static str {
+        match self {
+            Self::Int(8) => "uchar",
+            Self::Int(16) => "ushort",
+            Self::Int(32) => "uint",
+            Self::Int(64) => "ulong",
+            Self::Float(Type::F16) => "half",
+            Self::Float(Type::BF16) => "bfloat",
+            Self::Float(Type::F32) => "float",
+            Self::Float(_) => "double",
+            Self::Vector(..) => "vector",
+            _ => "struct",
+        }
+    }
+
     /// `target("name")`. Before LLVM 17 these were pointers to opaque structs.
     pub fn of_target(name: &str) -> Self {
         if name == "spirv.Event" { Self::Pointer(0) } else { Self::Other(name.into()) }

@@ -119,7 +119,7 @@ impl<'a> Parser<'a> {
         if self.eat_word("...") {
             return Ok(None);
         }
-        let mut param = Parameter::new(self.ty()?);
+        let mut param = self.typed_parameter()?;
         while let Token::Word(_) | Token::Text(_) = self.lexer.token {
             if self.eat_word("align") {
                 param.align = self.alignment()?;

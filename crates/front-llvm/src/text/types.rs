@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::lexer::Token;
-use crate::model::{Shape, TypeId};
+use crate::model::{Parameter, Shape, TypeId};
 use crate::{Result, invalid};
 use warpsmith_ir::Type;
 
@@ -75,13 +75,27 @@ impl<'a> Parser<'a> {
         Ok(id)
     }
 
+    /// A parameter of the type that comes next.
+    pub(super) fn typed_parameter(&mut self) -> Result<Parameter> {
+        let (syntax, pointee) = self.syntax_and_pointee()?;
+        Ok(Parameter { pointee, ..Parameter::new(self.resolve(&syntax)?) })
+    }
+
     fn syntax(&mut self) -> Result<Syntax<'a>> {
+        self.syntax_and_pointee().map(|(syntax, _)| syntax)
+    }
+
+    fn syntax_and_pointee(&mut self) -> Result<(Syntax<'a>, Option<&'static str>)> {
         let mut syntax = self.nested(Self::stem)?;
-        let mut is_function = false;
+        let (mut is_function, mut pointee) = (false, None);
         loop {
             let space = self.address_space()?;
             let shape = if space.is_some() || self.lexer.token == Token::Sign('*') {
                 self.expect('*')?;
+                pointee = Some(match &syntax {
+                    Syntax::Shape(shape) => shape.name_in_c(),
+                    Syntax::Name(_) => "struct",
+                });
                 Shape::Pointer(space.unwrap_or(0))
             } else if !is_function && self.eat('(') {
                 let param =
@@ -89,7 +103,7 @@ impl<'a> Parser<'a> {
                 let params = self.nested(|p| p.list(')', param))?;
                 Shape::Function { result: syntax, params: params.into_iter().flatten().collect() }
             } else {
-                return Ok(syntax);
+                return Ok((syntax, pointee));
             };
             is_function = matches!(shape, Shape::Function { .. });
             syntax = Syntax::Shape(Box::new(shape));

@@ -7,7 +7,7 @@ use crate::{ParameterType, Result, over_limit, unsupported};
 use smallvec::smallvec;
 use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_PRIVATE_BYTES};
 use warpsmith_ir::{
-    Alu, Entity, Op, Param, ParamKind, SlotData, Space, Special, SymbolData, Type, Value, Values,
+    Alu, Entity, Op, Param, ParamKind, Shares, SlotData, Space, SymbolData, Type, Value, Values,
 };
 
 impl Translator<'_> {
@@ -51,9 +51,7 @@ impl Translator<'_> {
                 if let Binding::Shared { align } = *it { Some(align) } else { None }
             })
         };
-        let (count, Some(align)) = (aligns().count() as u64, aligns().max()) else {
-            return Values::new();
-        };
+        let Some(align) = aligns().max() else { return Values::new() };
         let data = SymbolData {
             name: String::new(),
             space: Space::Shared,
@@ -61,15 +59,15 @@ impl Translator<'_> {
             align: 16,
             init: Vec::new(),
         };
-        let start = self.b.value(Op::SymbolAddress(self.kernel.symbols.push(data)), &[], Type::I32);
-        let total = self.b.special(Special::DynamicSharedBytes);
-        let share = self.b.with(Alu::DivU, total, count);
-        let share = self.b.with(Alu::And, share, !u64::from(align - 1));
-        let address = |index| {
-            let offset = self.b.with(Alu::Mul, share, index);
+        let symbols = aligns().map(|_| self.kernel.symbols.push(data.clone())).collect();
+        self.kernel.shares = Shares { symbols, align };
+        let shares = &self.kernel.shares;
+        let address = |&symbol| {
+            let start = self.b.value(Op::SymbolAddress(symbol), &[], Type::I32);
+            let (offset, _) = shares.extent(&mut self.b, symbol);
             self.b.op(Alu::Add, [start, offset])
         };
-        (0..count).map(address).collect()
+        shares.symbols.iter().map(address).collect()
     }
 
     fn receive(

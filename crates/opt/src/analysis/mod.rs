@@ -1,23 +1,29 @@
 //! Facts about a function, which stay true until it changes.
 
 mod divergence;
+mod floats;
 mod guard;
 mod incoming;
 mod induction;
+mod origins;
 mod partings;
 mod range;
 mod ranges;
+mod reaches;
 mod target;
 mod waiting;
 mod worklist;
 
 pub use divergence::{Divergence, Shape};
+pub use floats::Floats;
 pub use guard::Guard;
 pub use incoming::Incoming;
 pub use induction::Induction;
+pub use origins::{Origins, Root};
 pub use partings::{Goal, Partings};
 pub use range::Range;
 pub use ranges::Ranges;
+pub use reaches::Reach;
 pub use target::Target;
 pub use waiting::{counts_on_lockstep, is_volatile_shared, takes_lock, waiting_loops};
 pub use worklist::{Step, Worklist};

@@ -82,7 +82,7 @@ impl Header {
         self.reserved().min((PRINT_BYTES + MAX_RECORD_BYTES) as u64) as usize
     }
 
-    /// What kernels printed, and a warning if some of it was lost.
+    /// What kernels printed, and an error if some of it was lost.
     pub fn prints(&self, records: &[u8], kernels: &[&Sites]) -> (String, Option<Diagnostic>) {
         let mut text = Vec::new();
         let mut start = 0;
@@ -92,14 +92,14 @@ impl Header {
             text.extend(record.text);
             start += record.bytes;
         }
-        let warning = (self.reserved() > start as u64).then(|| {
+        let loss = (self.reserved() > start as u64).then(|| {
             let message = format!(
                 "some of what kernels printed was lost: a device keeps {} MiB between waits",
                 PRINT_BYTES >> 20
             );
-            Diagnostic::warning(Class::Limit, message).help("print from fewer threads")
+            Diagnostic::error(Class::Limit, message).help("print from fewer threads")
         });
-        (String::from_utf8_lossy(&text).into_owned(), warning)
+        (String::from_utf8_lossy(&text).into_owned(), loss)
     }
 
     fn has_fault(&self) -> bool {

@@ -27,10 +27,10 @@ pub use whole_warps::end_short_warps;
 
 use decode::Site;
 use warpsmith_ir::{
-    AtomicOp, Class, Entity, Kernel, Message, MessageData, Op, ParamKind, Type, Value,
+    AtomicOp, Class, Diagnostic, Entity, Kernel, Message, MessageData, Op, ParamKind, Type, Value,
 };
 
-/// A record has no room for more fields than this, and the rest are shown as empty.
+/// A record has no room for more fields than this. A fault shows the rest as empty.
 const MAX_FIELDS: usize = 126;
 const MAX_RECORD_BYTES: usize = 8 * (1 + MAX_FIELDS);
 const CURSOR: usize = MAX_RECORD_BYTES;
@@ -52,6 +52,17 @@ const SHORT_WARP: &str = "a matrix operation needs all 32 lanes of a warp, and s
 // No source language can spell these names.
 const BUFFER_PARAM: &str = "<report>";
 const TAG_PARAM: &str = "<tag>";
+
+/// Refuses a print of which a record would lose a part.
+pub fn require_short_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
+    let mut insts = kernel.functions().flat_map(|function| function.insts.values());
+    let Some(print) = insts.find(|it| matches!(it.op, Op::Print(_)) && it.args.len() > MAX_FIELDS)
+    else {
+        return Ok(());
+    };
+    let why = format!("prints {} values at once, and the most is {MAX_FIELDS}", print.args.len());
+    Err(kernel.refusal(Class::Limit, why).at(kernel.locate(print.span)).help("print them in parts"))
+}
 
 /// Appends two parameters: the buffer's address, and a tag that tells which kernel wrote a record.
 ///

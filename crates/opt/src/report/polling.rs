@@ -23,7 +23,9 @@ const LONGEST_COUNT: u64 = 1 << 32;
 pub fn leave_loops_after_fault(kernel: &mut Kernel) {
     let Some(report) = Attachment::of(kernel) else { return };
     let function = &kernel.body;
-    if !has(kernel, |data| matches!(data.op, Op::Check(..))) {
+    // A thread that faults only as it ends has done all that others count on.
+    let deferred = crate::confine::deferred_message();
+    if !has(kernel, |data| matches!(data.op, Op::Check(_, it) if kernel.messages[it] != deferred)) {
         return;
     }
     // Where nothing orders threads, the only way to wait for one is a racy spin on global memory.
