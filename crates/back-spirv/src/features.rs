@@ -77,6 +77,15 @@ impl Feature {
         matches!(self, BufferFloat32Add | BufferFloat64Add | SharedFloat32Add | SharedFloat64Add)
     }
 
+    /// What a driver must promise for floats of this width to be IEEE's. Halves are only converted.
+    pub(crate) const fn for_ieee(bits: u32) -> &'static [Self] {
+        match bits {
+            32 => &[Self::SpecialValues32, Self::RoundToEven32],
+            64 => &[Self::SpecialValues64, Self::RoundToEven64],
+            _ => &[],
+        }
+    }
+
     /// Whether a module that stands alone may count on it.
     pub(crate) const fn is_usual(self) -> bool {
         use Feature::*;

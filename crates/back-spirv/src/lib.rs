@@ -16,7 +16,7 @@ pub mod probe;
 pub use features::Feature;
 
 use lower::{Memory, TileStep, Workgroup, lavapipe};
-use warpsmith_ir::{Class, Diagnostic, Kernel};
+use warpsmith_ir::{Class, Diagnostic, Kernel, Type};
 use warpsmith_opt::lower::*;
 use warpsmith_opt::passes::{drop_dead_code, merge_accesses, promote_locals, screen_checks};
 use warpsmith_opt::{flatten, optimise, report, run, tidy};
@@ -156,6 +156,7 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     run(kernel, lower_narrow_ints);
     run(kernel, lower::lower_generic_addresses);
     run(kernel, lower_private_atomics);
+    run(kernel, lower::fence_sequential_writes);
     run(kernel, lower::split_grid);
     let workgroup = run(kernel, |kernel| lower::form_warps(kernel, options.subgroup));
     clean(kernel);
@@ -163,7 +164,10 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     run(kernel, shorten_long_division);
     run(kernel, |kernel| lower::round_exactly(kernel, options.arithmetic))?;
     if options.is_for_lavapipe {
-        run(kernel, lavapipe::round_to_whole_numbers);
+        run(kernel, |kernel| lavapipe::round_to_whole_numbers(kernel, &[Type::F32, Type::F64]));
+    } else if !report::is_attached(kernel) {
+        // A module that stands alone may meet that driver too, and rounding doubles is rare.
+        run(kernel, |kernel| lavapipe::round_to_whole_numbers(kernel, &[Type::F64]));
     }
 
     if run(kernel, lockstep::keep_block_together) {

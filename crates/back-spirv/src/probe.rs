@@ -23,7 +23,11 @@ pub fn measure<E>(
     options: &Options,
     run: impl FnOnce(&Spirv, &mut [u64]) -> Result<(), E>,
 ) -> Result<Option<Arithmetic>, E> {
-    let types = &TYPES[..1 + usize::from(options.has(Feature::Float64))];
+    let can_run = |ty: &&Type| {
+        let is_there = **ty == Type::F32 || options.has(Feature::Float64);
+        is_there && Feature::for_ieee(ty.bits()).iter().all(|&it| options.has(it))
+    };
+    let types = &TYPES[..TYPES.iter().take_while(can_run).count()];
     let options = Options { arithmetic: Arithmetic::EXACT, ..options.clone() };
     let spirv = compile(vec![kernel(types)], &options).expect("any device can run it");
     // Each block has three operands of each type, and puts the three results in their place.

@@ -159,6 +159,9 @@ impl Emitter<'_> {
             64 => self.require(Capability::Float64),
             _ => {}
         }
+        if !self.kernel.fast_math {
+            Feature::for_ieee(bits).iter().for_each(|&promise| self.need(promise));
+        }
         self.uses_floats = true;
         self.module.ty(S::TypeFloat, &[bits])
     }

@@ -2,11 +2,14 @@
 
 use super::Emitter;
 use super::module::Id;
+use crate::Feature;
 use spirv::{BuiltIn, Capability, GroupOperation, Op as S, Scope, Word};
 use warpsmith_ir::{Alu, InstData, Shuffle, Type, WarpOp};
 
 impl Emitter<'_> {
     pub(super) fn warp(&mut self, op: WarpOp, data: &InstData) {
+        // Without it, lanes that have parted at a branch may come here one group after another.
+        self.need(Feature::MaximalReconvergence);
         let Some(&result) = data.results.first() else { return self.barrier(Scope::Subgroup) };
         let (ty, scope) = (self.function.ty(result), self.module.word(Scope::Subgroup as Word));
         let mut args = [vec![scope], self.operands(&data.args)].concat();

@@ -1,6 +1,5 @@
 //! Ways around the faults and limits of Mesa's software driver, which nothing else gets.
 
-use super::waiting::break_in_place_of_ending;
 use super::{hidden_zero, own_shared_memory};
 use smallvec::smallvec;
 use warpsmith_ir::Alu::{Ceil, Floor, RoundToEven, RoundToZero};
@@ -9,16 +8,17 @@ use warpsmith_ir::{
     Type, Value, Values,
 };
 use warpsmith_opt::maths::{Number, formula};
-use warpsmith_opt::{edit, replace_values, rewrite};
+use warpsmith_opt::{edit, gather_ends, replace_values, rewrite};
 
 /// Where a vector is wider than the processor's registers, the driver rounds 3.5 to 3, and takes any
 /// `f64` over 2²⁴ to be whole.
-pub fn round_to_whole_numbers(kernel: &mut Kernel) {
+pub fn round_to_whole_numbers(kernel: &mut Kernel, types: &[Type]) {
     replace_values(kernel, |b, inst| {
         let Op::Alu(alu @ (Floor | Ceil | RoundToZero | RoundToEven)) = inst.op else {
             return None;
         };
-        Some(formula(b, &inst.args, |x, _| round_by_bits(alu, x)))
+        let is_chosen = types.contains(&b.ty(inst.args[0]));
+        is_chosen.then(|| formula(b, &inst.args, |x, _| round_by_bits(alu, x)))
     });
 }
 
@@ -71,7 +71,8 @@ pub fn let_warps_take_turns(kernel: &mut Kernel) -> bool {
     let counter = own_shared_memory(kernel, 4);
     let access = Access::new(Space::Shared, 4).ordered(Order::AcqRel, Scope::Block);
     let expected = edit(&mut kernel.body, |b| {
-        meet_at_the_end(b);
+        gather_ends(b);
+        b.emit(Op::Barrier, &[], &[]);
         b.local(Type::I32)
     });
     rewrite(&mut kernel.body, |b, inst| {
@@ -123,14 +124,4 @@ fn watching_loops(function: &Function) -> Vec<Label> {
         }
     });
     loops
-}
-
-fn meet_at_the_end(b: &mut Builder) {
-    let body = b.body;
-    let thread = std::mem::take(&mut b[body].insts);
-    let whole = b.begin_block(&[]);
-    thread.into_iter().for_each(|inst| b.append(inst));
-    b.end();
-    break_in_place_of_ending(b, whole);
-    b.emit(Op::Barrier, &[], &[]);
 }

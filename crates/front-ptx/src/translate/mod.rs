@@ -53,9 +53,7 @@ pub fn piece(tree: &Tree, function: FunctionId, others: Arrivals) -> Result<Kern
 
 pub fn prepare_waits(kernel: &mut Kernel, has_fixed_layout: bool) {
     named_barriers::clear_at_start(kernel);
-    if !has_fixed_layout {
-        pairing::forbid_pairing(kernel);
-    }
+    pairing::forbid_pairing(kernel, has_fixed_layout);
 }
 
 fn translate(mut unit: Unit<'_>, first: FunctionId) -> Result<Unit<'_>> {

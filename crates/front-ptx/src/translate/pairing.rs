@@ -6,20 +6,25 @@
 use super::scratch::{Scratch, shared_bytes};
 use super::special::warp_number;
 use warpsmith_ir::{
-    Access, Alu, AtomicOp, Builder, Class, Function, InstData, Kernel, Label, Message, MessageData,
-    Op, Order, Region, Scope, SideTable, Space, Special, Symbol, Type, Value, WarpOp,
+    Access, Alu, AtomicOp, Axis, Builder, Class, Function, InstData, Kernel, Label, Message,
+    MessageData, Op, Order, Region, Scope, SideTable, Space, Special, Symbol, Type, Value, WarpOp,
 };
 use warpsmith_opt::rewrite;
 
 const PAIRED: &str = "lanes of one warp wait for each other on different ways through a branch, \
     which is not supported: move the `.sync` instruction out of it";
+const ABSENT: &str = "a member of a `.sync` instruction is not at it, which is not supported \
+    where shared memory is full or is addressed by bare numbers";
 const EXPECT_LANES: Op = Op::Warp(WarpOp::ExpectLanes);
 /// Eight bytes for each warp of the largest block.
 const RECORDS: Scratch = Scratch { name: "<missed lanes>", bytes: 8 * 32 };
 
-pub fn forbid_pairing(kernel: &mut Kernel) {
-    if !could_pair(kernel) || !RECORDS.fits_after(shared_bytes(kernel)) {
+pub fn forbid_pairing(kernel: &mut Kernel, has_fixed_layout: bool) {
+    if !could_pair(kernel) {
         return;
+    }
+    if has_fixed_layout || !RECORDS.fits_after(shared_bytes(kernel)) {
+        return forbid_absence(kernel);
     }
     let (records, message) =
         (RECORDS.add_to(kernel), kernel.messages.push(MessageData::text(PAIRED)));
@@ -42,12 +47,44 @@ pub fn forbid_pairing(kernel: &mut Kernel) {
     });
 }
 
-/// A warp's record has the lanes that were missed in its low half, and those that missed them above.
-fn note_absence(b: &mut Builder, records: Symbol, message: Message, members: Value) {
+/// With no room for records, a lane that waits elsewhere cannot be told from one that has ended.
+fn forbid_absence(kernel: &mut Kernel) {
+    let message = kernel.messages.push(MessageData::text(ABSENT));
+    for function in kernel.functions_mut() {
+        rewrite(function, |b, inst| {
+            if inst.op == EXPECT_LANES {
+                let (absent, existing) = (absent_lanes(b, inst.args[0]), lanes_of_warp(b));
+                let missed = b.and(absent, existing);
+                let is_whole = b.alu_with(Alu::Eq, missed, 0);
+                b.emit(Op::Check(Class::Barrier, message), &[is_whole], &[]);
+            }
+            None
+        });
+    }
+}
+
+fn absent_lanes(b: &mut Builder, members: Value) -> Value {
     let always = b.bool(true);
     let active = b.value(Op::Warp(WarpOp::Ballot), &[always], Type::I32);
     let inactive = b.not(active);
-    let absent = b.and(members, inactive);
+    b.and(members, inactive)
+}
+
+/// A bit for each lane of this warp. A block's last warp may lack some.
+fn lanes_of_warp(b: &mut Builder) -> Value {
+    let [x, y, z] = Axis::ALL.map(|axis| b.special(Special::BlockDim(axis)));
+    let (layer, warp) = (b.mul(x, y), warp_number(b));
+    let (threads, before) = (b.mul(layer, z), b.alu_with(Alu::Mul, warp, 32));
+    let left = b.sub(threads, before);
+    let count = b.alu_with(Alu::MinU, left, 32);
+    let (all, width) = (b.i32(u32::MAX), b.i32(32));
+    let lacking = b.sub(width, count);
+    b.alu(Alu::ShrU, &[all, lacking])
+}
+
+/// A warp's record has the lanes that were missed in its low half, and those that missed them above.
+fn note_absence(b: &mut Builder, records: Symbol, message: Message, members: Value) {
+    let (always, absent) = (b.bool(true), absent_lanes(b, members));
     let is_short = b.alu_with(Alu::Ne, absent, 0);
     b.when(is_short, |b| {
         b.mark_cold();

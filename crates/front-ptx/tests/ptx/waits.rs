@@ -42,6 +42,19 @@ fn each_arm_may_wait_for_its_own_lanes_or_for_ended_ones() {
 }
 
 #[test]
+fn such_waits_fault_even_where_shared_memory_is_full() {
+    let wait = "shfl.sync.bfly.b32 %r2, %t, 16, 31, -1;";
+    let fill = ".shared .align 4 .b8 full[49152]; st.volatile.shared.u32 [full], 1;";
+    let text = module("", &format!("{fill} {}", halves(wait, wait)));
+    // A Vulkan device may not have so much shared memory.
+    for route in [Route::Checker, Route::RoundTrip, Route::Cpu] {
+        let why =
+            route.run(&text, "k", 1, 64, &[Arg::buffer(&[0u32; 64])]).err().unwrap_or_default();
+        assert!(why.contains("is not at it"), "{route:?}: {why}");
+    }
+}
+
+#[test]
 fn watching_for_such_waits_leaves_room_for_all_of_shared_memory() {
     let swap = |mask: u32| format!("shfl.sync.bfly.b32 %r2, %t, 1, 31, {mask};");
     let body = format!(
