@@ -14,9 +14,9 @@ const LEA: u8 = 0x8d;
 /// Position-independent code with its entry at 0, to be placed at a multiple of 64 bytes.
 pub struct Routine {
     pub name: String,
-    pub(crate) code: Vec<u8>,
+    pub code: Vec<u8>,
     /// The fields of the instructions `mov register, [rip + field]` that load a symbol's address.
-    pub(crate) links: Vec<(usize, String)>,
+    pub links: Vec<(usize, String)>,
 }
 
 impl Routine {

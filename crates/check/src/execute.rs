@@ -11,7 +11,7 @@ use warpsmith_ir::limits::MAX_PRIVATE_BYTES;
 use warpsmith_ir::{Class, Diagnostic, Message, Op, Space};
 
 const MAX_CALL_DEPTH: usize = 10_000;
-const MAX_PRINTED_BYTES: usize = 64 << 20;
+pub(crate) const MAX_PRINTED_BYTES: usize = 64 << 20;
 
 impl Machine<'_> {
     /// Runs until the warp ends, reaches a barrier, or has gone round loops this many times.
@@ -118,6 +118,8 @@ impl Machine<'_> {
                 for lane in lanes(warp.control.active) {
                     if self.printed.len() < MAX_PRINTED_BYTES {
                         self.printed.extend(self.render(warp, message, &step.args, lane));
+                    } else {
+                        self.has_lost_prints = true;
                     }
                 }
             }

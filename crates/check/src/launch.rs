@@ -85,6 +85,7 @@ pub(crate) struct Machine<'a> {
     pub traffic: Traffic,
     pub findings: Findings,
     pub printed: Vec<u8>,
+    pub has_lost_prints: bool,
     pub counts: Counts,
 }
 
@@ -123,10 +124,12 @@ impl Program {
             traffic: Traffic::default(),
             findings: Findings::default(),
             printed: Vec::new(),
+            has_lost_prints: false,
             counts: Counts::default(),
         };
         machine.run_grid(threads);
-        let Machine { params, findings, printed, mut counts, traffic, .. } = machine;
+        let Machine { params, findings, printed, has_lost_prints, mut counts, traffic, .. } =
+            machine;
         counts.lines = traffic.finish(self);
         for (param, address) in self.kernel.params.iter().zip(params) {
             if let ParamKind::Bytes { .. } = param.kind {
@@ -134,7 +137,15 @@ impl Program {
             }
         }
         let printed = String::from_utf8_lossy(&printed).into_owned();
-        Ok(Outcome { diagnostics: findings.finish(self), printed, counts })
+        let mut diagnostics = findings.finish(self);
+        if has_lost_prints {
+            let most = crate::execute::MAX_PRINTED_BYTES >> 20;
+            let message =
+                format!("some of what the kernel printed was lost: the checker keeps {most} MiB");
+            diagnostics
+                .push(Diagnostic::error(Class::Limit, message).help("print from fewer threads"));
+        }
+        Ok(Outcome { diagnostics, printed, counts })
     }
 
     fn place_symbols(&self, memory: &mut Memory) -> Result<Vec<u64>, Diagnostic> {

@@ -2,8 +2,10 @@
 //!
 //! This crate is internal to warpsmith: it changes without notice.
 
+pub mod console;
 pub mod cpu;
 pub mod cuda;
+pub mod private;
 #[cfg(feature = "process")]
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(not(unix), path = "process/other.rs")]

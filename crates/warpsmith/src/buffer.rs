@@ -1,5 +1,6 @@
 //! Typed memory on a device, and views of it.
 
+use crate::backend::Backend;
 use crate::{Device, Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::fmt;
@@ -66,7 +67,18 @@ pub(crate) struct Extent<Tail: ?Sized = [()]> {
 
 impl<T: Pod> Buffer<T> {
     pub(crate) fn zeroed(device: &Device, len: usize) -> Result<Self> {
-        let address = device.lock().backend.allocate(bytes_within_limit::<T>(len)?)?;
+        let gap = device.gap_after_buffers();
+        Self::allocated(device, len, |backend, bytes| backend.allocate(bytes.saturating_add(gap)))
+    }
+
+    pub(crate) fn allocated(
+        device: &Device,
+        len: usize,
+        allocate: impl FnOnce(&mut dyn Backend, usize) -> Result<u64>,
+    ) -> Result<Self> {
+        let bytes = bytes_within_limit::<T>(len)?;
+        let address = allocate(&mut *device.lock().backend, bytes)?;
+        device.note_allocated(address, bytes);
         let extent = Extent { device: device.clone(), address, len, _tail: [] };
         Ok(Self { extent, element: PhantomData })
     }
@@ -128,6 +140,7 @@ impl<T: Pod> SubViewMut<'_, T> {
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
+        self.extent.device.note_freed(self.extent.address);
         // SAFETY: the buffer owns this allocation, and no view of it is left.
         unsafe { self.extent.device.lock().backend.free(self.extent.address) };
     }

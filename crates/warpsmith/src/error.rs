@@ -62,7 +62,7 @@ pub enum ErrorKind {
     Device,
     /// Data, such as a compressed stream, is damaged or cut short.
     Data,
-    /// A file could not be read.
+    /// A file could not be read, or what a kernel printed could not be written.
     Io,
     /// A bug in warpsmith.
     Internal,

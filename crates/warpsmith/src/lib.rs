@@ -39,6 +39,9 @@ pub use grid::Grid;
 pub use half::{bf16, f16};
 pub use kernel::{Arg, Kernel};
 #[cfg(feature = "ptx")]
+#[doc(hidden)]
+pub use module::usage;
+#[cfg(feature = "ptx")]
 pub use module::{Function, Module, ParamType, RawArg, Signature};
 pub use plain_data::*;
 pub use target::Target;

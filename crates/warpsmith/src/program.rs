@@ -4,14 +4,19 @@ use crate::backend::{Compiled, Compiler, with_deep_stack};
 use crate::buffer::Extent;
 use crate::grid::SharedMemory;
 use crate::render::Sources;
-use crate::{Device, DeviceKind, Error, Grid, Result, Target, lock};
+use crate::{Buffer, Device, DeviceKind, Error, Grid, Result, Target, lock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
-use warpsmith_ir::{Class, Kernel, Message, Op, ParamKind, ParamLayout, Space};
+use warpsmith_driver::Shape;
+use warpsmith_ir::{Class, Kernel, Message, Op, Param, ParamKind, ParamLayout, Space};
+use warpsmith_opt::Confinement;
 
 /// A buffer whose address is a multiple of this gets code that relies on it.
 const WIDE_ALIGNMENT: u32 = 16;
+/// More shared memory than Vulkan takes for barriers that a thread may miss.
+const BARRIER_BYTES: u64 = 16;
 
 /// What a launch passes for one parameter. A buffer also fills the `Length` that follows it.
 #[derive(Clone, Copy)]
@@ -34,6 +39,8 @@ struct Variant {
     /// The same for buffers that are only lent for reading. The checker holds a kernel to that.
     read_only: u64,
     skips_checks: bool,
+    /// Set if the kernel gets checks of bounds.
+    confined: Option<Confinement>,
 }
 
 /// Each variant has a cell of its own, so that compiling one does not hold up the others.
@@ -87,25 +94,70 @@ impl Program {
         let shared = SharedMemory { declared: self.declared_shared_bytes, available };
         let shape = grid.shape(&self.kernel, shared)?;
 
-        // Words of 16 bytes give the block its alignment. The last is for the hidden arguments.
-        let words = self.layout.size.div_ceil(16) as usize + 1;
+        // Words of 16 bytes give the block its alignment. The last two are for the hidden arguments.
+        let words = self.layout.size.div_ceil(16) as usize + 2;
         let mut words: SmallVec<[u128; 16]> = smallvec![0; words];
         let block = bytemuck::cast_slice_mut(&mut words);
         let aligned = self.pack(device, args, block)?;
         if shape.grid.contains(&0) {
             return Ok(());
         }
-        let variant = Variant {
+        let mut variant = Variant {
             compiler: device.compiler().clone(),
             block: shape.block,
             aligned,
             read_only: if device.kind() == DeviceKind::Check { self.read_only(args) } else { 0 },
             skips_checks: device.skips_checks(),
+            confined: None,
+        };
+        // Freeing the table waits for the launch.
+        let _table = match device.confinement() {
+            Some(allocations) => {
+                Some(self.confine(device, &shape, &allocations, block, &mut variant)?)
+            }
+            None => None,
         };
         let compiled = self.compiled(variant)?;
         // SAFETY: the code is for this device, this block size and these addresses' alignment; the
         // shape is within the limits; and the caller vouches for what the kernel does.
         unsafe { device.lock().launch(&compiled, &shape, block) }
+    }
+
+    /// Makes the table of bounds for the arguments in `block`, and appends its address to them.
+    #[cold]
+    fn confine(
+        &self,
+        device: &Device,
+        shape: &Shape,
+        allocations: &[Range<u64>],
+        block: &mut [u8],
+        variant: &mut Variant,
+    ) -> Result<Buffer<u64>> {
+        // ISPC passes addresses as numbers, so a buffer is known by its address alone.
+        let buffer_bytes = |(index, param): (usize, &Param)| {
+            let is_word = self.kernel.param_extent(index).0 == 8;
+            let bytes = block[self.layout.offsets[index] as usize..].first_chunk()?;
+            match (param.kind, u64::from_le_bytes(*bytes)) {
+                (ParamKind::Buffer { .. }, 0) => Some(0),
+                (ParamKind::Buffer { .. } | ParamKind::Scalar, address) if is_word => {
+                    let found = allocations.binary_search_by_key(&address, |it| it.start).ok()?;
+                    Some(allocations[found].end - address)
+                }
+                _ => None,
+            }
+        };
+        let buffers: Vec<_> = self.kernel.params.iter().enumerate().map(buffer_bytes).collect();
+        let shared_bytes = self.declared_shared_bytes + u64::from(shape.dynamic_shared_bytes);
+        let is_full = shared_bytes + BARRIER_BYTES > device.max_shared_bytes() as u64;
+        variant.confined = Some(Confinement {
+            buffers: buffers.iter().map(Option::is_some).collect(),
+            defers_faults: is_full && device.kind() == DeviceKind::Vulkan,
+        });
+        let buffer_bytes: Vec<_> = buffers.iter().map(|bytes| bytes.unwrap_or(0)).collect();
+        let table = device.upload(&warpsmith_opt::bounds_table(&buffer_bytes, allocations))?;
+        let offset = self.layout.size.next_multiple_of(8) as usize;
+        block[offset..][..8].copy_from_slice(&table.address().to_le_bytes());
+        Ok(table)
     }
 
     /// Lays out the arguments, and gives their alignment class.
@@ -134,6 +186,8 @@ impl Program {
                 {
                     put(bytes)
                 }
+                // The null pointer is in the block already.
+                (ParamKind::Buffer { .. }, Argument::Value([0, 0, 0, 0, 0, 0, 0, 0])) => {}
                 // An imported kernel may take a pointer as a plain integer.
                 (ParamKind::Scalar | ParamKind::Buffer { .. }, Argument::Buffer { extent, .. })
                     if size == 8 =>
@@ -166,13 +220,13 @@ impl Program {
     fn compiled(&self, variant: Variant) -> Result<Arc<Compiled>> {
         let cache = || lock(&self.cache);
         let cell = cache().entry(variant.clone()).or_default().clone();
-        let compile = || variant.compiler.compile(self.specialised(&variant), &self.sources);
+        let compile = || variant.compiler.compile(self.specialised(&variant)?, &self.sources);
         let compiled = cell.get_or_init(|| with_deep_stack(compile).map(Arc::new)).clone();
         // The cause may pass, as a lack of memory does.
         compiled.inspect_err(|_| _ = cache().remove(&variant))
     }
 
-    fn specialised(&self, variant: &Variant) -> Kernel {
+    fn specialised(&self, variant: &Variant) -> Result<Kernel> {
         let mut kernel = Kernel { block: Some(variant.block), ..self.kernel.clone() };
         for (index, param) in kernel.params.iter_mut().enumerate() {
             if variant.read_only.unbounded_shr(index as u32) & 1 == 1 {
@@ -189,7 +243,11 @@ impl Program {
         if variant.skips_checks {
             kernel.trusted = self.checks_besides_assertions();
         }
-        kernel
+        if let Some(confinement) = &variant.confined {
+            warpsmith_opt::confine(&mut kernel, confinement)
+                .map_err(|refusal| Error::with_sources(&refusal, &self.sources))?;
+        }
+        Ok(kernel)
     }
 
     fn checks_besides_assertions(&self) -> Vec<Message> {

@@ -3,12 +3,11 @@
 use crate::accesses::Tally;
 use crate::backend::{Backend, Compiled};
 use crate::render::{Sources, render};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::io::Write;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
-use warpsmith_driver::Shape;
+use warpsmith_driver::{Shape, console};
 use warpsmith_ir::{Class, Diagnostic, Location, Severity};
 use warpsmith_opt::report::{Header, Sites};
 
@@ -40,9 +39,9 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // Nobody is left to return it to, but a fault must not pass in silence.
+        // Nobody is left to return it to, but a fault or a lost print must not pass in silence.
         if let Err(error) = self.wait()
-            && error.kind().is_fault()
+            && (error.kind().is_fault() || matches!(error.kind(), ErrorKind::Io | ErrorKind::Limit))
         {
             to_stderr(error);
         }
@@ -68,22 +67,25 @@ pub(crate) struct Feedback {
 
 impl Feedback {
     pub fn print(&mut self, text: &str) {
-        if self.captures.is_empty() {
-            // A reader that has gone away is no reason to fail the launch.
-            _ = std::io::stdout().write_all(text.as_bytes());
+        if self.captures.is_empty()
+            && let Err(lost) = to_stdout(text)
+        {
+            self.fail(lost);
         }
         self.captures.values_mut().flat_map(|open| open.last_mut()).for_each(|it| *it += text);
+    }
+
+    /// Prints for work that has failed already, so that a loss must not fail the next.
+    pub fn print_for_nobody(&mut self, text: &str) {
+        let earlier = self.error.take();
+        self.print(text);
+        self.error = earlier;
     }
 
     /// Keeps an error for the caller, or shows a warning the first time that its lines cause it.
     pub fn report(&mut self, diagnostic: &Diagnostic, sources: &Sources) {
         if diagnostic.severity == Severity::Error {
-            let error = Error::with_sources(diagnostic, sources);
-            self.error = Some(match self.error.take() {
-                Some(earlier) => earlier.followed_by(error),
-                None => error,
-            });
-            return;
+            return self.fail(Error::with_sources(diagnostic, sources));
         }
         let places = diagnostic.notes.iter().map(|note| note.location.clone()).collect();
         if self.warned.insert((diagnostic.class, places)) {
@@ -91,16 +93,24 @@ impl Feedback {
         }
     }
 
+    fn fail(&mut self, error: Error) {
+        self.error = Some(match self.error.take() {
+            Some(earlier) => earlier.followed_by(error),
+            None => error,
+        });
+    }
+
     /// Passes on what is in a report buffer. A kernel's tag is its index in `kernels`.
     pub fn decode(&mut self, header: &Header, records: &[u8], kernels: &[(&Sites, &Compiled)]) {
         let sites: Vec<_> = kernels.iter().map(|&(sites, _)| sites).collect();
         let (text, loss) = header.prints(records, &sites);
-        self.print(&text);
-        loss.iter().for_each(|loss| to_stderr(render(loss, &Sources::default())));
+        // The first error gives its kind to all, and a fault matters most.
         if let Some(fault) = header.fault(&sites) {
             let culprit = kernels.get(header.fault_tag() as usize);
             self.report(&fault, culprit.map_or(&Sources::default(), |(_, it)| &it.sources));
         }
+        self.print(&text);
+        loss.iter().for_each(|loss| self.report(loss, &Sources::default()));
     }
 
     /// Passes on what one kernel left in a report buffer in the host's memory, and clears it.
@@ -127,13 +137,26 @@ impl Feedback {
         }
     }
 
-    fn take_error(&mut self) -> Result<()> {
+    pub fn take_error(&mut self) -> Result<()> {
         let owed = (!self.owed.is_empty()).then(|| self.owed.remove(&thread::current().id()));
         self.error.take().or(owed.flatten()).map_or(Ok(()), Err)
     }
 }
 
-/// Unlike `eprintln!`, this does not panic if standard error is closed.
+/// Shows what a kernel printed. A reader that has gone away has not lost it, but declined it.
+pub(crate) fn to_stdout(text: &str) -> Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    match console::to_stdout(text.as_bytes()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::new(ErrorKind::Io, format!("cannot write what a kernel printed: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Unlike `eprintln!`, this takes no lock, and does not panic if standard error is closed.
 pub(crate) fn to_stderr(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{text}");
+    _ = console::to_stderr(format!("{text}\n").as_bytes());
 }

@@ -81,6 +81,12 @@ impl Target {
         Self { block: Some(threads), ..self }
     }
 
+    /// Whether its code can hold variables, besides constant tables.
+    #[cfg(feature = "ptx")]
+    pub(crate) fn has_variables(&self) -> bool {
+        matches!(self.form, Form::Ptx { .. } | Form::Ir)
+    }
+
     pub(crate) fn listing(&self, kernels: Vec<Kernel>, sources: &Sources) -> Result<String> {
         let kernels = self.specialise(kernels)?;
         let text = match self.form {
@@ -110,8 +116,9 @@ impl Target {
         if self.form != Form::X86 {
             return self.listing(kernels, sources).map(String::into_bytes);
         }
+        let compile = |kernel| refuse_prints(&kernel).and_then(|()| machine_code(kernel));
         let programs: Result<Vec<_>, _> =
-            self.specialise(kernels)?.into_iter().map(machine_code).collect();
+            self.specialise(kernels)?.into_iter().map(compile).collect();
         Ok(warpsmith_back_x86::object(&programs.map_err(|it| Error::with_sources(&it, sources))?))
     }
 
@@ -138,6 +145,16 @@ impl Target {
 
 fn optimised_text(mut kernel: Kernel) -> Result<String, Diagnostic> {
     warpsmith_opt::optimise(&mut kernel).map(|()| kernel.to_string())
+}
+
+/// Only our own runtime can read what compiled code prints.
+#[cfg(feature = "ptx")]
+fn refuse_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
+    use warpsmith_ir::{Class, Op};
+    let mut insts = kernel.functions().flat_map(|function| function.insts.values());
+    let Some(print) = insts.find(|inst| matches!(inst.op, Op::Print(_))) else { return Ok(()) };
+    let refusal = kernel.refusal(Class::Unsupported, "prints, which an x86 object cannot");
+    Err(refusal.at(kernel.locate(print.span)))
 }
 
 fn machine_code(mut kernel: Kernel) -> Result<(String, Program), Diagnostic> {

@@ -1,9 +1,13 @@
 //! The host's own processor: its memory, and generated machine code run on a pool of threads.
 
+#[cfg(unix)]
+mod fenced;
 mod memory;
 mod pool;
 mod runner;
 
+#[cfg(unix)]
+pub use fenced::Fenced;
 pub use memory::Memory;
 pub use runner::{Code, Runner};
 

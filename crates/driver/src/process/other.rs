@@ -6,7 +6,11 @@ use std::path::Path;
 
 pub fn exit_on_crash(_message: &'static str, _status: u8) {}
 
-pub fn remove_draft() {}
+pub fn remove_drafts() {}
+
+pub fn without_interruption<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
 
 pub fn remove_if_interrupted(_path: &Path) {}
 
@@ -15,5 +19,17 @@ pub fn create_like(path: &Path, _model: Option<&Metadata>) -> io::Result<File> {
 }
 
 pub fn is_disk(_file: &Metadata) -> bool {
+    false
+}
+
+pub fn is_write_protected(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.permissions().readonly())
+}
+
+pub fn is_stdout(_path: &Path) -> bool {
+    false
+}
+
+pub fn stderr_is_stdout() -> bool {
     false
 }

@@ -87,7 +87,6 @@ impl Backend for Checker {
             launch.max_block_steps = steps.ok_or(Error::new(ErrorKind::Argument, misread))?;
         }
         let mut outcome = program.launch(&mut self.memory, &launch);
-        feedback.print(&outcome.printed);
         if let Some(sites) = sites {
             let address = self.report()?;
             feedback.drain(self.bytes(address, BUFFER_BYTES)?, sites, compiled);
@@ -101,6 +100,7 @@ impl Backend for Checker {
             }
             feedback.report(found, &compiled.sources);
         }
+        feedback.print(&outcome.printed);
         feedback.tallies.values_mut().flatten().for_each(|tally| tally.add(&outcome.counts.lines));
         Ok(())
     }

@@ -5,6 +5,7 @@ use crate::render::Sources;
 use crate::{Error, ErrorKind, Result};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt::Debug;
+use std::hash::Hash;
 use std::time::{Duration, Instant};
 use warpsmith_driver::{cpu, cuda};
 use warpsmith_ir::{Diagnostic, Kernel};
@@ -58,6 +59,9 @@ impl Compiler {
     pub fn compile(&self, mut kernel: Kernel, sources: &Sources) -> Result<Compiled> {
         let refused = |diagnostic| Error::with_sources(&diagnostic, sources);
         warpsmith_ir::verify(&kernel).map_err(refused)?;
+        if *self != Self::Interpreter {
+            report::require_short_prints(&kernel).map_err(refused)?;
+        }
         let code = match self {
             Self::Interpreter => interpreted(kernel, None).map_err(refused)?,
             #[cfg(feature = "ptx")]
@@ -94,10 +98,10 @@ impl Compiler {
 }
 
 /// What `compile` gives, from the disk if an earlier run found it slow.
-pub(super) fn cached<T: BorshSerialize + BorshDeserialize>(
-    kernel: Kernel,
+pub(crate) fn cached<K: Hash, T: BorshSerialize + BorshDeserialize>(
+    kernel: K,
     options: &impl Debug,
-    compile: impl FnOnce(Kernel) -> Result<T, Diagnostic>,
+    compile: impl FnOnce(K) -> Result<T, Diagnostic>,
 ) -> Result<T, Diagnostic> {
     let question = Question::new("code", (&kernel, format!("{options:?}")));
     if let Some(code) = question.recall() {

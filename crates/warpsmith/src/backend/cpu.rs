@@ -15,12 +15,20 @@ pub(crate) struct Cpu {
     runner: Runner,
     report: Memory,
     allocations: FxHashMap<u64, Memory>,
+    #[cfg(unix)]
+    fenced: FxHashMap<u64, warpsmith_driver::cpu::Fenced>,
 }
 
 impl Cpu {
     pub fn new(threads: usize) -> Result<Self> {
         let report = Memory::zeroed(BUFFER_BYTES).map_err(Error::from_driver)?;
-        Ok(Self { runner: Runner::new(threads), report, allocations: FxHashMap::default() })
+        Ok(Self {
+            runner: Runner::new(threads),
+            report,
+            allocations: FxHashMap::default(),
+            #[cfg(unix)]
+            fenced: FxHashMap::default(),
+        })
     }
 }
 
@@ -36,7 +44,32 @@ impl Backend for Cpu {
         Ok(address)
     }
 
+    #[cfg(unix)]
+    fn allocate_fenced(&mut self, bytes: usize) -> Result<u64> {
+        let memory = warpsmith_driver::cpu::Fenced::zeroed(bytes).map_err(Error::from_driver)?;
+        let address = memory.address();
+        self.fenced.insert(address, memory);
+        Ok(address)
+    }
+
+    #[cfg(unix)]
+    fn wait(&mut self, _feedback: &mut Feedback) -> Result<()> {
+        let mut is_intact = true;
+        for memory in self.fenced.values_mut() {
+            // SAFETY: only the command has such buffers, and it waits once its one call has returned.
+            is_intact &= unsafe { memory.renew_pattern() };
+        }
+        if is_intact {
+            return Ok(());
+        }
+        let error =
+            Error::new(crate::ErrorKind::Bounds, "the kernel wrote before a buffer's start");
+        Err(error.help("`warpsmith check` finds the line"))
+    }
+
     unsafe fn free(&mut self, address: u64) {
+        #[cfg(unix)]
+        self.fenced.remove(&address);
         self.allocations.remove(&address);
     }
 

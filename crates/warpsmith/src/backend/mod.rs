@@ -8,6 +8,8 @@ mod gpu;
 pub(crate) mod vulkan;
 
 pub(crate) use check::Checker;
+#[cfg(feature = "ispc")]
+pub(crate) use compiler::cached;
 pub(crate) use compiler::{Code, Compiled, Compiler, with_deep_stack};
 pub(crate) use cpu::Cpu;
 pub(crate) use gpu::Gpu;
@@ -25,6 +27,11 @@ use warpsmith_driver::Shape;
 pub(crate) trait Backend: Send {
     /// The address of this many zero bytes.
     fn allocate(&mut self, bytes: usize) -> Result<u64>;
+
+    /// The same, for native code that checks no bounds, which only the CPU runs.
+    fn allocate_fenced(&mut self, bytes: usize) -> Result<u64> {
+        self.allocate(bytes)
+    }
 
     /// Frees an allocation, once no queued work can use it. Nothing may use it again.
     unsafe fn free(&mut self, address: u64);

@@ -1,5 +1,6 @@
 //! The handle to a device's stream, and what it tells of the hardware.
 
+mod confinement;
 mod cuda;
 mod find;
 mod host;
@@ -15,7 +16,7 @@ use crate::{Buffer, Error, Result, lock};
 use bytemuck::Pod;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 /// A place where kernels run: a GPU, the CPU or the checker.
 ///
@@ -41,6 +42,8 @@ struct Inner {
     hardware: Hardware,
     skips_checks: AtomicBool,
     stream: Mutex<Stream>,
+    /// Kept only once kernels are confined.
+    allocations: OnceLock<confinement::Allocations>,
 }
 
 struct Hardware {
@@ -71,7 +74,12 @@ pub enum DeviceKind {
 impl Device {
     fn new(hardware: Hardware, backend: impl Backend + 'static) -> Self {
         let stream = Stream { backend: Box::new(backend), feedback: Feedback::default() };
-        Self(Arc::new(Inner { hardware, skips_checks: false.into(), stream: stream.into() }))
+        Self(Arc::new(Inner {
+            hardware,
+            skips_checks: false.into(),
+            stream: stream.into(),
+            allocations: OnceLock::new(),
+        }))
     }
 
     /// The name that [`open`](Self::open) takes for this hardware. `Display` adds a description.

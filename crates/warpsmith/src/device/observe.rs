@@ -42,7 +42,7 @@ impl Device {
     /// ```
     pub fn capture_prints(&self, work: impl FnOnce() -> Result<()>) -> Result<String> {
         let (printed, worked) = self.gather(|feedback| &mut feedback.captures, work)?;
-        worked.inspect_err(|_| self.lock().feedback.print(&printed)).map(|()| printed)
+        worked.inspect_err(|_| self.lock().feedback.print_for_nobody(&printed)).map(|()| printed)
     }
 
     /// Counts the uncoalesced accesses and bank conflicts of the kernels that `work` launches, by

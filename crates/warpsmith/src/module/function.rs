@@ -1,5 +1,9 @@
 //! One kernel of a module, and its launches.
 
+use super::language::Language;
+use super::linked::Linked;
+use super::tables;
+use super::usage::Usage;
 use super::variables::{self, Variables};
 use crate::backend::with_deep_stack;
 use crate::program::Program;
@@ -36,6 +40,7 @@ pub struct Function(Arc<dyn Callable>);
 pub(super) trait Callable: Send + Sync {
     fn signature(&self) -> &Signature;
     unsafe fn launch(&self, device: &Device, grid: Grid, args: &[RawArg<'_>]) -> Result<()>;
+    fn usage(&self, buffers: &[bool]) -> Result<Usage>;
     fn build(&self, target: &Target) -> Result<Vec<u8>>;
     fn listing(&self, target: &Target) -> Result<String>;
 }
@@ -43,11 +48,11 @@ pub(super) trait Callable: Send + Sync {
 struct Inner {
     signature: Signature,
     sources: Sources,
-    program: Arc<Program>,
-    /// The module's variables, if this kernel uses any.
-    variables: Option<Arc<Variables>>,
-    /// The program again for each device, with the addresses of the variables there built in.
-    bound: Mutex<Vec<(Device, Arc<Program>)>>,
+    program: Program,
+    /// The module's variables and the kernels that share them, if this kernel uses any.
+    module: Option<(Arc<Variables>, Arc<dyn Language>)>,
+    /// The program again for each device, with the addresses of the variables there.
+    bound: Mutex<Vec<(Device, Arc<Linked>)>>,
 }
 
 impl Function {
@@ -56,11 +61,12 @@ impl Function {
         signature: Signature,
         sources: &Sources,
         variables: &Arc<Variables>,
+        file: &Arc<dyn Language>,
     ) -> Self {
-        let variables = variables::are_used_by(&kernel).then(|| variables.clone());
-        let program = Arc::new(Program::with_sources(kernel, sources.clone()));
+        let module = variables::are_used_by(&kernel).then(|| (variables.clone(), file.clone()));
+        let program = Program::with_sources(kernel, sources.clone());
         let (sources, bound) = (sources.clone(), Mutex::default());
-        Self::of(Inner { signature, sources, program, variables, bound })
+        Self::of(Inner { signature, sources, program, module, bound })
     }
 
     pub(super) fn of(callable: impl Callable + 'static) -> Self {
@@ -70,6 +76,13 @@ impl Function {
     /// The kernel's name and parameters.
     pub fn signature(&self) -> &Signature {
         self.0.signature()
+    }
+
+    /// What the kernel needs of a launch in which `buffers` tells which arguments are buffers. It
+    /// serves the command, and is not stable.
+    #[doc(hidden)]
+    pub fn usage(&self, buffers: &[bool]) -> Result<Usage> {
+        self.0.usage(buffers)
     }
 
     /// Queues a launch. Arguments that do not fit the signature are an error. An export of ISPC
@@ -117,30 +130,48 @@ impl Callable for Inner {
         let fitted = self.signature.fit(args)?;
         let args: SmallVec<[_; 16]> = fitted.iter().map(|arg| arg.as_argument()).collect();
         // SAFETY: the caller's promise.
-        unsafe { self.program_for(device)?.launch(device, grid, &args) }
+        unsafe {
+            match &self.module {
+                Some((variables, _)) => self.linked(variables, device)?.launch(device, grid, &args),
+                None => self.program.launch(device, grid, &args),
+            }
+        }
+    }
+
+    fn usage(&self, buffers: &[bool]) -> Result<Usage> {
+        let kernel = self.program.kernel();
+        with_deep_stack(|| Ok(Usage::of(kernel.clone(), &self.signature.elements, buffers)))
     }
 
     fn build(&self, target: &Target) -> Result<Vec<u8>> {
-        with_deep_stack(|| target.build(vec![self.program.kernel().clone()], &self.sources))
+        with_deep_stack(|| target.build(self.standing_alone(target), &self.sources))
     }
 
     fn listing(&self, target: &Target) -> Result<String> {
-        self.program.listing(target)
+        with_deep_stack(|| target.listing(self.standing_alone(target), &self.sources))
     }
 }
 
 impl Inner {
-    fn program_for(&self, device: &Device) -> Result<Arc<Program>> {
-        let Inner { sources, program, variables, bound, .. } = self;
-        let Some(variables) = variables else { return Ok(program.clone()) };
-        let mut bound = lock(bound);
-        if let Some((_, program)) = bound.iter().find(|(known, _)| known == device) {
-            return Ok(program.clone());
+    fn linked(&self, variables: &Variables, device: &Device) -> Result<Arc<Linked>> {
+        let mut bound = lock(&self.bound);
+        if let Some((_, linked)) = bound.iter().find(|(known, _)| known == device) {
+            return Ok(linked.clone());
         }
-        let kernel = with_deep_stack(|| variables.bind(program.kernel().clone(), device))?;
-        let program = Arc::new(Program::with_sources(kernel, sources.clone()));
-        bound.push((device.clone(), program.clone()));
-        Ok(program)
+        let bind = || variables.bind(self.program.kernel().clone(), device, &self.sources);
+        let linked = Arc::new(with_deep_stack(bind)?);
+        bound.push((device.clone(), linked.clone()));
+        Ok(linked)
+    }
+
+    fn standing_alone(&self, target: &Target) -> Vec<Kernel> {
+        let mut kernels = vec![self.program.kernel().clone()];
+        if let Some((_, file)) = self.module.as_ref().filter(|_| !target.has_variables()) {
+            // A kernel that is refused never runs, and so writes nothing.
+            let others = file.sharers().filter_map(|index| file.kernel(index).ok());
+            tables::freeze_unwritten(&mut kernels, others);
+        }
+        kernels
     }
 }
 

@@ -6,6 +6,7 @@ use crate::render::Sources;
 use crate::{Error, ErrorKind, Function, RawArg, Result, Signature};
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use warpsmith_ir::{Diagnostic, Kernel};
 
@@ -28,13 +29,23 @@ pub(crate) trait Language: Send + Sync {
         (0..self.names().len()).map(|index| self.kernel(index)).collect()
     }
 
+    /// The kernels that may share a variable.
+    fn sharers(&self) -> Range<usize> {
+        0..self.names().len()
+    }
+
+    /// Whether only its kernels can write its variables.
+    fn has_only_kernels(&self) -> bool {
+        true
+    }
+
     /// Why the entry point with this name is not among the kernels, if the file has one.
     fn excuse(&self, _name: &str) -> Option<Diagnostic> {
         None
     }
 
     /// Says whether the language has function constants.
-    fn set_constant(&mut self, _index: u32, _elements: &[RawArg<'_>]) -> bool {
+    fn set_constant(&self, _index: u32, _elements: &[RawArg<'_>]) -> bool {
         false
     }
 }

@@ -18,7 +18,7 @@ struct Llvm {
     contents: Contents,
     /// Metal's entry points that are not kernels, each with its stage.
     other_stages: Vec<(String, &'static str)>,
-    constants: Constants,
+    constants: Mutex<Constants>,
 }
 
 enum Contents {
@@ -84,7 +84,7 @@ impl Library {
 
 impl Llvm {
     fn new(other_stages: Vec<(String, &'static str)>, contents: Contents) -> Self {
-        Self { contents, other_stages, constants: Constants::new() }
+        Self { contents, other_stages, constants: Mutex::default() }
     }
 
     /// Passes on the module that holds a kernel, and the kernel's place there.
@@ -126,21 +126,30 @@ impl Language for Llvm {
     }
 
     fn kernel(&self, index: usize) -> Result<Kernel, Diagnostic> {
-        self.with_module(index, |module, index| module.kernel(index, &self.constants))
+        let constants = lock(&self.constants).clone();
+        self.with_module(index, |module, index| module.kernel(index, &constants))
+    }
+
+    fn sharers(&self) -> Range<usize> {
+        match &self.contents {
+            Contents::Module(module) => 0..module.names().count(),
+            // Each function of a library is a module of its own.
+            Contents::Library(..) => 0..0,
+        }
     }
 
     fn excuse(&self, name: &str) -> Option<Diagnostic> {
         self.other_stages.iter().find(|other| other.0 == name).map(not_a_kernel)
     }
 
-    fn set_constant(&mut self, index: u32, elements: &[RawArg<'_>]) -> bool {
+    fn set_constant(&self, index: u32, elements: &[RawArg<'_>]) -> bool {
         let numbers = elements.iter().filter_map(|element| match element.0 {
             Given::Integer(value) => Some(Number::Integer(value)),
             Given::Float(value) => Some(Number::Float(value)),
             Given::Bytes(bytes) => Some(Number::Bytes(bytes.into())),
             Given::Buffer { .. } => None,
         });
-        self.constants.insert(index, numbers.collect());
+        lock(&self.constants).insert(index, numbers.collect());
         !matches!(&self.contents, Contents::Module(module) if module.dialect() != Dialect::Air)
     }
 }

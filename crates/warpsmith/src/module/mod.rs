@@ -1,14 +1,19 @@
 //! Kernels that other compilers wrote, loaded from files.
 
+mod element;
 mod function;
 #[cfg(feature = "ispc")]
 pub(crate) mod ispc;
 mod language;
+mod linked;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod names;
 mod ptx;
 mod signature;
+mod tables;
+#[expect(missing_docs, reason = "it is hidden")]
+pub mod usage;
 mod variables;
 
 pub use function::Function;
@@ -52,7 +57,7 @@ use warpsmith_ir::Diagnostic;
 /// ```
 pub struct Module {
     file: String,
-    parsed: Box<dyn Language>,
+    parsed: Arc<dyn Language>,
     sources: Sources,
     names: Vec<String>,
     indexes: FxHashMap<String, usize>,
@@ -87,7 +92,7 @@ impl Module {
         let functions = names.iter().map(|_| OnceLock::new()).collect();
         Self {
             file: file.into(),
-            parsed,
+            parsed: parsed.into(),
             sources,
             names,
             indexes,
@@ -116,7 +121,7 @@ impl Module {
             }
             let signature = self.parsed.signature(index).map_err(|it| self.refused(&it))?;
             let kernel = self.parsed.kernel(index).map_err(|it| self.refused(&it))?;
-            Ok(Function::new(kernel, signature, &self.sources, &self.variables))
+            Ok(Function::new(kernel, signature, &self.sources, &self.variables, &self.parsed))
         };
         self.functions[index].get_or_init(|| with_deep_stack(translate)).clone()
     }
@@ -155,8 +160,13 @@ impl Module {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn build(&self, target: &Target) -> Result<Vec<u8>> {
-        let kernels = || self.parsed.kernels().map_err(|it| self.refused(&it));
-        with_deep_stack(|| target.build(kernels()?, &self.sources))
+        with_deep_stack(|| {
+            let mut kernels = self.parsed.kernels().map_err(|it| self.refused(&it))?;
+            if self.parsed.has_only_kernels() && !target.has_variables() {
+                tables::freeze_unwritten(&mut kernels, std::iter::empty());
+            }
+            target.build(kernels, &self.sources)
+        })
     }
 
     fn find(&self, name: &str) -> Result<usize> {

@@ -1,5 +1,6 @@
 //! Files of PTX.
 
+use super::element::Element;
 use super::language::{Language, Opened};
 use crate::render::Sources;
 use crate::{Error, ParamType, Result, Signature};
@@ -38,5 +39,9 @@ pub(super) fn signature(entry: &Entry) -> Signature {
         ParameterType::Pointer => ParamType::Pointer,
         ParameterType::Bytes { size, .. } => ParamType::Struct(size as usize),
     });
-    Signature::new(entry.name.clone(), params.collect(), entry.required_block)
+    let mut signature = Signature::new(entry.name.clone(), params.collect(), entry.required_block);
+    let mangled = Element::of_mangled(&entry.name).filter(|it| it.len() == entry.params.len());
+    let stated = entry.params.iter().map(|param| Element::named(param.pointee.as_deref()?));
+    signature.elements = mangled.unwrap_or_else(|| stated.collect());
+    signature
 }

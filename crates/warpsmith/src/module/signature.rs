@@ -1,5 +1,6 @@
 //! What an imported kernel takes, and whether some arguments fit that.
 
+use super::element::Element;
 use super::names::demangled;
 use crate::buffer::Extent;
 use crate::program::Argument;
@@ -24,6 +25,8 @@ pub struct Signature {
     params: Vec<ParamType>,
     /// Empty, unless the source's names are worth printing.
     pub(super) param_names: Vec<String>,
+    /// What the source says that each parameter points to.
+    pub(super) elements: Vec<Option<Element>>,
     required_block: Option<[u32; 3]>,
 }
 
@@ -86,7 +89,8 @@ impl Signature {
         params: Vec<ParamType>,
         required_block: Option<[u32; 3]>,
     ) -> Self {
-        Self { name, params, param_names: Vec::new(), required_block }
+        let elements = vec![None; params.len()];
+        Self { name, params, param_names: Vec::new(), elements, required_block }
     }
 
     /// The kernel's name in the file, which may be mangled.
@@ -102,6 +106,12 @@ impl Signature {
     /// The one size of block that the kernel may be launched with, if it declares one.
     pub fn required_block(&self) -> Option<[u32; 3]> {
         self.required_block
+    }
+
+    /// The error that a launch would give for these arguments. It serves the command, and is not stable.
+    #[doc(hidden)]
+    pub fn check(&self, args: &[RawArg<'_>]) -> Result<()> {
+        self.fit(args).map(drop)
     }
 
     pub(super) fn fit<'a>(&self, args: &[RawArg<'a>]) -> Result<SmallVec<[Fitted<'a>; 16]>> {

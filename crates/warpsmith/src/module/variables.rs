@@ -1,13 +1,13 @@
 //! A module's variables, which outlast a launch and are shared by its kernels.
 //!
-//! Each is a buffer on each device, and its address goes into the kernel as a constant. So no back
-//! end has to link anything, and every compiled form of every kernel sees the same memory.
+//! Each is a buffer on each device, so every compiled form of every kernel sees the same memory.
 
+use super::linked::Linked;
+use crate::render::Sources;
 use crate::{Buffer, Device, Error, ErrorKind, Result, lock};
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 use std::sync::Mutex;
-use warpsmith_ir::{Kernel, Op, SideTable, Space, Symbol, SymbolData, Type};
+use warpsmith_ir::{Kernel, SideTable, Space, Symbol, SymbolData};
 
 /// Every device aligns its allocations to this.
 const ALLOCATION_ALIGN: u32 = 256;
@@ -35,7 +35,7 @@ fn symbols_to_place(kernel: &Kernel) -> Vec<Symbol> {
 
 impl Variables {
     /// Gives the kernel the addresses on `device`, after making the variables that are new there.
-    pub fn bind(&self, mut kernel: Kernel, device: &Device) -> Result<Kernel> {
+    pub fn bind(&self, mut kernel: Kernel, device: &Device, sources: &Sources) -> Result<Linked> {
         let mut devices = lock(&self.0);
         let index = devices.iter().position(|(known, _)| known == device).unwrap_or_else(|| {
             devices.push((device.clone(), Placed::default()));
@@ -72,19 +72,7 @@ impl Variables {
             fresh.into_iter().map(|(it, buffer)| (kernel.symbols[it].name.clone(), buffer)),
         );
 
-        for function in kernel.functions_mut() {
-            warpsmith_opt::rewrite(function, |b, data| match data.op {
-                Op::SymbolAddress(symbol) => {
-                    Some(smallvec![b.constant(Type::I64, addresses[symbol]?)])
-                }
-                _ => None,
-            });
-        }
-        for symbol in kernel.symbols.keys().filter(|&symbol| addresses[symbol].is_some()) {
-            let data = &mut kernel.symbols[symbol];
-            (data.space, data.size, data.init) = (Space::Constant, Some(1), Vec::new());
-        }
-        Ok(kernel)
+        Linked::new(kernel, &addresses, device, sources)
     }
 }
 

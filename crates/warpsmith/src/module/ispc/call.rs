@@ -4,10 +4,10 @@ use super::callbacks::{self, Task};
 use super::instance::Instance;
 use super::lock;
 use super::mirrors::Mirrors;
+use crate::stream::to_stdout;
 use crate::{Buffer, Error, ErrorKind, RawArg, Result};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
-use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use warpsmith_front_ispc::Report;
@@ -132,7 +132,9 @@ impl<'a> Call<'a> {
             self.attempt::<()>(Err(Error::with_sources(&fault, &self.instance.sources)));
         } else if self.instance.is_remote() {
             self.attempt(self.instance.device.wait());
-            self.instance.device.lock().feedback.print(&text);
+            let feedback = &mut self.instance.device.lock().feedback;
+            feedback.print(&text);
+            self.attempt(feedback.take_error());
         } else {
             LINE.with_borrow_mut(|line| *line += &text);
             if text.ends_with('\n') {
@@ -145,8 +147,7 @@ impl<'a> Call<'a> {
         match (LINE.take(), &self.captured) {
             (line, _) if line.is_empty() => {}
             (line, Some(captured)) => *lock(captured) += &line,
-            // A reader that has gone away is no reason to fail the call.
-            (line, None) => _ = std::io::stdout().write_all(line.as_bytes()),
+            (line, None) => _ = self.attempt(to_stdout(&line)),
         }
     }
 

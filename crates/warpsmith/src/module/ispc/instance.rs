@@ -2,9 +2,10 @@
 
 use super::call::{Call, Heap};
 use super::{WARP, callbacks, lock, signature};
-use crate::backend::with_deep_stack;
+use crate::backend::{cached, with_deep_stack};
+use crate::module::linked::Linked;
 use crate::module::variables::{allocate, relocate};
-use crate::program::{Argument, Program};
+use crate::program::Argument;
 use crate::render::Sources;
 use crate::{Buffer, Device, DeviceKind, Error, ErrorKind, Grid, RawArg, Result, Signature};
 use rustc_hash::FxHashMap;
@@ -13,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use warpsmith_back_x86::Routine;
 use warpsmith_driver::cpu;
 use warpsmith_front_ispc::{Entry, FunctionId, Host, Plan, Unit, runtime};
-use warpsmith_ir::Diagnostic;
+use warpsmith_ir::{Diagnostic, Kernel, SideTable, Space};
 
 pub(super) struct Instance {
     pub device: Device,
@@ -40,7 +41,7 @@ struct Prepared {
 
 struct Warp {
     entry: Entry,
-    program: Program,
+    program: Linked,
 }
 
 impl Instance {
@@ -122,10 +123,10 @@ impl Instance {
 
     /// Makes the routines and the variables by which `plan` has grown.
     fn load(&mut self, mut plan: Plan) -> Result<()> {
-        let routines = plan
-            .routines(&self.unit)
-            .and_then(|all| all.into_iter().map(|it| Routine::compile(it.kernel)).collect());
-        let routines: Vec<_> = routines.map_err(|refusal| self.refused(&refusal))?;
+        let routines = plan.routines(&self.unit);
+        let routines =
+            routines.and_then(|all| compile(all.into_iter().map(|it| it.kernel).collect()));
+        let routines = routines.map_err(|refusal| self.refused(&refusal))?;
         let (data, mut addresses, mut variables) =
             (&plan.data[self.variables.len()..], self.addresses.clone(), Vec::new());
         for data in data {
@@ -180,11 +181,24 @@ impl Instance {
     }
 
     fn warp(&self, function: FunctionId) -> Result<Arc<Warp>> {
-        let kernel = self.unit.kernel(function, &|symbol| self.addresses.get(symbol).copied());
-        let program =
-            Program::with_sources(kernel.map_err(|it| self.refused(&it))?, self.sources.clone());
+        let kernel = self.unit.kernel(function, true).map_err(|it| self.refused(&it))?;
+        let mut addresses = SideTable::default();
+        for (symbol, data) in kernel.symbols.iter().filter(|(_, it)| it.space == Space::Global) {
+            addresses[symbol] = self.addresses.get(&data.name).copied();
+        }
+        let program = Linked::new(kernel, &addresses, &self.device, &self.sources)?;
         let warp = Arc::new(Warp { entry: self.unit.entry(function), program });
         lock(&self.kernels).insert(function, warp.clone());
         Ok(warp)
     }
+}
+
+/// The routines make one entry of the cache. They hold no address until they are linked.
+fn compile(kernels: Vec<Kernel>) -> Result<Vec<Routine>, Diagnostic> {
+    if kernels.is_empty() {
+        return Ok(Vec::new());
+    }
+    let parts = |kernel| Routine::compile(kernel).map(|it| (it.name, it.code, it.links));
+    let all: Vec<_> = cached(kernels, &"routines", |all| all.into_iter().map(parts).collect())?;
+    Ok(all.into_iter().map(|(name, code, links)| Routine { name, code, links }).collect())
 }

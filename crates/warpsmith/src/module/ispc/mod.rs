@@ -10,6 +10,7 @@ mod mirrors;
 
 use super::function::Callable;
 use super::language::{Language, Opened, read};
+use super::usage::{BufferUsage, Element, Usage};
 use crate::backend::with_deep_stack;
 use crate::render::Sources;
 use crate::{
@@ -20,7 +21,7 @@ use instance::Instance;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use warpsmith_front_ispc::{Entry, MAX_SOURCE_BYTES, Options, ParameterType, Unit};
+use warpsmith_front_ispc::{Basic, Entry, MAX_SOURCE_BYTES, Options, ParameterType, Unit};
 use warpsmith_ir::{Diagnostic, Kernel};
 
 const WARP: u32 = 32;
@@ -104,7 +105,7 @@ impl Source {
         let unit = self.unit(true)?;
         let entries =
             unit.entries().into_iter().filter(|it| (it.is_task || !it.launches) && is_wanted(it));
-        entries.map(|entry| unit.kernel(entry.function, &|_| None)).collect()
+        entries.map(|entry| unit.kernel(entry.function, false)).collect()
     }
 }
 
@@ -137,6 +138,21 @@ fn signature(entry: &Entry) -> Signature {
     Signature::new(entry.name.clone(), params.collect(), None)
 }
 
+fn usage(entry: &Entry) -> Usage {
+    let element = |basic: Basic| match basic {
+        Basic::Bool => Element::Bool,
+        _ if basic.is_float() => Element::of_float(basic.ir()),
+        _ if basic.is_signed() => Element::Signed(basic.bytes() as usize),
+        _ => Element::Unsigned(basic.bytes() as usize),
+    };
+    let buffers = entry.params.iter().map(|param| BufferUsage {
+        declared: Some(param.pointee.map_or(Element::Other, element)),
+        is_touched: param.is_used,
+        ..BufferUsage::default()
+    });
+    Usage { buffers: buffers.collect(), ..Usage::default() }
+}
+
 impl Language for Ispc {
     fn names(&self) -> Vec<String> {
         self.exports.iter().map(|entry| entry.name.clone()).collect()
@@ -154,7 +170,13 @@ impl Language for Ispc {
         Some(Function::of(Export {
             source: self.source.clone(),
             signature: signature(&self.exports[index]),
+            usage: usage(&self.exports[index]),
         }))
+    }
+
+    /// An export that launches runs on the host.
+    fn has_only_kernels(&self) -> bool {
+        self.exports.iter().all(|export| !export.launches)
     }
 
     fn kernels(&self) -> Result<Vec<Kernel>, Diagnostic> {
@@ -165,6 +187,7 @@ impl Language for Ispc {
 struct Export {
     source: Arc<Source>,
     signature: Signature,
+    usage: Usage,
 }
 
 impl Export {
@@ -198,6 +221,10 @@ impl Callable for Export {
         let instance = self.source.instance(device)?;
         // SAFETY: the caller's promise.
         unsafe { lock(&instance).call(self.signature.name(), args) }
+    }
+
+    fn usage(&self, _: &[bool]) -> Result<Usage> {
+        Ok(self.usage.clone())
     }
 
     fn build(&self, target: &Target) -> Result<Vec<u8>> {
