@@ -1,7 +1,7 @@
 //! `warpsmith lz4` and `warpsmith bench lz4`.
 
 use super::Folder;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::process::Command;
 
@@ -13,17 +13,9 @@ impl Folder {
     /// Holds `text`, and that compressed as `text.lz4`.
     fn with_frame() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        folder.put("text", &text());
+        folder.put("text", text());
         folder.run(0, "lz4 text text.lz4");
         folder
-    }
-
-    fn put(&self, name: &str, bytes: &[u8]) {
-        fs::write(self.0.path().join(name), bytes).unwrap();
-    }
-
-    fn count_files(&self) -> usize {
-        self.0.path().read_dir().unwrap().count()
     }
 }
 
@@ -61,12 +53,9 @@ fn bad_input_names_its_cause_and_changes_no_file() {
     let frame = folder.bytes("text.lz4");
     let wrong_sum = [&frame[..frame.len() - 1], &[!frame[frame.len() - 1]]].concat();
     folder.put("out", b"precious");
-    for (bad, cause) in [
-        (&frame[..frame.len() / 2], "truncated"),
-        (&[], "truncated"),
-        (&wrong_sum, "checksum"),
-        (&text(), "not LZ4"),
-    ] {
+    for (bad, cause) in
+        [(&frame[..frame.len() / 2], "truncated"), (&wrong_sum, "checksum"), (&text(), "not LZ4")]
+    {
         folder.put("bad", bad);
         for line in ["lz4 -d bad new", "lz4 -d -f bad out"] {
             let error = folder.run(1, line);
@@ -89,6 +78,59 @@ mod in_a_shell {
             shell.args(["-c", &script, env!("CARGO_BIN_EXE_warpsmith")]).current_dir(self.0.path());
             String::from_utf8(shell.output().unwrap().stdout).unwrap()
         }
+    }
+
+    #[test]
+    fn the_tools_everyday_forms_work() {
+        let folder = Folder::with_frame();
+        for script in [
+            "cp text a; lz4 a; rm a; lz4 a.lz4; cat a",
+            "cp text b; lz4 --rm -1 b; test ! -e b && lz4 -dk b.lz4 && test -e b.lz4 && cat b",
+            "lz4 <text | lz4 -d",
+            "lz4 -zc text.lz4 | lz4 -d - | lz4 -dc",
+            "lz4 -t text.lz4 && lz4 -dc text.lz4",
+            "cp text c; cp text d; lz4 -m c d; rm c d; lz4 -dm c.lz4 d.lz4; cmp c d && cat c",
+            "mkdir -p e/f; cp text e/f; lz4 -r --rm e; lz4 -dr e; cat e/f/text",
+            "lz4 -q9 -B4 -T2 <text | lz4 -d -12",
+            "lz4 -V >/dev/null && lz4 --no-sparse -dc text.lz4",
+            ": >empty; lz4 -dc empty text.lz4",
+            "tar -I \"$0 lz4\" -cf t.tar.lz4 text; lz4 -t t.tar.lz4; tar -I \"$0 lz4\" -xOf t.tar.lz4",
+            "touch -t 202001010000 text; lz4 -f text; find text.lz4 -newer text; cat text",
+        ] {
+            let said = folder.shell(script);
+            assert!(said.as_bytes() == text(), "{script}: {said:.300}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_honoured_is_said() {
+        let folder = Folder::with_frame();
+        for (flags, words) in
+            [("-9", "level 9"), ("-f12", "level 12"), ("--best", "level 12"), ("--fast=3", "fast")]
+        {
+            let said = folder.shell(&format!("lz4 -f {flags} text; echo $?"));
+            assert!(said.contains(words) && said.ends_with("\n0\n"), "{said}");
+        }
+        assert!(folder.run(2, "lz4 -BD text out").contains("-BD"));
+        assert!(folder.run(2, "lz4 -d text").contains("does not end in .lz4"));
+        assert!(folder.run(1, "lz4 -t text.lz4 text").contains("text: this is not LZ4"));
+    }
+
+    #[test]
+    fn an_input_is_removed_only_once_a_file_holds_its_data() {
+        let folder = Folder::with_frame();
+        folder.put("bad.lz4", &folder.bytes("text.lz4")[..99]);
+        folder.shell(
+            "lz4 --rm text; lz4 --rm -c text >/dev/null; lz4 --rm -t text.lz4; lz4 --rm -d bad.lz4",
+        );
+        assert!(["text", "text.lz4", "bad.lz4"].iter().all(|name| folder.has(name)));
+    }
+
+    #[test]
+    fn the_checker_works_while_standard_output_is_written() {
+        let script =
+            "on() { timeout 240 \"$0\" lz4 --device check \"$@\"; }; echo small | on | on -d";
+        assert_eq!(Folder::new().shell(script), "small\n");
     }
 
     #[test]
