@@ -4,38 +4,42 @@ use crate::number::Number;
 use crate::usage;
 use std::fs::File;
 use std::path::Path;
-use warpsmith::{Buffer, Device, Error, ErrorKind, ParamType, RawArg, Result};
+use warpsmith::{Buffer, Error, ErrorKind, ParamType, RawArg, Result};
 use warpsmith_npy::{Array, Dtype, Header};
 
 pub enum Argument {
     Number(Number),
-    Struct(Vec<u8>),
+    Struct(Header, Vec<u8>),
     Buffer(Header, Buffer<u8>),
 }
 
 impl Argument {
-    /// `param` is missing if there are too many ARGs, which the launch will explain.
+    /// `param` is missing if there are too many ARGs, which the launch will explain. `allocate` gives
+    /// so many zeros on the device.
     pub fn new(
         index: usize,
         word: &Path,
         param: Option<ParamType>,
-        device: &Device,
+        allocate: impl Fn(usize) -> Result<Buffer<u8>>,
     ) -> Result<Self> {
+        let upload = |header, bytes: &[u8]| {
+            let mut buffer = allocate(bytes.len())?;
+            buffer.copy_from_slice(bytes).map(|()| Self::Buffer(header, buffer))
+        };
         let text = word.to_string_lossy();
         match Number::parse(&text, param) {
             // Metal takes even its numbers by reference.
             Some(Number::Typed(dtype, bytes)) if param == Some(ParamType::Pointer) => {
-                let header = Header { dtype, shape: Vec::new(), fortran_order: false };
-                return Ok(Self::Buffer(header, device.upload(&bytes)?));
+                return upload(Header { dtype, shape: Vec::new(), fortran_order: false }, &bytes);
             }
             Some(number) => return Ok(Self::Number(number)),
             None => {}
         }
         let is_struct = matches!(param, Some(ParamType::Struct(_)));
         if let Some(header) = zeros(&text) {
-            let buffer = device.zeros(header.data_bytes().unwrap_or(usize::MAX))?;
+            let buffer = allocate(header.data_bytes().unwrap_or(usize::MAX))?;
             return Ok(if is_struct {
-                Self::Struct(buffer.to_vec()?)
+                Self::Struct(header, buffer.to_vec()?)
             } else {
                 Self::Buffer(header, buffer)
             });
@@ -48,17 +52,24 @@ impl Argument {
         let Array { header, bytes } = File::open(word).and_then(Array::read).map_err(|error| {
             Error::new(ErrorKind::Io, format!("cannot read argument {index}, {text}: {error}"))
         })?;
-        Ok(if is_struct {
-            Self::Struct(bytes)
-        } else {
-            Self::Buffer(header, device.upload(&bytes)?)
-        })
+        if is_struct { Ok(Self::Struct(header, bytes)) } else { upload(header, &bytes) }
+    }
+
+    pub fn is_buffer(&self) -> bool {
+        matches!(self, Self::Buffer(..))
+    }
+
+    pub fn header(&self) -> Option<&Header> {
+        match self {
+            Self::Number(_) => None,
+            Self::Struct(header, _) | Self::Buffer(header, _) => Some(header),
+        }
     }
 
     pub fn as_arg(&mut self) -> RawArg<'_> {
         match self {
             Self::Number(number) => number.as_arg(),
-            Self::Struct(bytes) => RawArg::bytes(bytes),
+            Self::Struct(_, bytes) => RawArg::bytes(bytes),
             Self::Buffer(_, buffer) => buffer.into(),
         }
     }

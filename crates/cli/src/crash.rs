@@ -7,7 +7,7 @@ use warpsmith_driver::process;
 pub fn report_panics() {
     std::panic::set_hook(Box::new(|panic| {
         let _ = writeln!(std::io::stderr(), "error[internal]: a bug in warpsmith: {panic}");
-        process::remove_draft();
+        process::remove_drafts();
         std::process::exit(EXIT_REFUSED.into());
     }));
 }

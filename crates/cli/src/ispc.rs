@@ -1,6 +1,6 @@
 //! `warpsmith ispc`, which takes ispc's own flags.
 
-use crate::output::{Output, show};
+use crate::output::{Batch, Manner, Output, show};
 use crate::{usage, warn};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -88,7 +88,11 @@ pub fn run(args: &[OsString]) -> Result<()> {
         }
         outputs.push((output, bytes));
     }
-    outputs.iter().try_for_each(|(output, bytes)| output.write(|file| file.write_all(bytes)))
+    let mut batch = Batch::default();
+    for (output, bytes) in &outputs {
+        batch.write(output, Manner::default(), |file| file.write_all(bytes))?;
+    }
+    batch.commit()
 }
 
 /// The arguments, with those of each `@FILE` in its place.

@@ -3,8 +3,10 @@
 mod argument;
 mod bench;
 mod crash;
+mod dtype;
 mod ispc;
 mod lz4;
+mod mistakes;
 mod number;
 mod options;
 mod output;
@@ -15,6 +17,8 @@ use clap::Parser;
 use options::{Build, Command, Format, Options};
 use output::{Output, show};
 use source::SourceFile;
+use std::ffi::OsString;
+use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 use warpsmith::{Device, Error, ErrorKind, Result, Target};
@@ -24,7 +28,7 @@ const EXIT_REFUSED: u8 = 2;
 
 fn main() -> ExitCode {
     crash::report_panics();
-    let outcome = match Options::parse().command {
+    let outcome = match Options::parse_from(arguments()).command {
         Command::Run { launch, device } => run::run(&launch, &device),
         Command::Check(launch) => run::run(&launch, "check"),
         Command::Build(options) => build(&options),
@@ -40,8 +44,21 @@ fn main() -> ExitCode {
     ExitCode::from(if is_fault { EXIT_FAULT } else { EXIT_REFUSED })
 }
 
-fn usage(message: impl std::fmt::Display) -> Error {
+fn arguments() -> Vec<OsString> {
+    let args: Vec<_> = std::env::args_os().collect();
+    if args.get(1).is_some_and(|command| command == "lz4") {
+        lz4::spell_out_levels(&args)
+    } else {
+        args
+    }
+}
+
+fn usage(message: impl Display) -> Error {
     Error::new(ErrorKind::Argument, message)
+}
+
+fn usage_with_help(message: impl Display, help: impl Display) -> Error {
+    usage(format!("{message}\n  = help: {help}"))
 }
 
 fn warn(message: &str) {
@@ -86,10 +103,12 @@ fn devices() -> Result<()> {
 fn describe(name: &str, opened: Result<Device>) -> String {
     match opened {
         Ok(device) => format!("{name:10}{}", device.description()),
-        Err(error) => {
-            let text = error.to_string();
-            let cause = text.split_once("]: ").map_or(&*text, |(_, cause)| cause);
-            format!("{name:10}not available: {cause}")
-        }
+        Err(error) => format!("{name:10}not available: {}", cause_of(&error)),
     }
+}
+
+/// An error's words, without its class.
+fn cause_of(error: &Error) -> String {
+    let text = error.to_string();
+    text.split_once("]: ").map_or(&*text, |(_, cause)| cause).into()
 }

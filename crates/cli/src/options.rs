@@ -49,7 +49,7 @@ pub enum Command {
         verbose: bool,
     },
     /// Compress a file to the standard LZ4 frame format, or decompress one
-    #[command(after_help = EXIT_STATUS)]
+    #[command(version, after_help = EXIT_STATUS)]
     Lz4(crate::lz4::Options),
     /// Compile ISPC to an object and a header, with ispc's own flags
     #[command(disable_help_flag = true, override_help = crate::ispc::HELP)]
@@ -70,15 +70,18 @@ pub struct Launch {
     /// How many blocks; missing dimensions are 1
     #[arg(long, value_name = "X,Y,Z", default_value = "1", value_parser = dimensions)]
     pub grid: [u32; 3],
-    /// How many threads in a block; missing dimensions are 1 [default: what the kernel requires, or 1]
+    /// How many threads in a block; missing dimensions are 1 [default: what the kernel requires, or 1 if it does not look]
     #[arg(long, value_name = "X,Y,Z", value_parser = dimensions)]
     pub block: Option<[u32; 3]>,
-    /// Shared memory for each block, besides what the kernel declares
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub shared_bytes: usize,
+    /// Shared memory for each block, besides what the kernel declares; needed if the kernel uses it
+    #[arg(long, value_name = "N")]
+    pub shared_bytes: Option<usize>,
     /// After the run, save the buffer of ARG number INDEX, counting from 0
     #[arg(long, value_name = "INDEX=OUT.npy", value_parser = indexed::<PathBuf>)]
     pub save: Vec<(usize, PathBuf)>,
+    /// Pass the bytes of ARG number INDEX as they lie, whatever its dtype and order
+    #[arg(long, value_name = "INDEX")]
+    pub raw: Vec<usize>,
     /// Count uncoalesced accesses and bank conflicts by source line (checker only)
     #[arg(long)]
     pub count_accesses: bool,

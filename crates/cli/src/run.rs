@@ -1,64 +1,44 @@
 //! `warpsmith run` and `warpsmith check`.
 
 use crate::argument::Argument;
+use crate::mistakes::{self, Suspect};
 use crate::options::Launch;
-use crate::output::{Output, show};
+use crate::output::{Batch, Manner, Output, show};
 use crate::source::Source;
-use crate::{crash, usage, warn};
-use warpsmith::{Device, DeviceKind, Function, Grid, LineAccesses, Result, Signature};
+use crate::{crash, usage, usage_with_help};
+use std::io::Write;
+use warpsmith::{Device, DeviceKind, Error, ErrorKind, Function, Grid, LineAccesses, Result};
+use warpsmith_driver::process;
 use warpsmith_npy::Array;
 
 pub fn run(options: &Launch, device: &str) -> Result<()> {
     let function = choose_kernel(&options.source)?;
-    let signature = function.signature();
     let outputs = outputs(options)?;
     let device = Device::open(device)?;
-    let arguments = options.args.iter().enumerate().map(|(index, word)| {
-        Argument::new(index, word, signature.params().get(index).copied(), &device)
-    });
-    let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
-    for &(index, _) in &outputs {
-        if !matches!(arguments.get(index), Some(Argument::Buffer(..))) {
-            return Err(usage(format!(
-                "--save={index}: argument {index} is not a buffer (arguments count from 0)"
-            )));
-        }
-    }
+    device.confine_kernels();
+    let mut arguments = arguments(options, &function, &device)?;
+    let needs = function.usage(&Vec::from_iter(arguments.iter().map(Argument::is_buffer)))?;
+    function.signature().check(&Vec::from_iter(arguments.iter_mut().map(Argument::as_arg)))?;
+    let grid = mistakes::grid(options, function.signature(), &needs)?;
+    let suspects = mistakes::arrays(options, &arguments, &needs)?;
 
-    let grid = grid(options, signature);
-    let args: Vec<_> = arguments.iter_mut().map(Argument::as_arg).collect();
-    if !device.is_gpu() && device.kind() != DeviceKind::Check {
-        crash::report_stray_accesses();
-    }
-    // SAFETY: whoever runs the command vouches for the kernel, as for any program that they run.
-    let launch = || unsafe { function.launch(&device, grid, &args) };
-    if options.count_accesses {
-        show_accesses(&device.count_accesses(launch)?)?;
+    let mut table = Vec::new();
+    let mut work = || {
+        let mut launch = || launch(&function, &device, grid, &mut arguments, &suspects);
+        if !options.count_accesses {
+            return launch();
+        }
+        table = table_of(&device.count_accesses(launch)?);
+        Ok(())
+    };
+    if outputs.iter().any(|(_, output)| *output == Output::Stdout) {
+        let printed = device.capture_prints(work)?;
+        show_apart(table.iter().fold(printed, |text, line| text + line + "\n"))?;
     } else {
-        launch()?;
-        device.wait()?;
+        work()?;
+        show(table)?;
     }
-
-    for (index, output) in outputs {
-        if let Argument::Buffer(header, buffer) = &arguments[index] {
-            let array = Array { header: header.clone(), bytes: buffer.to_vec()? };
-            output.write(|file| array.write(file))?;
-        }
-    }
-    Ok(())
-}
-
-/// A launch of one thread or of none passes almost any check, so neither goes unremarked.
-fn grid(options: &Launch, signature: &Signature) -> Grid {
-    let block = options.block.or(signature.required_block());
-    if options.source.file.is_ispc() {
-        // An export takes no notice of the grid.
-    } else if options.grid.contains(&0) {
-        warn("the grid has no blocks, so nothing runs");
-    } else if block.is_none() {
-        warn("without --block, each block has one thread");
-    }
-    Grid::new(options.grid, block.unwrap_or([1; 3])).shared_bytes(options.shared_bytes)
+    save(&outputs, &arguments)
 }
 
 fn choose_kernel(source: &Source) -> Result<Function> {
@@ -91,11 +71,80 @@ fn outputs(options: &Launch) -> Result<Vec<(usize, Output)>> {
     Ok(outputs)
 }
 
-fn show_accesses(lines: &[LineAccesses]) -> Result<()> {
+fn arguments(options: &Launch, function: &Function, device: &Device) -> Result<Vec<Argument>> {
+    let is_ispc = options.source.file.is_ispc();
+    let allocate = |bytes| if is_ispc { device.fenced_zeros(bytes) } else { device.zeros(bytes) };
+    let arguments = options.args.iter().enumerate().map(|(index, word)| {
+        Argument::new(index, word, function.signature().params().get(index).copied(), allocate)
+    });
+    let arguments = arguments.collect::<Result<Vec<_>>>()?;
+    for &(index, _) in &options.save {
+        if !arguments.get(index).is_some_and(Argument::is_buffer) {
+            return Err(usage(format!(
+                "--save={index}: argument {index} is not a buffer (arguments count from 0)"
+            )));
+        }
+    }
+    Ok(arguments)
+}
+
+/// Runs the kernel to its end.
+fn launch(
+    function: &Function,
+    device: &Device,
+    grid: Grid,
+    arguments: &mut [Argument],
+    suspects: &[Suspect],
+) -> Result<()> {
+    // An empty buffer stands in for each suspect, so that to touch it is a fault.
+    let stand_ins = suspects.iter().map(|_| device.zeros::<u8>(0));
+    let mut stand_ins = stand_ins.collect::<Result<Vec<_>>>()?;
+    let mut args: Vec<_> = arguments.iter_mut().map(Argument::as_arg).collect();
+    for (suspect, empty) in suspects.iter().zip(&mut stand_ins) {
+        args[suspect.index] = empty.into();
+    }
+    if !device.is_gpu() && device.kind() != DeviceKind::Check {
+        crash::report_stray_accesses();
+    }
+    // SAFETY: whoever runs the command vouches for the kernel, as for any program that they run.
+    let ran = unsafe { function.launch(device, grid, &args) }.and_then(|()| device.wait());
+    match (ran, suspects.first()) {
+        (Err(error), Some(suspect)) if error.kind().is_fault() => Err(suspect.refusal.clone()),
+        (ran, _) => ran,
+    }
+}
+
+fn save(outputs: &[(usize, Output)], arguments: &[Argument]) -> Result<()> {
+    // What goes into a stream cannot be taken back, so it waits until every file is ready.
+    let (files, streams): (Vec<_>, Vec<_>) =
+        outputs.iter().partition(|(_, output)| matches!(output, Output::File(_)));
+    let mut batch = Batch::default();
+    for (index, output) in files.into_iter().chain(streams) {
+        if let Argument::Buffer(header, buffer) = &arguments[*index] {
+            let array = Array { header: header.clone(), bytes: buffer.to_vec()? };
+            batch.write(output, Manner::default(), |file| array.write(file))?;
+        }
+    }
+    batch.commit()
+}
+
+/// Shows text on standard error, since standard output takes an array.
+fn show_apart(text: String) -> Result<()> {
+    if !text.is_empty() && process::stderr_is_stdout() {
+        return Err(usage_with_help(
+            "what the run prints would mix with the array on standard output",
+            "send standard error elsewhere, or save to a file",
+        ));
+    }
+    let lost = |cause| Error::new(ErrorKind::Io, format!("cannot write standard error: {cause}"));
+    std::io::stderr().write_all(text.as_bytes()).map_err(lost)
+}
+
+fn table_of(lines: &[LineAccesses]) -> Vec<String> {
     let heading = "      global  uncoalesced       shared    conflicts  line".to_owned();
     let rows = lines.iter().map(|it| {
         let counts = [it.global_requests, it.uncoalesced, it.shared_requests, it.bank_conflicts];
         format!("{}  {}:{}", counts.map(|count| format!("{count:12}")).join(" "), it.file, it.line)
     });
-    show([heading].into_iter().chain(rows))
+    [heading].into_iter().chain(rows).collect()
 }

@@ -54,6 +54,35 @@ impl Folder {
         fs::read(self.0.path().join(name)).unwrap()
     }
 
+    fn put(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    /// Makes `k.ptx` the kernel `k`, whose two 64-bit parameters are in `%a` and `%b`.
+    fn kernel(&self, declarations: &str, body: &str) {
+        let text = format!(
+            ".version 7.8\n.target sm_90\n.address_size 64\n{declarations}
+.visible .entry k(.param .u64 a, .param .u64 b) {{
+    .reg .b64 %a, %b, %c; .reg .b32 %x, %y; .reg .f32 %f; .reg .b16 %h; .reg .pred %p;
+    ld.param.u64 %a, [a]; ld.param.u64 %b, [b];
+    {body}
+}}"
+        );
+        self.put("k.ptx", text);
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.path().join(name).exists()
+    }
+
+    fn count_files(&self) -> usize {
+        self.0.path().read_dir().unwrap().count()
+    }
+
+    fn words(&self, name: &str) -> Vec<u32> {
+        bytemuck::pod_collect_to_vec(&self.load(name).bytes)
+    }
+
     fn load(&self, name: &str) -> Array {
         Array::read(&*self.bytes(name)).unwrap()
     }
@@ -69,10 +98,18 @@ impl Folder {
     }
 }
 
+fn devices() -> Vec<String> {
+    static NAMES: std::sync::LazyLock<Vec<String>> =
+        std::sync::LazyLock::new(warpsmith::Device::names);
+    NAMES.clone()
+}
+
+fn header(dtype: &str, shape: &[usize]) -> Header {
+    Header { dtype: Dtype::named(dtype).unwrap(), shape: shape.into(), fortran_order: false }
+}
+
 fn floats(shape: &[usize], values: &[f32]) -> Array {
-    let dtype = Dtype::named("f32").unwrap();
-    let header = Header { dtype, shape: shape.into(), fortran_order: false };
-    Array { header, bytes: bytemuck::cast_slice(values).into() }
+    Array { header: header("f32", shape), bytes: bytemuck::cast_slice(values).into() }
 }
 
 #[test]
@@ -93,7 +130,10 @@ fn numbers_may_be_written_in_several_ways() {
     for (text, value) in
         [("16", 16f32), ("0x10", 16.0), ("-0", -0.0), ("1e-3", 1e-3), ("0x40000000u32", 2.0)]
     {
-        folder.run(0, &format!("check k.ptx --kernel scale --save=1=y.npy -- {text} x.npy"));
+        folder.run(
+            0,
+            &format!("check k.ptx --kernel scale --block 1 --save=1=y.npy -- {text} x.npy"),
+        );
         assert_eq!(folder.load("y.npy").bytes[..4], value.to_le_bytes(), "{text}");
     }
 }
@@ -120,19 +160,24 @@ fn a_fault_exits_1_with_its_line_and_saves_nothing() {
 fn a_null_pointer_on_the_host_is_not_a_signal() {
     for name in warpsmith::Device::names() {
         if !warpsmith::Device::open(&name).unwrap().is_gpu() {
-            let text =
-                Folder::new().run(1, &format!("run k.ptx --kernel scale --device {name} -- 2 0"));
+            let text = Folder::new()
+                .run(1, &format!("run k.ptx --kernel scale --device {name} --block 1 -- 2 0"));
             assert!(text.contains("error[bounds]"), "{text}");
         }
     }
 }
 
 #[test]
+#[cfg(unix)]
 fn a_launch_of_next_to_nothing_is_remarked_on() {
-    let errors = |options| Folder::new().run(2, &format!("check k.ptx --kernel scale {options}"));
-    assert!(errors("--grid 4").contains("warning: without --block"));
+    let folder = Folder::new();
+    let errors = |options| {
+        let line = format!("warpsmith check k.ptx --kernel unpack {options} -- 'u32[2]' 'u32[2]'");
+        String::from_utf8(folder.run_script(&line).stderr).unwrap()
+    };
+    assert!(errors("").contains("warning: without --block"));
     assert!(errors("--grid 4,0 --block 4").contains("warning: the grid has no blocks"));
-    assert!(!errors("--block 1").contains("warning"));
+    assert_eq!(errors("--block 1"), "");
 }
 
 #[test]
@@ -224,3 +269,20 @@ mod ispc;
 
 #[path = "command/manual.rs"]
 mod manual;
+
+#[path = "command/mistakes.rs"]
+mod mistakes;
+
+#[path = "command/bounds.rs"]
+mod bounds;
+
+#[cfg(target_os = "linux")]
+#[path = "command/saving.rs"]
+mod saving;
+
+#[cfg(unix)]
+#[path = "command/cache.rs"]
+mod cache;
+
+#[path = "command/tables.rs"]
+mod tables;

@@ -15,10 +15,12 @@ pub struct Dtype {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    Bool,
     Signed,
     Unsigned,
     Float,
-    /// Bools, complex numbers, strings, times and records.
+    Complex,
+    /// Strings, times and records.
     Other,
 }
 
@@ -80,13 +82,15 @@ fn scalar(code: &str) -> Option<(Kind, usize, Option<usize>)> {
         'i' => (Kind::Signed, count, count),
         'u' => (Kind::Unsigned, count, count),
         'f' => (Kind::Float, count, count),
-        'b' | 'm' | 'M' => (Kind::Other, count, count),
-        'c' => (Kind::Other, count, count / 2),
+        'b' => (Kind::Bool, count, count),
+        'm' | 'M' => (Kind::Other, count, count),
+        'c' => (Kind::Complex, count, count / 2),
         'U' => (Kind::Other, count.checked_mul(4)?, 4),
         'S' | 'V' => (Kind::Other, count, 1),
         _ => return None,
     };
-    let is_sized = kind == Kind::Other || matches!(count, 1 | 2 | 4 | 8 | 16);
+    let is_sized =
+        matches!(kind, Kind::Complex | Kind::Other) || matches!(count, 1 | 2 | 4 | 8 | 16);
     let big_endian = (code.starts_with('>') && number_bytes > 1).then_some(number_bytes);
     is_sized.then_some((kind, bytes, big_endian))
 }
@@ -105,6 +109,8 @@ impl fmt::Display for Dtype {
             Kind::Signed => write!(f, "i{}", 8 * self.bytes),
             Kind::Unsigned => write!(f, "u{}", 8 * self.bytes),
             Kind::Float => write!(f, "f{}", 8 * self.bytes),
+            Kind::Bool => f.write_str("bool"),
+            Kind::Complex => write!(f, "complex{}", 8 * self.bytes),
             Kind::Other => self.descr.fmt(f),
         }
     }

@@ -65,6 +65,12 @@ impl Header {
         self.shape.iter().try_fold(self.dtype.bytes(), |bytes, &len| bytes.checked_mul(len))
     }
 
+    /// Whether the last index runs fastest. With one long axis at most, it does in either order.
+    pub fn lies_in_c_order(&self) -> bool {
+        let long_axes = self.shape.iter().filter(|&&len| len > 1).count();
+        !self.fortran_order || long_axes < 2 || self.shape.contains(&0)
+    }
+
     /// The shape as Python writes it.
     pub fn shape_text(&self) -> String {
         Literal::Tuple(self.shape.iter().copied().map(Literal::Number).collect()).to_string()

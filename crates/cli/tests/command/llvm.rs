@@ -48,7 +48,12 @@ fn metal_takes_constants_and_numbers_by_reference() {
     let air = Path::new(env!("CARGO_MANIFEST_DIR")).join("../front-llvm/tests/air/constants.bc");
     fs::copy(air, folder.0.path().join("k.air")).unwrap();
     assert_eq!(folder.run(0, "list k.air --verbose"), "scale(x: pointer, y: pointer)\n");
-    folder.run(0, "check k.air --constant 0=true --constant 7=0.5,2 --save=1=out.npy -- 3f32 0f32");
+    folder.run(
+        0,
+        "check k.air --block 1 --constant 0=true --constant 7=0.5,2 --save=1=out.npy -- 3f32 0f32",
+    );
     assert_eq!(folder.load("out.npy").bytes, 5f32.to_le_bytes());
-    assert!(folder.run(2, "check k.air --constant 7=1 -- 3f32 0f32").contains("<2 x float>"));
+    assert!(
+        folder.run(2, "check k.air --block 1 --constant 7=1 -- 3f32 0f32").contains("<2 x float>")
+    );
 }

@@ -1,9 +1,12 @@
 //! Writing files so that no input is overwritten and no file is left half written.
 
+mod batch;
+
+pub use batch::{Batch, Manner};
+
 use crate::usage;
 use same_file::Handle;
 use std::fmt::Display;
-use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use warpsmith::{Error, ErrorKind, Result};
@@ -21,18 +24,18 @@ pub enum Output {
     File(PathBuf),
 }
 
-/// How a file takes its place.
-#[derive(Clone, Copy, Default)]
-pub struct Manner<'a> {
-    /// It gets the permissions of this, or else of the file that it replaces.
-    pub like: Option<&'a Metadata>,
-    /// Whether to fail if another program has made the file meanwhile.
-    pub must_be_new: bool,
-}
-
 impl Output {
     /// `-` is standard output, and among the inputs it is standard input.
     pub fn new(path: &Path, inputs: &[impl AsRef<Path>]) -> Result<Self> {
+        let output = Self::even_if_protected(path, inputs)?;
+        // Renaming a file over it would take no notice of its permissions.
+        if matches!(&output, Self::File(file) if process::is_write_protected(file)) {
+            return Err(cannot_write(path, "it is write-protected"));
+        }
+        Ok(output)
+    }
+
+    pub fn even_if_protected(path: &Path, inputs: &[impl AsRef<Path>]) -> Result<Self> {
         let file = plain_file(path, Handle::stdout);
         if file.is_some()
             && inputs.iter().any(|input| plain_file(input.as_ref(), Handle::stdin) == file)
@@ -40,8 +43,8 @@ impl Output {
             let path = if is_stream(path) { Path::new(STDOUT) } else { path }.display();
             return Err(usage(format!("{path} is an input, and inputs are never overwritten")));
         }
-        // `/dev/stdout` may lead to a file that the shell has opened.
-        if is_stream(path) || file.is_some() && file == Handle::stdout().ok() {
+        // `/dev/stdout` may lead to a pipe, or to a file that the shell has opened.
+        if is_stream(path) || process::is_stdout(path) {
             return Ok(Self::Stdout);
         }
         if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
@@ -71,21 +74,9 @@ impl Output {
         manner: Manner,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        let (path, written) = match self {
-            Self::Stdout => {
-                let mut out = io::stdout().lock();
-                (Path::new(STDOUT), fill(&mut out).and_then(|()| out.flush()))
-            }
-            Self::Special(path) => (&**path, File::create(path).and_then(|mut it| fill(&mut it))),
-            Self::File(path) => (&**path, replace(path, manner, fill)),
-        };
-        match written {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            // A device that compresses may fail in the middle of a write.
-            written => {
-                written.map_err(|it| it.downcast().unwrap_or_else(|it| cannot_write(path, it)))
-            }
-        }
+        let mut batch = Batch::default();
+        batch.write(self, manner, fill)?;
+        batch.commit()
     }
 }
 
@@ -112,28 +103,6 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
         let (folder, name) = whole.parent().zip(whole.file_name()).ok_or(missing)?;
         Ok(folder.canonicalize()?.join(name))
     })
-}
-
-fn replace(
-    path: &Path,
-    manner: Manner,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let old = path.metadata().ok();
-    let mut names = tempfile::Builder::new();
-    let mut draft = names.prefix(".warpsmith-").make_in(path.with_file_name(""), |draft| {
-        process::create_like(draft, manner.like.or(old.as_ref()))
-    })?;
-    process::remove_if_interrupted(draft.path());
-    fill(draft.as_file_mut())?;
-    if manner.must_be_new && path.symlink_metadata().is_ok() {
-        return Err(io::Error::other("another program has made it meanwhile"));
-    }
-    // Some file systems report a full disk only now, and the old file must outlive that.
-    if old.is_some() {
-        draft.as_file().sync_data()?;
-    }
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 fn cannot_write(path: &Path, cause: impl Display) -> Error {
