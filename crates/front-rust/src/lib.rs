@@ -4,15 +4,15 @@
 //!
 //! One tracer (`trace`) holds Rust's meaning, and one `library` its methods. Two faces drive them:
 //! [`source`] walks the tree that the macros make of a function, and [`builder`] takes calls from a
-//! running program.
+//! running program. [`probe`] is how rustc tells the first what each name in the tree means.
 
 pub mod builder;
 mod data;
 mod library;
 mod number;
+pub mod probe;
 pub mod source;
 mod trace;
-pub mod traits;
 mod types;
 pub mod vocabulary;
 

@@ -1,7 +1,7 @@
 //! The bounds for kernels that are generic over numbers.
 
 use crate::Data;
-use crate::source::probe::{BuiltIn, Referent};
+use crate::probe::{BuiltIn, Present, Scalar};
 use bytemuck::Pod;
 use half::{bf16, f16};
 use std::fmt::{Debug, Display};
@@ -35,7 +35,7 @@ pub trait Sealed: Sized {
 pub trait Number:
     Sealed
     + Data
-    + Referent<Target = Self>
+    + Scalar
     + BuiltIn
     + Pod
     + Default
@@ -72,6 +72,11 @@ pub trait Number:
     /// `self as U`, for generic code and for `f16` and `bf16`.
     fn cast<U: Number>(self) -> U {
         self.__to_float().map_or_else(|| U::__from_wide(self.__to_wide()), U::__from_float)
+    }
+
+    #[doc(hidden)]
+    fn __number(self) -> Present {
+        Present
     }
 }
 
@@ -232,6 +237,11 @@ pub trait Float: Number + ops::Neg<Output = Self> {
     /// `1 / sqrt(self)`, which GPUs do in one step.
     fn rsqrt(self) -> Self {
         self.cast::<f64>().sqrt().recip().cast()
+    }
+
+    #[doc(hidden)]
+    fn __float(self) -> Present {
+        Present
     }
 }
 

@@ -1,6 +1,7 @@
 //! Rust's types as the tracer sees them, and their layout in device memory.
 
-use crate::traits::Traits;
+use crate::probe::Traits;
+use std::any::TypeId;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -87,16 +88,29 @@ pub enum Ty {
 }
 
 /// A tuple, a struct or an enum. An enum holds its tag, then the fields of all of its variants.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Record {
     /// Empty for a tuple.
     pub(crate) name: &'static str,
     pub(crate) origin: Origin,
+    /// Which of the user's types it is.
+    pub(crate) identity: Option<TypeId>,
+    /// The type of each variant's constructor, or of a tuple struct's.
+    pub(crate) constructors: Vec<TypeId>,
     pub(crate) traits: Traits,
     pub(crate) fields: Vec<Field>,
     pub(crate) variants: Vec<Variant>,
     size: u64,
     align: u32,
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        match (self.identity, other.identity) {
+            (None, None) => self.name == other.name && self.fields == other.fields,
+            (mine, theirs) => mine == theirs,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,9 +129,8 @@ pub(crate) struct Field {
     pub offset: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Variant {
-    pub name: &'static str,
     pub tag: i128,
     pub fields: Range<usize>,
 }
@@ -137,18 +150,14 @@ impl Record {
         });
         let fields = fields.collect();
         let size = size.next_multiple_of(align.into());
-        Self { name, origin, traits: Traits::ALL, fields, variants, size, align }
+        let (identity, constructors, traits) = (None, Vec::new(), Traits::STANDARD);
+        Self { name, origin, identity, constructors, traits, fields, variants, size, align }
     }
 
-    /// The same record with other types in its fields.
-    pub(crate) fn with_types(&self, types: Vec<Ty>) -> Ty {
+    /// A record of the standard library's with other types in its fields.
+    fn with_types(&self, types: Vec<Ty>) -> Ty {
         let members = self.fields.iter().map(|field| field.name).zip(types).collect();
-        let record = Self::new(self.name, self.origin, members, self.variants.clone());
-        Self { traits: self.traits, ..record }.into()
-    }
-
-    pub(crate) fn variant(&self, name: &str) -> Option<&Variant> {
-        self.variants.iter().find(|variant| variant.name == name)
+        Self::new(self.name, self.origin, members, self.variants.clone()).into()
     }
 
     /// Finds a field by its name or its number, among those in `range`.
@@ -174,31 +183,34 @@ impl Ty {
     }
 
     pub(crate) fn option(payload: Self) -> Self {
-        let variants = vec![("None", 0, vec![]), ("Some", 1, vec![("", payload)])];
+        let variants = vec![(0, vec![]), (1, vec![("", payload)])];
         Self::enumeration("Option", Origin::Std, variants)
     }
 
     /// Like an `Option`, it has a true tag when all is well, and that payload comes first.
     pub(crate) fn result(payload: Self, error: Self) -> Self {
-        let variants = vec![("Ok", 1, vec![("", payload)]), ("Err", 0, vec![("", error)])];
+        let variants = vec![(1, vec![("", payload)]), (0, vec![("", error)])];
         Self::enumeration("Result", Origin::Std, variants)
     }
 
     pub(crate) fn enumeration(
         name: &'static str,
         origin: Origin,
-        variants: Vec<(&'static str, i128, Fields)>,
+        variants: Vec<(i128, Fields)>,
     ) -> Self {
         let holds = |prim: &Prim| {
             let (least, greatest) = prim.range();
-            variants.iter().all(|&(_, tag, _)| (least..=greatest).contains(&tag))
+            variants.iter().all(|&(tag, _)| (least..=greatest).contains(&tag))
         };
-        let tag = [Prim::Bool, Prim::I32, Prim::I64].into_iter().find(holds).unwrap_or(Prim::U64);
+        let Some(tag) = [Prim::Bool, Prim::I32, Prim::I64, Prim::U64].into_iter().find(holds)
+        else {
+            return Self::Opaque("an enum whose discriminants need over 64 bits");
+        };
         let mut members = vec![("", Self::Prim(tag))];
-        let variants = variants.into_iter().map(|(name, tag, fields)| {
+        let variants = variants.into_iter().map(|(tag, fields)| {
             let start = members.len();
             members.extend(fields);
-            Variant { name, tag, fields: start..members.len() }
+            Variant { tag, fields: start..members.len() }
         });
         let variants = variants.collect();
         Record::new(name, origin, members, variants).into()
@@ -206,7 +218,7 @@ impl Ty {
 
     /// What the derive makes of a struct: its fields with their offsets on the host.
     pub fn of_struct<T>(name: &'static str, fields: fn() -> Fields, offsets: &[usize]) -> Self {
-        Self::unless_recursive::<T>(|| {
+        Self::of_user::<T>(|| {
             let mut record = Record::new(name, Origin::User, fields(), Vec::new());
             if record.fields.iter().all(|field| field.ty.mirrors_host()) {
                 record.origin = Origin::UserMirrored;
@@ -220,11 +232,8 @@ impl Ty {
     }
 
     /// What the derive makes of an enum: each variant with its discriminant and its fields.
-    pub fn of_enum<T>(
-        name: &'static str,
-        variants: fn() -> Vec<(&'static str, i128, Fields)>,
-    ) -> Self {
-        Self::unless_recursive::<T>(|| Self::enumeration(name, Origin::User, variants()))
+    pub fn of_enum<T>(name: &'static str, variants: fn() -> Vec<(i128, Fields)>) -> Self {
+        Self::of_user::<T>(|| Self::enumeration(name, Origin::User, variants()))
     }
 
     /// The same type, with what the derive has learnt of its traits.
@@ -235,16 +244,38 @@ impl Ty {
         self
     }
 
-    fn unless_recursive<T>(describe: impl FnOnce() -> Self) -> Self {
-        thread_local!(static OPEN: RefCell<Vec<&'static str>> = const { RefCell::new(Vec::new()) });
+    /// The same type, with the types of the functions that make it.
+    pub fn with_constructors(mut self, constructors: &[TypeId]) -> Self {
+        if let Self::Record(record) = &mut self {
+            Arc::make_mut(record).constructors = constructors.to_vec();
+        }
+        self
+    }
+
+    fn of_user<T>(describe: impl FnOnce() -> Self) -> Self {
+        thread_local!(static OPEN: RefCell<Vec<TypeId>> = const { RefCell::new(Vec::new()) });
         const { assert!(!std::mem::needs_drop::<T>(), "kernels do not run `Drop`") };
-        if OPEN.with_borrow(|open| open.contains(&std::any::type_name::<T>())) {
+        let identity = typeid::of::<T>();
+        if OPEN.with_borrow(|open| open.contains(&identity)) {
             return Self::Opaque("a type that refers to itself");
         }
-        OPEN.with_borrow_mut(|open| open.push(std::any::type_name::<T>()));
-        let ty = describe();
+        OPEN.with_borrow_mut(|open| open.push(identity));
+        let mut ty = describe();
         OPEN.with_borrow_mut(Vec::pop);
+        if let Self::Record(record) = &mut ty {
+            Arc::make_mut(record).identity = Some(identity);
+        }
         ty
+    }
+
+    /// Which of the user's types it is, if any.
+    pub(crate) fn identity(&self) -> Option<TypeId> {
+        self.record()?.identity
+    }
+
+    /// The type behind any references.
+    pub(crate) fn peeled(&self) -> &Self {
+        if let Self::Ref(target) = self { target.peeled() } else { self }
     }
 
     fn mirrors_host(&self) -> bool {
@@ -386,7 +417,7 @@ impl Ty {
             (Self::Array(a, _) | Self::Slice(a), Self::Array(b, _) | Self::Slice(b)) => {
                 Self::Slice(a.join(b).into())
             }
-            (Self::Record(record), _) => record
+            (Self::Record(record), _) if record.identity.is_none() => record
                 .with_types(self.parts().zip(other.parts()).map(|(a, b)| a.0.join(b.0)).collect()),
             _ => self.clone(),
         }

@@ -1,5 +1,6 @@
 //! `#[derive(Data)]` and `#[derive(Pod)]`.
 
+use crate::device::{inherent, quiet};
 use crate::names::{self, generated_at, mentions, private};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -16,114 +17,228 @@ fn describe(fields: &Fields) -> TokenStream {
         let name = ident.as_ref().map_or_else(String::new, names::text);
         quote_spanned!(generated_at(ty.span())=> (#name, <#ty as ::warpsmith::Data>::device_type()))
     });
-    quote!(::std::vec![#(#fields),*])
+    let support = private(Span::call_site());
+    quote!(#support::vec![#(#fields),*])
 }
 
-pub fn data(mut input: DeriveInput) -> syn::Result<TokenStream> {
-    let clones_by_copy = clones_by_copy(&input);
-    for param in input.generics.type_params_mut() {
-        param.bounds.push(parse_quote!(::warpsmith::Data));
-    }
-    let DeriveInput { ident, vis, attrs, .. } = &input;
-    let (name, support) = (names::text(ident), private(Span::call_site()));
-    let (generics, arguments, where_clause) = input.generics.split_for_impl();
-    let this = quote!(#ident #arguments #where_clause);
-    let (ty, value, extra) = match &input.data {
+/// A literal of the struct or the variant, with a sample in each field.
+fn sample(path: TokenStream, fields: &Fields) -> TokenStream {
+    let members = fields.members();
+    quote!(#path { #(#members: *__samples.any()?),* })
+}
+
+/// The identity of the function that makes it, or of nothing.
+fn constructor(path: TokenStream, fields: &Fields) -> TokenStream {
+    let support = private(Span::call_site());
+    let function = if let Fields::Unnamed(_) = fields { path } else { quote!(()) };
+    quote!(#support::identity_of(&#function))
+}
+
+/// The bodies of `Data`'s three functions.
+struct Bodies {
+    ty: TokenStream,
+    value: TokenStream,
+    sample: TokenStream,
+}
+
+pub fn data(input: DeriveInput) -> syn::Result<TokenStream> {
+    let DeriveInput { ident, generics: own_generics, .. } = &input;
+    let Bodies { ty, value, sample } = match &input.data {
+        Data::Struct(record) => structure(&input, &record.fields),
+        Data::Enum(data) => enumeration(&names::text(ident), data),
         Data::Union(_) => {
-            return Err(Error::new(
-                ident.span(),
-                "kernels cannot hold a union; use `to_bits` and `from_bits`",
-            ));
-        }
-        Data::Struct(syn::DataStruct { fields, .. }) => {
-            let (members, described): (Vec<_>, _) = (fields.members().collect(), describe(fields));
-            let is_packed =
-                attrs.iter().any(|attribute| mentions(&attribute.meta, &|word| word == "packed"));
-            let values = members.iter().map(|member| {
-                if is_packed { quote!({ self.#member }) } else { quote!(self.#member) }
-            });
-            let types = types(fields);
-            // To a macro, a tuple struct's constructor looks like a function, so it needs a twin.
-            let constructor = matches!(fields, Fields::Unnamed(_)).then(|| quote! {
-                #[allow(dead_code, private_interfaces, clippy::too_many_arguments)]
-                impl #generics #this {
-                    #[doc(hidden)]
-                    #vis fn __device(#(_: #types),*)
-                        -> #support::Call<Self, impl Fn() -> #support::Function + Copy> {
-                        #support::twin(|| #support::Function::BuiltIn("construct", <Self as ::warpsmith::Data>::device_type()))
-                    }
-                }
-            });
-            (
-                quote!(#support::Ty::of_struct::<Self>(#name, || #described, &[#(::core::mem::offset_of!(Self, #members)),*])),
-                quote!(#support::Constant::Parts(::std::vec![#(::warpsmith::Data::device_value(&#values)),*])),
-                constructor,
-            )
-        }
-        Data::Enum(data) => {
-            let (ty, value) = enumeration(&name, data);
-            let is_plain = plain_enum(&input.data).is_some();
-            (ty, value, is_plain.then(|| quote!(impl #generics #support::Operand for #this {})))
+            let message = "kernels cannot hold a union; use `to_bits` and `from_bits`";
+            return Err(Error::new(ident.span(), message));
         }
     };
-    let clone = names::hash("clone");
-    let comparisons = comparisons(&input.data);
+    let mut bounded = own_generics.clone();
+    for param in bounded.type_params_mut() {
+        param.bounds.push(parse_quote!(::warpsmith::Data));
+    }
+    let (generics, arguments, where_clause) = bounded.split_for_impl();
+    let (support, quiet) = (private(Span::call_site()), quiet());
+    let (traits, referent, overloads) = (traits(&input), referent(&input), overloads(&input));
     Ok(quote! {
-        #[automatically_derived]
-        impl #generics ::warpsmith::Data for #this {
-            #[allow(unused_imports)]
-            fn device_type() -> #support::Ty {
-                use #support::Lacking as _;
-                let (__equality, __order) = #comparisons;
-                #ty.with_traits(#support::Traits {
-                    clone: #clones_by_copy,
-                    equality: __equality,
-                    order: __order,
-                })
+        #quiet
+        const _: () = {
+            #[automatically_derived]
+            impl #generics ::warpsmith::Data for #ident #arguments #where_clause {
+                fn device_type() -> #support::Ty {
+                    #ty.with_traits(#traits)
+                }
+
+                fn device_value(&self) -> #support::Constant {
+                    #value
+                }
+
+                fn device_sample(__samples: &mut #support::Samples, __variant: ::core::primitive::usize)
+                    -> ::core::option::Option<#support::Box<Self>>
+                {
+                    ::core::option::Option::Some(#support::Box::new(#sample))
+                }
             }
 
-            fn device_value(&self) -> #support::Constant {
-                #value
-            }
-        }
-
-        impl #generics #support::Referent for #this {
-            type Target = Self;
-        }
-
-        impl #generics #support::Method<#clone, true> for #this {}
-
-        #extra
+            #referent
+            #overloads
+        };
     })
 }
 
-/// An expression for whether the type is `Copy`. A parameter with no bound is taken to be, since
-/// the tracer asks the fields' types too.
-fn clones_by_copy(DeriveInput { ident, generics, .. }: &DeriveInput) -> TokenStream {
+fn structure(DeriveInput { ident, attrs, .. }: &DeriveInput, fields: &Fields) -> Bodies {
+    let (name, support) = (names::text(ident), private(Span::call_site()));
+    let (members, described): (Vec<_>, _) = (fields.members().collect(), describe(fields));
+    let is_packed = attrs.iter().any(|attribute| {
+        attribute.path().is_ident("repr") && mentions(&attribute.meta, &|word| word == "packed")
+    });
+    let values = members
+        .iter()
+        .map(|member| if is_packed { quote!({ self.#member }) } else { quote!(self.#member) });
+    let constructor = constructor(quote!(Self), fields);
+    Bodies {
+        ty: quote! {
+            #support::Ty::of_struct::<Self>(#name, || #described, &[#(::core::mem::offset_of!(Self, #members)),*])
+                .with_constructors(&[#constructor])
+        },
+        value: quote!(#support::Constant::Parts(#support::vec![#(::warpsmith::Data::device_value(&#values)),*])),
+        sample: sample(quote!(Self), fields),
+    }
+}
+
+fn enumeration(name: &str, data: &DataEnum) -> Bodies {
+    let support = private(Span::call_site());
+    let (mut variants, mut constructors) = (Vec::new(), Vec::new());
+    let (mut values, mut samples) = (quote!(), quote!());
+    for (position, (syn::Variant { ident, fields, .. }, tag)) in
+        data.variants.iter().zip(tags(data)).enumerate()
+    {
+        let (described, members) = (describe(fields), fields.members());
+        variants.push(quote!((#tag, #described)));
+        constructors.push(constructor(quote!(Self::#ident), fields));
+        let parts: Vec<_> =
+            (0..fields.len()).map(|index| format_ident!("__field{index}")).collect();
+        values.extend(quote! {
+            Self::#ident { #(#members: ref #parts),* } => {
+                #support::Constant::Variant(#position, #support::vec![#(::warpsmith::Data::device_value(#parts)),*])
+            }
+        });
+        let sample = sample(quote!(Self::#ident), fields);
+        samples.extend(quote!(#position => #sample,));
+    }
+    Bodies {
+        ty: quote! {
+            #support::Ty::of_enum::<Self>(#name, || #support::vec![#(#variants),*])
+                .with_constructors(&[#(#constructors),*])
+        },
+        value: quote!(match *self { #values }),
+        sample: quote!(match __variant { #samples _ => return ::core::option::Option::None }),
+    }
+}
+
+/// The witness finds fields in a struct that has the same ones, as private as they are, and no
+/// `Deref`. An enum has none.
+fn referent(DeriveInput { ident, generics, data, .. }: &DeriveInput) -> TokenStream {
+    let (support, (params, arguments, where_clause)) =
+        (private(Span::call_site()), generics.split_for_impl());
+    let (declaration, fields) = match data {
+        Data::Struct(syn::DataStruct { fields, .. }) => {
+            let each =
+                fields.iter().map(|syn::Field { vis, ident: name, colon_token, ty, .. }| {
+                    let ty = names::substituted(ty, &|word| {
+                        (word == "Self").then(|| quote!(#ident #arguments))
+                    });
+                    quote!(#vis #name #colon_token #ty)
+                });
+            let body = match fields {
+                Fields::Named(_) => quote!(#where_clause { #(#each),* }),
+                _ => quote!((#(#each),*) #where_clause;),
+            };
+            (
+                quote!(pub struct FieldsWithoutDeref #generics #body),
+                quote!(FieldsWithoutDeref #arguments),
+            )
+        }
+        _ => (quote!(), quote!(())),
+    };
+    quote! {
+        #declaration
+
+        impl #params #support::Referent for #ident #arguments #where_clause {
+            type Target = Self;
+            type Fields = #fields;
+            type Last = Self;
+        }
+    }
+}
+
+/// What the standard traits do with the type when it has no `#[device] impl` of them.
+fn overloads(DeriveInput { ident, generics, data, .. }: &DeriveInput) -> TokenStream {
+    let (support, (params, arguments, where_clause)) =
+        (private(Span::call_site()), generics.split_for_impl());
+    let this: Type = parse_quote!(#ident #arguments);
+    let mut for_any_op = generics.clone();
+    for_any_op.params.push(match plain_enum(data) {
+        Some(_) => parse_quote!(__Op: #support::Underived),
+        None => parse_quote!(__Op),
+    });
+    let for_any_op = for_any_op.split_for_impl().0;
+    // The binder keeps rustc from refusing a bound that is false with no generics in it.
+    let mut if_copy = generics.clone();
+    if_copy
+        .make_where_clause()
+        .predicates
+        .push(parse_quote!(for<'__any> Self: ::core::marker::Copy));
+    let if_copy = &if_copy.where_clause;
+    let clone = [(format_ident!("clone"), true)];
+    let has_inherent =
+        inherent::test(generics, &this, &quote!(<Self as ::core::clone::Clone>::), &clone);
+    quote! {
+        impl #for_any_op #support::NeedsImpl<__Op> for #this #where_clause {}
+
+        impl #params #support::Overload<#support::ops::From> for #this #where_clause {}
+
+        impl #params #support::ClonesByCopy for #this #if_copy {
+            fn has_inherent(name: &::core::primitive::str) -> ::core::primitive::bool {
+                (#has_inherent)(name)
+            }
+        }
+    }
+}
+
+/// An expression of type `Traits`.
+fn traits(DeriveInput { ident, generics, data, .. }: &DeriveInput) -> TokenStream {
     let (support, arguments) = (private(Span::call_site()), generics.split_for_impl().1);
+    let survey = quote!(#support::Survey::<Self>(::core::marker::PhantomData));
+    // A parameter with no bound is taken to be `Copy`, since the tracer asks the fields' types too.
     let unbounded = generics.type_params().filter(|param| {
         param.bounds.is_empty() && !mentions(&generics.where_clause, &|word| *word == param.ident)
     });
     let unbounded = unbounded.map(|param| &param.ident);
+    let of_copy = quote! {{
+        #(type #unbounded = ::core::primitive::u32;)*
+        #support::Survey::<#ident #arguments>(::core::marker::PhantomData)
+    }};
+    let comparisons = plain_enum(data).map_or(quote!((false, false)), |data| {
+        let (variants, tags) = (data.variants.iter().map(|variant| &variant.ident), tags(data));
+        quote! {{
+            static __KNOWN: #support::OnceLock<(bool, bool)> = #support::OnceLock::new();
+            *__KNOWN.get_or_init(|| {
+                let __all: #support::Variants<'_, Self> = &[#((|| Self::#variants {}, #tags)),*];
+                let __order = #survey.orders_tags(__all) && !#survey.has_other_total_order(__all);
+                (#survey.equates_tags(__all), __order)
+            })
+        }}
+    });
     quote! {{
-        #(type #unbounded = u32;)*
-        #support::Survey::<#ident #arguments>(::core::marker::PhantomData).clones_by_copy()
-    }}
-}
-
-/// An expression for whether the type's equality and its order are those of its tags.
-fn comparisons(data: &Data) -> TokenStream {
-    let Some(data) = plain_enum(data) else { return quote!((false, false)) };
-    let (variants, tags) = (data.variants.iter().map(|variant| &variant.ident), tags(data));
-    let support = private(Span::call_site());
-    quote! {{
-        static __KNOWN: ::std::sync::OnceLock<(bool, bool)> = ::std::sync::OnceLock::new();
-        *__KNOWN.get_or_init(|| {
-            let __survey = #support::Survey::<Self>(::core::marker::PhantomData);
-            let __values = [#((Self::#variants {}, #tags)),*];
-            let __order = __survey.orders_tags(&__values) && !__survey.has_other_total_order(&__values);
-            (__survey.equates_tags(&__values), __order)
-        })
+        use #support::Lacking as _;
+        let (__equality, __order) = #comparisons;
+        #support::Traits {
+            is_copy: (#of_copy).is_copy(),
+            clones_by_copy: || (#of_copy).clones_by_copy(),
+            equality: __equality,
+            order: __order,
+            own_equality: || #survey.own_equality(),
+            own_order: || #survey.own_order(),
+        }
     }}
 }
 
@@ -132,32 +247,16 @@ fn plain_enum(data: &Data) -> Option<&DataEnum> {
     data.variants.iter().all(|variant| variant.fields.is_empty()).then_some(data)
 }
 
-/// Each variant's discriminant, or its position where `as` cannot tell that.
+/// Each variant's discriminant, or its position where Rust allows no `as` to tell the difference.
 fn tags(data: &DataEnum) -> Vec<TokenStream> {
-    let can_cast = data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit));
+    let can_cast = data.variants.iter().all(|syn::Variant { fields, discriminant, .. }| {
+        matches!(fields, Fields::Unit) || fields.is_empty() && discriminant.is_none()
+    });
     let tags = data.variants.iter().enumerate().map(|(position, syn::Variant { ident, .. })| {
-        if can_cast { quote!(Self::#ident as i128) } else { quote!(#position as i128) }
+        let number = if can_cast { quote!((Self::#ident {})) } else { quote!(#position) };
+        quote!(#number as ::core::primitive::i128)
     });
     tags.collect()
-}
-
-/// The bodies of `device_type` and `device_value`.
-fn enumeration(name: &str, data: &DataEnum) -> (TokenStream, TokenStream) {
-    let support = private(Span::call_site());
-    let tags = tags(data);
-    let variants = data.variants.iter().enumerate().map(|(position, syn::Variant { ident, fields, .. })| {
-        let tag = &tags[position];
-        let (name, described, members) = (names::text(ident), describe(fields), fields.members());
-        let values: Vec<_> = (0..fields.len()).map(|index| format_ident!("__field{index}")).collect();
-        let parts = quote!(::std::vec![#(::warpsmith::Data::device_value(#values)),*]);
-        let arm = quote!(Self::#ident { #(#members: ref #values),* } => #support::Constant::Variant(#position, #parts));
-        (quote!((#name, #tag, #described)), arm)
-    });
-    let (variants, arms): (Vec<_>, Vec<_>) = variants.unzip();
-    (
-        quote!(#support::Ty::of_enum::<Self>(#name, || ::std::vec![#(#variants),*])),
-        quote!(match *self { #(#arms),* }),
-    )
 }
 
 pub fn pod(input: &DeriveInput) -> syn::Result<TokenStream> {

@@ -1,17 +1,15 @@
 //! `#[kernel]`: the launcher, and the function that gives the traced kernel.
 
-use crate::body::{self, Description, Role};
-use crate::device::{bounded, namesake, quiet};
-use crate::names::{self, generated_at, mentions, private};
+use crate::body::{self, Description, Home};
+use crate::bounds::bounded;
+use crate::device::{namesake, quiet};
+use crate::names::{self, generated_at, mentions, private, ungrouped};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::meta::ParseNestedMeta;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{
-    Expr, FnArg, GenericParam, ItemFn, Pat, PatType, ReturnType, Type, parse_quote,
-    parse_quote_spanned,
-};
+use syn::{Expr, FnArg, ItemFn, Pat, PatType, ReturnType, Type, parse_quote, parse_quote_spanned};
 
 #[derive(Default)]
 pub struct Options {
@@ -42,14 +40,6 @@ struct Parameter {
     argument: TokenStream,
     description: TokenStream,
     bound: syn::WherePredicate,
-}
-
-fn ungrouped(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => ungrouped(&group.elem),
-        Type::Paren(paren) => ungrouped(&paren.elem),
-        _ => ty,
-    }
 }
 
 fn parameter(
@@ -113,8 +103,11 @@ pub fn expand(options: &Options, function: ItemFn) -> TokenStream {
             "a kernel cannot take a closure; pass a number, or use a const generic",
         );
     }
-    let Description { function: description, mut errors, .. } =
-        body::describe(sig, block, &generics, &[], Role::Kernel);
+    let Description { function: description, mut errors, .. } = body::describe(
+        sig,
+        block,
+        &Home::new(body::Role::Kernel, &syn::Generics::default(), quote!()),
+    );
     if let ReturnType::Type(_, ty) = &sig.output
         && !matches!(&**ty, Type::Tuple(tuple) if tuple.elems.is_empty())
     {
@@ -139,11 +132,7 @@ pub fn expand(options: &Options, function: ItemFn) -> TokenStream {
         .predicates
         .extend(bounds.chain(parameters.iter().map(|parameter| parameter.bound.clone())));
     let where_clause = &generics.where_clause;
-    let turbofish = generics.params.iter().filter_map(|param| match param {
-        GenericParam::Type(param) => Some(&param.ident),
-        GenericParam::Const(param) => Some(&param.ident),
-        GenericParam::Lifetime(_) => None,
-    });
+    let turbofish = body::turbofish(&generics);
     let each =
         |part: fn(&Parameter) -> &TokenStream| parameters.iter().map(part).collect::<Vec<_>>();
     let (inputs, arguments) = (each(|it| &it.in_launcher), each(|it| &it.argument));
@@ -169,7 +158,7 @@ pub fn expand(options: &Options, function: ItemFn) -> TokenStream {
             #[allow(dead_code)]
             #plain #block
 
-            let #kernel = #unsafety { #name::kernel::<#(#turbofish),*>() };
+            let #kernel = #unsafety { #name::kernel #turbofish() };
             #kernel?.launch(#device, #grid, &[#(#arguments),*])
         }
 
@@ -183,7 +172,7 @@ pub fn expand(options: &Options, function: ItemFn) -> TokenStream {
                 static __INSTANCES: #support::Instances = #support::Instances::new();
                 __INSTANCES.get(|| #support::Definition {
                     function: #description,
-                    parameters: ::std::vec![#(#descriptions),*],
+                    parameters: #support::vec![#(#descriptions),*],
                     fast_math: #fast_math,
                     max_threads: #max_threads,
                     min_blocks: #min_blocks,

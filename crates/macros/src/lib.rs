@@ -3,11 +3,14 @@
 //! A macro leaves the user's function as it is, for rustc to check, and adds a twin that describes
 //! it: a syntax tree, and the types and constants that rustc infers in a copy of the body.
 
+mod attributes;
 mod body;
+mod bounds;
 mod derive;
 mod device;
 mod kernel;
 mod names;
+mod standard;
 
 use proc_macro::TokenStream;
 use syn::parse_macro_input;
@@ -46,7 +49,9 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(&parsed, parse_macro_input!(item)).into()
 }
 
-/// Lets kernels call a function, or the methods of an `impl`. They still work on the host.
+/// Lets kernels call a function, or the methods of an `impl` or a trait. They still work on the
+/// host. It goes on a trait of your own and on each of its `impl`s, and on `impl`s of the operators,
+/// `Index`, `From`, `PartialEq`, `PartialOrd`, `Clone` and `Default`.
 ///
 /// A function's name is taken as a type's name too, so no module or type beside it may share it.
 ///
@@ -70,10 +75,8 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(options as syn::parse::Nothing);
-    // The item goes back untouched: taken apart, it would lose the grouping of a macro's `$value`.
-    let mut output = item.clone();
-    output.extend([TokenStream::from(device::twins(&parse_macro_input!(item)))]);
-    output
+    let tokens = item.clone().into();
+    device::expand(tokens, &parse_macro_input!(item)).into()
 }
 
 /// Lets kernels hold a struct or an enum whose fields are all `Data`.
@@ -117,15 +120,16 @@ pub fn derive_pod(item: TokenStream) -> TokenStream {
     derive::pod(&parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Gives back the path of a twin. If there is none, rustc's error names this macro, and so the
-/// cure.
+/// What a `#[device]` trait's companion macro expands to.
 #[doc(hidden)]
 #[proc_macro]
-pub fn a_function_that_kernels_call_needs_the_device_attribute(path: TokenStream) -> TokenStream {
-    let mut tokens = Vec::from_iter(path);
-    let twin = tokens.iter().position(|token| token.to_string() == "__device").unwrap_or(0);
-    if let Some(name) = twin.checked_sub(3).map(|name| &mut tokens[name]) {
-        name.set_span(proc_macro::Span::call_site().located_at(name.span()));
-    }
-    tokens.into_iter().collect()
+pub fn has_inherent(input: TokenStream) -> TokenStream {
+    parse_macro_input!(input with device::traits::has_inherent).into()
+}
+
+/// The table of standard methods, as `impl`s for the runtime.
+#[doc(hidden)]
+#[proc_macro]
+pub fn standard_methods(_: TokenStream) -> TokenStream {
+    standard::impls().into()
 }

@@ -2,14 +2,20 @@
 
 use crate::{Data, Error, Kernel, Pod, Result};
 use std::any::TypeId;
-use std::sync::OnceLock;
 use warpsmith_front_rust::source;
 
-pub use warpsmith_front_rust::source::probe::*;
+pub use std::{boxed::Box, sync::OnceLock, vec};
+pub use warpsmith_front_rust::probe::*;
 pub use warpsmith_front_rust::source::syntax;
-pub use warpsmith_front_rust::traits::{Lacking, Survey, Traits};
 pub use warpsmith_front_rust::{Constant, Parameter, Passing, Ty};
-pub use warpsmith_macros::a_function_that_kernels_call_needs_the_device_attribute;
+pub use warpsmith_macros::has_inherent;
+
+pub mod the_only_macros_that_kernels_know {
+    pub use std::{
+        assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, matches,
+        panic, print, println, todo, unimplemented, unreachable,
+    };
+}
 
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a buffer of `{Self}`",

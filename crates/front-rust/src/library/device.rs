@@ -74,8 +74,7 @@ pub(crate) fn built_in(name: &str, args: &[Term], result: &Ty) -> Flow<Term> {
         ("load_matrix_a" | "load_matrix_b" | "load_accumulator", _) => matrices::load(args, result),
         ("store_accumulator", [place @ .., sums]) => matrices::store(place, sums),
         ("mma", _) => matrices::multiply(args, result),
-        ("construct", _) => Term::from_parts(result.clone(), args.into()),
-        ("min" | "max" | "swap", _) => super::function(name, args, None),
+        ("min" | "max", _) => super::function(name, args, None),
         ("mul_hi", [a, b]) => Ok(high_product(a.num()?, b.num()?).into()),
         ("funnel_shift_left" | "funnel_shift_right", [high, low, count]) => {
             let alu = if name.ends_with("left") { Alu::FunnelLeft } else { Alu::FunnelRight };
@@ -269,7 +268,7 @@ fn access(name: &str, slice: &Place, args: &[Term], result: &Ty) -> Flow<Term> {
         let cast = memory.viewed_as(target(result)).aligned(element.align());
         return Ok(Place::Memory(Memory { length: Some(bytes / size), ..cast }).into());
     };
-    let (index, ty) = (index.num()?, args.get(1).map_or_else(|| result.clone(), Term::ty));
+    let (index, ty) = (index.index()?, args.get(1).map_or_else(|| result.clone(), Term::ty));
     let count = length.int(ty.size() / stride);
     let text = "range out of bounds: {} elements at index {} but the length is {}";
     // The second matters only if the sum wraps, so the optimiser can often drop it.

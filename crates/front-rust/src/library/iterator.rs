@@ -3,6 +3,7 @@
 use super::{Bounds, missing};
 use crate::source::syntax::Operator;
 use crate::trace::control::{Exit, block, if_else, repeat, scratch, when};
+use crate::trace::effects::Mark;
 use crate::trace::num::Num;
 use crate::trace::operators::{cloned, compare};
 use crate::trace::place::Place;
@@ -362,7 +363,17 @@ pub(super) fn method(name: &str, this: &Iter, args: &[Term], result: Option<Ty>)
         ("zip", _, [other]) => {
             let (a, b) = (this.indexed(name)?, Iter::over(other.clone())?.indexed(name)?);
             let (count, effects) = (a.count.min(b.count), a.effects.max(b.effects).truncated());
-            let item = Rc::new(move |index| Ok(Term::pair((a.item)(index)?, (b.item)(index)?)));
+            let may_run_over = a.effects != Effects::None && a.count.le(b.count).bits() != Some(1);
+            let item = Rc::new(move |index| {
+                let mark = Mark::now();
+                let first = (a.item)(index)?;
+                if may_run_over && mark.has_effects() {
+                    // Rust may or may not take one item more from the left than it pairs.
+                    let what = "kernels cannot `zip` a `map` that changes something";
+                    return refuse(what, "swap the two sides, so that the `map` comes second");
+                }
+                Ok(Term::pair(first, (b.item)(index)?))
+            });
             Iter::Indexed(Indexed { count, item, effects })
         }
         ("copied", _, []) => this.mapped(Effects::None, |item| Place::of(item).deref()?.read())?,

@@ -45,7 +45,7 @@ fn apply(op: TileOp, args: &[Num], result: &Ty) -> Term {
 
 /// Checks a slice, a stride and a layout, and gives the address and the stride in bytes.
 fn locate(tile: Tile, place: &[Term]) -> Flow<(TileAccess, [Num; 2])> {
-    let (slice, stride) = (Place::of(place[0].clone()).peeled()?, place[1].num()?);
+    let (slice, stride) = (Place::of(place[0].clone()).peeled()?, place[1].index()?);
     let (memory, length) = (slice.slice()?, slice.len()?);
     let Some(column_major) = place[2].part(0)?.num()?.bits().map(|tag| tag != 0) else {
         return refuse("a matrix's layout must be a constant", "write it at the call");

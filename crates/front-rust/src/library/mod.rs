@@ -1,9 +1,8 @@
 //! The methods and functions that kernels can call without writing them: Rust's, and CUDA's.
 
-mod convert;
+pub(crate) mod convert;
 mod copies;
 mod device;
-mod extensions;
 mod float;
 mod integer;
 pub(crate) mod iterator;
@@ -52,12 +51,6 @@ impl Receiver {
         let referent = borrowed.then(|| place.clone());
         let place = if takes_value(method, &place.ty()) { Place::of(place.read()?) } else { place };
         Ok(Self { place, referent })
-    }
-
-    /// A call in a user's source, where the method's name may be that of another trait's.
-    pub fn call_by_name(self, name: &str, args: &[Term], result: Option<Ty>) -> Flow<Term> {
-        extensions::refuse_extension(name, &self.place.ty(), result.as_ref())?;
-        method(name, self, args, result)
     }
 }
 
@@ -114,7 +107,6 @@ pub(crate) fn method(
         ("clone", [], _) => return cloned(place.read()?),
         // References are ordered too, and then the result is one of them.
         ("clamp", [Term::Ref(_), _], _) => return missing(name, &Ty::Ref(ty.into())),
-        ("into", [], Some(to)) => return convert::from(this()?, to),
         ("try_into", [], Some(to)) => return convert::try_from(this()?, to),
         ("cmp", [other], _) => return ordering(&this()?, other),
         ("partial_cmp", [other], _) => {
@@ -150,11 +142,8 @@ pub(crate) fn method(
     }
 }
 
-fn operator_named(name: &str) -> Option<Operator> {
-    use Operator::*;
-    let comparisons = [("eq", Eq), ("ne", Ne), ("lt", Lt), ("le", Le), ("gt", Gt), ("ge", Ge)];
-    let arithmetic = [("add", Add), ("sub", Sub), ("mul", Mul), ("div", Div), ("rem", Rem)];
-    comparisons.into_iter().chain(arithmetic).find(|known| known.0 == name).map(|known| known.1)
+pub(crate) fn operator_named(name: &str) -> Option<Operator> {
+    Operator::ALL.into_iter().find(|operator| operator.method() == name)
 }
 
 fn scalar_method(name: &str, this: Num, args: &[Term], result: Option<Ty>) -> Flow<Term> {
@@ -208,11 +197,13 @@ pub(crate) fn function(name: &str, args: &[Term], result: Option<Ty>) -> Flow<Te
         ("from_fn", [make], Some(ty)) => {
             slice::array_from_fn(ty.part_count(), |index| make.call([index.into()]))
         }
-        (_, [value], Some(ty)) if name.contains("from") => {
+        ("into", [value], Some(ty)) => convert::from(value.clone(), ty),
+        (_, [value], Some(ty)) if name.starts_with("from") || name == "try_from" => {
             convert::function(name, value.clone(), ty)
         }
-        (_, [receiver, args @ ..], _) => Receiver::new(name, Place::of(receiver.clone()), false)?
-            .call_by_name(name, args, result),
+        (_, [receiver, args @ ..], _) => {
+            method(name, Receiver::new(name, Place::of(receiver.clone()), false)?, args, result)
+        }
         _ => unsupported(format_args!("`{name}`")),
     }
 }

@@ -7,7 +7,6 @@ use crate::trace::operators::cloned;
 use crate::trace::place::Place;
 use crate::trace::term::Term;
 use crate::trace::{Flow, check};
-use crate::types::{Origin, Ty};
 use warpsmith_ir::Class;
 
 pub(super) fn method(name: &str, this: &Place, args: &[Term]) -> Flow<Term> {
@@ -43,9 +42,6 @@ pub(super) fn method(name: &str, this: &Place, args: &[Term]) -> Flow<Term> {
         ("unwrap_unchecked", []) => payload(),
         ("unwrap_or", [other]) => select(present, payload()?, other.clone()),
         ("unwrap_or_else", [other]) => if_else(present, payload, || other.call(error()?)),
-        ("unwrap_or_default", []) if defaults_to_zero(ty.part(1).0) => {
-            select(present, payload()?, Term::zero(ty.part(1).0)?)
-        }
 
         ("map", [change]) => if_else(present, || rebuilt(yes, change.call([payload()?])?), failure),
         ("map_or", [other, change]) => {
@@ -96,8 +92,4 @@ pub(super) fn method(name: &str, this: &Place, args: &[Term]) -> Flow<Term> {
         }
         _ => missing(name, &ty),
     }
-}
-
-fn defaults_to_zero(ty: &Ty) -> bool {
-    !ty.holds(&|ty| ty.record().is_some_and(|record| record.origin != Origin::Std))
 }

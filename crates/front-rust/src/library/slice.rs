@@ -7,7 +7,7 @@ use crate::trace::control::{and_then, block, count_up, repeat, scratch};
 use crate::trace::memory::Memory;
 use crate::trace::num::Num;
 use crate::trace::operators::{cloned, compare};
-use crate::trace::place::Place;
+use crate::trace::place::{Place, as_index};
 use crate::trace::term::Term;
 use crate::trace::{Flow, check, with};
 use crate::types::Ty;
@@ -18,13 +18,21 @@ pub(crate) fn index(this: &Place, index: &Term) -> Flow<Place> {
     if let Term::Scalar(index) = index {
         return this.index(*index);
     }
-    let (bounds, length) = (Bounds::of(&Place::of(index.clone()))?, this.len()?);
+    let (bounds, length) = (positions(index)?, this.len()?);
     let (start, end, fits) = resolve(bounds, length);
     let template = "range out of bounds: the range is {}..{} but the length is {}";
     for fits in fits {
         check(fits, Class::Bounds, template, &[start, end, length]);
     }
     part(this, start, end)
+}
+
+fn positions(range: &Term) -> Flow<Bounds> {
+    let bounds = Bounds::of(&Place::of(range.clone()))?;
+    for bound in [bounds.start, bounds.end].into_iter().flatten() {
+        as_index(bound)?;
+    }
+    Ok(bounds)
 }
 
 /// The start and the end of a range, and the conditions for it to lie within `length`.
@@ -54,10 +62,9 @@ fn distance(start: Num, end: Num) -> Num {
 /// The place that an index or a range names, with no check, and whether it exists.
 fn lookup(this: &Place, index: &Term) -> Flow<(Num, Place)> {
     if let Term::Scalar(index) = *index {
-        return Ok((index.lt(this.len()?), this.element(index)?));
+        return Ok((as_index(index)?.lt(this.len()?), this.element(index)?));
     }
-    let (start, end, [in_order, end_fits]) =
-        resolve(Bounds::of(&Place::of(index.clone()))?, this.len()?);
+    let (start, end, [in_order, end_fits]) = resolve(positions(index)?, this.len()?);
     Ok((in_order & end_fits, part(this, start, end)?))
 }
 
@@ -83,18 +90,20 @@ pub(super) fn method(name: &str, this: &Place, borrowed: bool, args: &[Term]) ->
             Ok(Term::option(!length.is_zero(), parts))
         }
         ("split_at", [middle]) => {
-            let middle = middle.num()?;
+            let middle = middle.index()?;
             let template = "split out of bounds: the index is {} but the length is {}";
             check(middle.le(length), Class::Bounds, template, &[middle, length]);
             halves(middle)
         }
         ("split_at_checked", [middle]) => {
-            Ok(Term::option(middle.num()?.le(length), halves(middle.num()?)?))
+            Ok(Term::option(middle.index()?.le(length), halves(middle.index()?)?))
         }
 
         ("into_iter", []) if !borrowed => Ok(Iter::over(this.read()?)?.into()),
         ("iter" | "into_iter", []) => Ok(Iter::over(this.clone().into())?.into()),
-        ("chunks" | "chunks_exact" | "windows", [size]) => pieces(name, this.slice()?, size.num()?),
+        ("chunks" | "chunks_exact" | "windows", [size]) => {
+            pieces(name, this.slice()?, size.index()?)
+        }
         ("map", [change]) => array_from_fn(this.ty().part_count(), |index| {
             change.call([this.element(index)?.read()?])
         }),
@@ -123,7 +132,7 @@ pub(super) fn method(name: &str, this: &Place, borrowed: bool, args: &[Term]) ->
             };
             for_each(length, copy).map(done)
         }
-        ("copy_within", [range, start]) => copy_within(this, range, start.num()?).map(done),
+        ("copy_within", [range, start]) => copy_within(this, range, start.index()?).map(done),
 
         ("contains", [wanted]) => block(|exit| {
             count_up(length, |index| {
@@ -168,7 +177,7 @@ fn copy_within(this: &Place, range: &Term, start: Num) -> Flow<()> {
     let (count, one) = (source.len()?, start.int(1));
     let template = "copy out of bounds: {} elements at index {} but the length is {}";
     check(start.le(this.len()? - count), Class::Bounds, template, &[count, start, this.len()?]);
-    let backwards = Bounds::of(&Place::of(range.clone()))?.start.unwrap_or(start.int(0)).lt(start);
+    let backwards = positions(range)?.start.unwrap_or(start.int(0)).lt(start);
     count_up(count, |turn| {
         let index = backwards.select(count - one - turn, turn);
         this.element(start + index)?.write(source.element(index)?.read()?)

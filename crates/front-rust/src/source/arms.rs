@@ -2,6 +2,7 @@
 
 use super::Frame;
 use super::pattern::no_match;
+use super::places::Path;
 use super::syntax::{Arm, At, Binding, Expr, Pattern};
 use crate::trace::Flow;
 use crate::trace::control::{and_then, block, if_else, repeat, when};
@@ -13,22 +14,6 @@ use crate::types::Ty;
 /// A `match` with more arms than this is a flat list of tests, so that it does not nest too deep.
 const MAX_NESTED_ARMS: usize = 8;
 
-impl Expr {
-    /// Whether it is plain to see that evaluating it changes nothing.
-    fn only_reads(&self) -> bool {
-        use Expr::*;
-        match self {
-            Literal(..) | Bool(_) | Constant(_) | Variable(_) => true,
-            Field(_, inner, _) | Deref(_, inner) | Cast(_, inner, _) => inner.only_reads(),
-            Neg(inner) | Not(inner) => inner.only_reads(),
-            Index(_, a, b) | Binary(_, _, a, b) | And(a, b) | Or(a, b) => {
-                a.only_reads() && b.only_reads()
-            }
-            _ => false,
-        }
-    }
-}
-
 impl Frame {
     pub(super) fn match_expression(
         &self,
@@ -37,35 +22,47 @@ impl Frame {
         arms: &'static [Arm],
     ) -> Flow<Term> {
         let binds = |binding| arms.iter().any(|arm| arm.pattern.binds(binding));
-        let mut place = self.place(scrutinee, binds(Binding::RefMut))?;
+        let patterns: Vec<_> = arms.iter().map(|arm| &arm.pattern).collect();
+        let mut path = self.scrutinee(scrutinee, &patterns)?;
         // A number is read once, since another thread's write must not make it match no arm.
         // A guard may change it only if no pattern tests it.
         let tests = |arm: &Arm| {
             !matches!(arm.pattern, Pattern::Any | Pattern::Bind(_, _, None | Some(Pattern::Any)))
         };
-        if matches!(place.ty(), Ty::Prim(_))
+        if matches!(path.place.ty(), Ty::Prim(_))
             && arms.iter().any(tests)
             && !binds(Binding::Ref)
             && !binds(Binding::RefMut)
         {
-            place = Place::of(place.read()?);
+            path = Path::at(Place::of(path.place.read()?));
         }
         self.at(at);
         let Some((listed, nested)) = arms
             .split_at_checked(arms.len().saturating_sub(MAX_NESTED_ARMS))
             .filter(|(listed, _)| !listed.is_empty())
         else {
-            return self.arms(&place, arms);
+            return self.arms(path, arms);
         };
         block(|exit| {
             for arm in listed {
-                when(self.arm_applies(&place, arm)?, || exit.take(self.arm(&place, arm)?))?;
+                let place = &path.place;
+                when(self.arm_applies(place, arm)?, || exit.take(self.arm(place, arm)?))?;
+                path = self.past_guard(path.clone(), arm)?;
             }
-            self.arms(&place, nested)
+            self.arms(path, nested)
         })
     }
 
-    fn arms(&self, place: &Place, arms: &'static [Arm]) -> Flow<Term> {
+    /// A guard that fails may have changed a reference on the way to the scrutinee.
+    fn past_guard(&self, path: Path, arm: &Arm) -> Flow<Path> {
+        match &arm.guard {
+            Some(guard) if !self.only_reads(guard) => self.retraced(path),
+            _ => Ok(path),
+        }
+    }
+
+    fn arms(&self, path: Path, arms: &'static [Arm]) -> Flow<Term> {
+        let place = &path.place;
         match arms {
             [] => no_match(),
             [last @ Arm { guard: None, pattern, .. }] => {
@@ -74,7 +71,7 @@ impl Frame {
             [arm, rest @ ..] => if_else(
                 self.arm_applies(place, arm)?,
                 || self.arm(place, arm),
-                || self.arms(place, rest),
+                || self.arms(self.past_guard(path.clone(), arm)?, rest),
             ),
         }
     }
@@ -83,7 +80,7 @@ impl Frame {
         let matches = || self.test(&arm.pattern, place);
         let Some(guard) = &arm.guard else { return matches() };
         let passes = || self.bind(&arm.pattern, place, false).and_then(|()| self.num(guard));
-        if guard.only_reads() || !arm.pattern.has_alternatives() {
+        if self.only_reads(guard) || !arm.pattern.has_alternatives() {
             return and_then(matches()?, passes);
         }
         // Rust tries the guard again for each alternative that matches.

@@ -57,7 +57,7 @@ impl Frame {
             return refuse(what, "take `move` off, or give the new value a new name with `let`");
         }
         // The closure may hold only what a reference points to, or a value that it has moved.
-        let may_be_moved = |ty: &Ty| replaces && ty.record().is_some_and(|it| !it.traits.clone);
+        let may_be_moved = |ty: &Ty| replaces && ty.record().is_some_and(|it| !it.traits.is_copy);
         let shares =
             |(shared, closure): &(_, Weak<_>)| *shared == variable && closure.strong_count() > 0;
         if (ty.holds_reference() || ty.holds(&may_be_moved)) && captures.shared.iter().any(shares) {
@@ -73,12 +73,12 @@ impl Frame {
             Expr::Variable(variable) => {
                 Some((variable, self.variables.borrow().get(variable)?.as_ref()?.ty()))
             }
-            Expr::Field(_, base, name) => {
+            Expr::Field(_, base, name, _) => {
                 let (variable, ty) = self.part_of_variable(base)?;
                 let index = ty.record()?.position(0..ty.part_count(), name)?;
                 Some((variable, ty.part(index).0.clone()))
             }
-            Expr::Index(_, base, _) => {
+            Expr::Index(_, base, ..) => {
                 let (variable, ty) = self.part_of_variable(base)?;
                 Some((variable, ty.element()?.clone()))
             }

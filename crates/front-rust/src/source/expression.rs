@@ -1,16 +1,16 @@
 //! Expressions, in Rust's order of evaluation.
 
-use super::probe::{Fact, Function};
-use super::syntax::{At, Binding, Expr, FactId, Literal, Operator, Pattern, Receiver, Target};
+use super::syntax::{At, Expr, FactId, Literal, Pattern, Target};
 use super::{Frame, set};
-use crate::library::{self, iterator::Iter, slice};
+use crate::library::{self, iterator::Iter};
+use crate::probe::Fact;
 use crate::trace::control::{Exit, block, if_else, repeat, short_circuit, when};
 use crate::trace::memory::Memory;
 use crate::trace::num::Num;
-use crate::trace::operators::{binary, cast};
+use crate::trace::operators::cast;
 use crate::trace::place::{Place, Site};
 use crate::trace::term::Term;
-use crate::trace::{Diverged, Flow, emit, refuse, unreachable, unsupported};
+use crate::trace::{Diverged, Flow, emit, unreachable, unsupported};
 use crate::types::{Prim, Ty};
 use warpsmith_ir::Op;
 
@@ -34,46 +34,6 @@ pub(super) fn literal(literal: &Literal, ty: &Ty) -> Num {
 }
 
 impl Frame {
-    /// `to_write` tells that the place is about to be written or borrowed mutably.
-    pub(super) fn place(&self, expr: &'static Expr, to_write: bool) -> Flow<Place> {
-        if to_write {
-            self.allow_write(expr, false)?;
-        }
-        self.path(expr, to_write)
-    }
-
-    fn path(&self, expr: &'static Expr, to_write: bool) -> Flow<Place> {
-        match *expr {
-            Expr::Variable(variable) => self.variable(variable),
-            Expr::Field(at, base, name) => {
-                let base = self.path(base, to_write)?;
-                self.at(at);
-                base.peeled()?.field(name)
-            }
-            Expr::Index(at, base, index) => {
-                let base = self.path(base, to_write)?;
-                let (before, index) = (base.clone().peeled()?, self.value(index)?);
-                self.at(at);
-                // A range calls `Index`. A number is built in, and follows a reference afterwards.
-                let base = if let Term::Scalar(_) = index { base.peeled()? } else { before };
-                slice::index(&base, &index)
-            }
-            Expr::Deref(at, base) => {
-                let base = self.place(base, false)?;
-                self.at(at);
-                if base.ty().record().is_some() && base.ty().std_name().is_none() {
-                    return refuse("kernels cannot call your `Deref`", "name the field instead");
-                }
-                base.deref()
-            }
-            _ => match self.value(expr)? {
-                value @ Term::Ref(_) => Ok(Place::of(value)),
-                value if to_write => Place::of(value).writable(),
-                value => Ok(Place::of(value)),
-            },
-        }
-    }
-
     pub(super) fn values(&self, exprs: &'static [Expr]) -> Flow<Vec<Term>> {
         exprs.iter().map(|expr| self.value(expr)).collect()
     }
@@ -83,7 +43,7 @@ impl Frame {
     }
 
     /// Evaluates the operands, and then moves to the operation's place in the source.
-    fn operands(&self, at: At, exprs: &'static [Expr]) -> Flow<Vec<Term>> {
+    pub(super) fn operands(&self, at: At, exprs: &'static [Expr]) -> Flow<Vec<Term>> {
         self.values(exprs).inspect(|_| self.at(at))
     }
 
@@ -92,7 +52,7 @@ impl Frame {
             Expr::Literal(ref digits, ty) => Ok(literal(digits, &self.ty(ty)).into()),
             Expr::Bool(value) => Ok(Num::bool(value).into()),
             Expr::Text(text) => Ok(Term::Text(text.into())),
-            Expr::Constant(fact) => self.constant(fact),
+            Expr::Named(at, fact) => self.named(at, fact),
             Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(..) => {
                 self.place(expr, false)?.read()
             }
@@ -117,12 +77,10 @@ impl Frame {
                 Ok(library::range(bound(start)?, bound(end)?, inclusive))
             }
 
-            Expr::Neg(operand) => Ok((-self.num(operand)?).into()),
-            Expr::Not(operand) => Ok((!self.num(operand)?).into()),
-            Expr::Binary(at, operator, left, right) => {
-                let (left, right) = (self.operand(left)?, self.operand(right)?);
-                self.at(at);
-                binary(operator, left, right)
+            Expr::Neg(at, operand, overload) => self.unary(at, "neg", operand, overload),
+            Expr::Not(at, operand, overload) => self.unary(at, "not", operand, overload),
+            Expr::Binary(at, operator, left, right, overload) => {
+                self.binary(at, operator, [left, right], overload)
             }
             Expr::And(left, right) | Expr::Or(left, right) => {
                 let or = matches!(expr, Expr::Or(..));
@@ -137,17 +95,11 @@ impl Frame {
                 (value, Fact::References(depth)) => value.with_references(depth),
                 _ => unreachable!("the macro asked for the references"),
             },
-            Expr::Completed(fact, value) => match (self.value(value)?, self.call.facts[fact]) {
-                (value, Fact::Type(ty)) if value.ty().holds(&|ty| *ty == Ty::Never) => {
-                    value.coerce(&ty())
-                }
-                (value, _) => Ok(value),
-            },
             Expr::Assign(pattern, value) => {
                 self.bind_value(pattern, self.value(value)?).map(|()| Term::unit())
             }
-            Expr::Update(at, operator, place, value, order) => {
-                self.update(at, operator, place, value, order)
+            Expr::Update(at, operator, place, value, order, overload) => {
+                self.update(at, operator, [place, value], order, overload)
             }
 
             Expr::Block(steps) => steps.iter().try_fold(Term::unit(), |_, step| self.value(step)),
@@ -155,7 +107,7 @@ impl Frame {
                 self.at(at);
                 self.let_statement(pattern, value, otherwise).map(|()| Term::unit())
             }
-            Expr::Named(name, value) => Memory::name_shared(name, || self.value(value)),
+            Expr::Shared(name, value) => Memory::name_shared(name, || self.value(value)),
             Expr::Declare(variable, ty) => self.declare(variable, &self.ty(ty), site(expr)),
             Expr::If(at, condition, then, otherwise) => {
                 let condition = self.num(condition)?;
@@ -179,28 +131,8 @@ impl Frame {
             Expr::Break(target, value) => self.leave(target, self.value(value)?),
             Expr::Try(at, value, target) => self.try_operator(at, value, target),
 
-            Expr::Call(at, callee, args) => {
-                let args = self.operands(at, args)?;
-                self.invoke(self.callee(callee).expect("the macro asked for a callee"), args)
-            }
-            Expr::IfResolved(at, fact, call) => match self.call.facts[fact] {
-                Fact::Shadowed(name) => {
-                    self.at(at);
-                    refuse(
-                        format!(
-                            "kernels cannot call `{name}`, which hides a function that they can"
-                        ),
-                        "give it a name of its own, and put `#[device]` on it",
-                    )
-                }
-                _ => self.value(call),
-            },
-            Expr::Method(at, name, callee, result, args) => {
-                self.method(at, name, callee, result, args)
-            }
-            Expr::Std(at, name, result, args) => {
-                library::function(name, &self.operands(at, args)?, result.map(|ty| self.ty(ty)))
-            }
+            Expr::Call(at, call) => self.call(at, call),
+            Expr::Method(at, name, call) => self.method(at, name, call),
             Expr::Closure(params, body, captures, moves) => {
                 self.closure(params, body, captures, moves)
             }
@@ -213,12 +145,6 @@ impl Frame {
                 self.assert(at, condition, format).map(|()| Term::unit())
             }
         }
-    }
-
-    /// Comparisons borrow their operands, which may be slices.
-    fn operand(&self, expr: &'static Expr) -> Flow<Term> {
-        let place = self.place(expr, false)?;
-        if place.ty().element().is_some() { Ok(place.into()) } else { place.read() }
     }
 
     fn repeated(&self, at: At, element: &'static Expr, ty: &Ty) -> Flow<Term> {
@@ -234,21 +160,13 @@ impl Frame {
     fn record(
         &self,
         ty: &Ty,
-        variant: &str,
+        variant: FactId,
         fields: &'static [(&str, Expr)],
         rest: Option<&'static Expr>,
     ) -> Flow<Term> {
         let Some(record) = ty.record() else { return unsupported(format_args!("making a `{ty}`")) };
-        let variant = record.variant(variant);
+        let variant = self.variant(ty, Some(variant))?;
         let range = variant.map_or(0..record.fields.len(), |variant| variant.fields.clone());
-        let is_whole = rest.is_some() || fields.len() == record.fields.len();
-        let is_struct = record.variants.is_empty() && is_whole && !matches!(fields, [("0", _), ..]);
-        if variant.is_none() && !is_struct {
-            return refuse(
-                format!("this is not a variant of `{ty}`"),
-                "use the variant's own name, and start a function's name in lower case",
-            );
-        }
         let mut parts = vec![None; record.fields.len()];
         for (name, value) in fields {
             let Some(index) = record.position(range.clone(), name) else {
@@ -265,23 +183,6 @@ impl Frame {
         Term::from_parts(ty.clone(), parts.into_iter().enumerate().map(part).collect::<Flow<_>>()?)
     }
 
-    fn update(
-        &self,
-        at: At,
-        operator: Operator,
-        place: &'static Expr,
-        value: &'static Expr,
-        order: Option<FactId>,
-    ) -> Flow<Term> {
-        let (place, value) = (|| self.place(place, true)?.peeled(), || self.value(value));
-        let (place, value) = match order.map(|fact| self.call.facts[fact]) {
-            Some(Fact::PlaceFirst(true)) => (place()?, value()?),
-            _ => value().and_then(|value| Ok((place()?, value)))?,
-        };
-        self.at(at);
-        place.write(binary(operator, place.read()?, value)?).map(|()| Term::unit())
-    }
-
     fn let_statement(
         &self,
         pattern: &'static Pattern,
@@ -291,7 +192,7 @@ impl Frame {
         if pattern.takes_value() {
             return self.bind_value(pattern, self.value(value)?);
         }
-        let place = self.place(value, pattern.binds(Binding::RefMut))?;
+        let place = self.scrutinee(value, &[pattern])?.place;
         if let Some(otherwise) = otherwise {
             when(!self.test(pattern, &place)?, || {
                 self.value(otherwise).and_then(|_| unreachable())
@@ -327,37 +228,5 @@ impl Frame {
             _ => self.leave(target, Term::result(Num::bool(false), Term::absent(), value.part(2)?)),
         })?;
         value.part(1)
-    }
-
-    fn method(
-        &self,
-        at: At,
-        name: &str,
-        callee: FactId,
-        result: Option<FactId>,
-        exprs: &'static [Expr],
-    ) -> Flow<Term> {
-        let (receiver, args) = (&exprs[0], &exprs[1..]);
-        let Some(function @ Function::Written(source, _)) = self.callee(callee) else {
-            let place = self.place(
-                receiver,
-                library::writes_receiver(name) || name == "take" && args.is_empty(),
-            )?;
-            let named = matches!(
-                receiver,
-                Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(..)
-            );
-            self.at(at);
-            let receiver = library::Receiver::new(name, place, named)?;
-            return receiver.call_by_name(
-                name,
-                &self.operands(at, args)?,
-                result.map(|ty| self.ty(ty)),
-            );
-        };
-        let place = self.place(receiver, source.receiver == Receiver::Mutable)?.peeled()?;
-        let receiver =
-            if source.receiver == Receiver::Value { place.read()? } else { place.into() };
-        self.invoke(function, [vec![receiver], self.operands(at, args)?].concat())
     }
 }

@@ -1,21 +1,24 @@
 //! Traces the functions that the macros have described. Every call is inlined.
 
 mod arms;
+mod calls;
 mod closures;
 mod expression;
 pub(crate) mod format;
+mod operators;
+mod paths;
 mod pattern;
-pub mod probe;
+mod places;
 pub mod syntax;
 
-use crate::library;
+use crate::probe::{Fact, Function, Written};
 use crate::trace::control::Exit;
 use crate::trace::place::Place;
 use crate::trace::signature::Parameter;
 use crate::trace::term::Term;
 use crate::trace::{self, Flow, keeping_span, refuse, unsupported, with, within_limits};
 use crate::types::Ty;
-use probe::{Fact, Function};
+use std::any::TypeId;
 use std::cell::RefCell;
 use std::rc::Rc;
 use syntax::{At, FactId, Pattern, Source};
@@ -23,11 +26,11 @@ use warpsmith_ir::{Diagnostic, Kernel};
 
 /// The IR of a `#[kernel]`.
 pub fn compile(function: Function, parameters: &[Parameter]) -> Result<Kernel, Diagnostic> {
-    let Function::Written(source, facts) = function else {
+    let Function::Written(Written { source, facts, .. }) = function else {
         unreachable!("a kernel has a body");
     };
     trace::trace(source.name, || {
-        let frame = Frame::new(source, facts.clone(), None);
+        let frame = Frame::new(source, facts.clone());
         frame.at(source.at);
         let args = parameters.iter().map(Parameter::declare).collect::<Flow<_>>();
         let _ = args.and_then(|args| frame.run(source.params, args, &source.body));
@@ -47,7 +50,6 @@ struct Frame {
 struct Call {
     source: &'static Source,
     facts: Vec<Fact>,
-    caller: Option<Rc<Call>>,
 }
 
 fn set<T: Clone>(table: &RefCell<Vec<Option<T>>>, index: usize, value: T) {
@@ -59,8 +61,8 @@ fn set<T: Clone>(table: &RefCell<Vec<Option<T>>>, index: usize, value: T) {
 }
 
 impl Frame {
-    fn new(source: &'static Source, facts: Vec<Fact>, caller: Option<Rc<Call>>) -> Self {
-        let call = Rc::new(Call { source, facts, caller });
+    fn new(source: &'static Source, facts: Vec<Fact>) -> Self {
+        let call = Rc::new(Call { source, facts });
         let (variables, targets, captures) = Default::default();
         Self { call, variables, targets, captures }
     }
@@ -76,19 +78,8 @@ impl Frame {
         }
     }
 
-    fn constant(&self, fact: FactId) -> Flow<Term> {
-        let Fact::Constant(evaluate) = self.call.facts[fact] else {
-            unreachable!("the macro asked for a constant");
-        };
-        let (ty, value) = evaluate();
-        Term::constant(&ty, &value)
-    }
-
-    fn callee(&self, fact: FactId) -> Option<Function> {
-        match self.call.facts[fact] {
-            Fact::Callee(describe) => Some(describe()),
-            _ => None,
-        }
+    fn fact(&self, fact: Option<FactId>) -> Fact {
+        fact.map_or(Fact::Nothing, |fact| self.call.facts[fact])
     }
 
     fn variable(&self, variable: usize) -> Flow<Place> {
@@ -118,24 +109,12 @@ impl Frame {
             self.value(body)
         })
     }
+}
 
-    fn invoke(&self, function: Function, args: Vec<Term>) -> Flow<Term> {
-        match function {
-            Function::BuiltIn(name, result) => library::built_in(name, &args, &result),
-            Function::Written(source, facts) => {
-                let mut callers =
-                    std::iter::successors(Some(&self.call), |call| call.caller.as_ref());
-                if callers.any(|call| std::ptr::eq(call.source, source)) {
-                    let what =
-                        format!("`{}` calls itself, and kernels cannot recurse", source.name);
-                    return refuse(what, "write a loop, with an array for a stack if need be");
-                }
-                Self::new(source, facts, Some(self.call.clone())).run(
-                    source.params,
-                    args,
-                    &source.body,
-                )
-            }
-        }
+/// Refuses a value of the user's type where rustc has another, which their `Deref` must have made.
+fn expect_type(found: &Ty, expected: TypeId) -> Flow<()> {
+    if found.identity().is_none_or(|identity| identity == expected) {
+        return Ok(());
     }
+    refuse(format!("kernels cannot call the `Deref` of `{found}`"), "name the field instead")
 }

@@ -1,15 +1,16 @@
 //! Patterns: whether a place matches one, and the variables that it then binds.
 
 use super::expression::{literal, site};
-use super::syntax::{Binding, Bound, Pattern, VariableId};
-use super::{Frame, set};
+use super::syntax::{Binding, Bound, FactId, Pattern, VariableId};
+use super::{Frame, expect_type, set};
+use crate::data::Constant;
+use crate::probe::Fact;
 use crate::trace::control::{and_then, if_else, short_circuit};
 use crate::trace::num::Num;
-use crate::trace::operators::equal;
 use crate::trace::place::Place;
 use crate::trace::term::Term;
-use crate::trace::{Flow, check, refuse, unreachable, unsupported};
-use crate::types::{Prim, Ty};
+use crate::trace::{Flow, check, unreachable, unsupported};
+use crate::types::{Prim, Ty, Variant};
 use warpsmith_ir::Class;
 
 const NO_MATCH: &str = "no pattern matches: the value is unwritten, or another thread changed it";
@@ -22,6 +23,16 @@ impl Pattern {
 
     pub(super) fn binds(&self, wanted: Binding) -> bool {
         self.bindings().iter().any(|&(_, binding)| binding == wanted)
+    }
+
+    /// Whether it borrows the very place that it is matched with, mutably.
+    pub(super) fn borrows_whole(&self) -> bool {
+        match self {
+            Self::Bind(_, Binding::RefMut, _) => true,
+            Self::Bind(_, _, Some(inner)) => inner.borrows_whole(),
+            Self::Or(cases) => cases.iter().any(Self::borrows_whole),
+            _ => false,
+        }
     }
 
     pub(super) fn has_alternatives(&self) -> bool {
@@ -58,7 +69,16 @@ impl Frame {
             _ if place.ty() == Ty::Never => Ok(Num::bool(false)),
             Pattern::Bind(_, _, Some(inner)) => self.test(inner, place),
             Pattern::Deref(inner) => self.test(inner, &place.clone().deref()?),
-            Pattern::Equal(bound) => equal(place.clone(), Place::of(self.bound(bound, place)?)),
+            Pattern::Equal(Bound::Constant(fact)) => {
+                let (ty, constant) = self.constant(*fact);
+                if let Some(identity) = ty.peeled().identity() {
+                    expect_type(place.ty().peeled(), identity)?;
+                }
+                matches_constant(place, &constant)
+            }
+            Pattern::Equal(bound) => {
+                Ok(place.read()?.num()?.eq(self.bound(bound, place)?.num()?))
+            }
             Pattern::Range(low, high, inclusive) => {
                 let (value, mut holds) = (place.read()?.num()?, Num::bool(true));
                 if let Some(low) = low {
@@ -74,7 +94,7 @@ impl Frame {
                 short_circuit(so_far, true, || self.test(case, place))
             }),
             Pattern::Named(..) | Pattern::Positional(..) => {
-                let (fits, parts) = split(pattern, &place.clone().peeled()?)?;
+                let (fits, parts) = self.split(pattern, &place.clone().peeled()?)?;
                 parts.iter().try_fold(fits, |so_far, (pattern, part)| {
                     and_then(so_far, || self.test(pattern, part))
                 })
@@ -94,7 +114,7 @@ impl Frame {
                 .iter()
                 .try_fold(Num::u32(0), |sum, case| Ok(sum + self.ways_to_match(case, place)?)),
             _ => {
-                let (fits, parts) = split(pattern, &place.clone().peeled()?)?;
+                let (fits, parts) = self.split(pattern, &place.clone().peeled()?)?;
                 parts.iter().try_fold(fits.cast(Prim::U32), |ways, (pattern, part)| {
                     let more = || Ok((ways * self.ways_to_match(pattern, part)?).into());
                     if_else(ways.is_zero(), || Ok(ways.into()), more)?.num()
@@ -109,7 +129,35 @@ impl Frame {
                 let value = literal(digits, &place.clone().peeled()?.ty());
                 Ok(if *negated { -value } else { value }.into())
             }
-            Bound::Constant(fact) => self.constant(*fact),
+            Bound::Constant(fact) => {
+                let (ty, constant) = self.constant(*fact);
+                Term::constant(&ty, &constant)
+            }
+        }
+    }
+
+    fn constant(&self, fact: FactId) -> (Ty, Constant) {
+        let Fact::Constant(evaluate) = self.call.facts[fact] else {
+            unreachable!("a pattern cannot name a function");
+        };
+        evaluate()
+    }
+
+    /// The variant of `ty` that a path names, if it is an enum.
+    pub(super) fn variant<'a>(
+        &self,
+        ty: &'a Ty,
+        path: Option<FactId>,
+    ) -> Flow<Option<&'a Variant>> {
+        let mut position = None;
+        if let Fact::Variant(identity, find) = self.fact(path) {
+            expect_type(ty, identity())?;
+            position = find();
+        }
+        match (ty.record().map(|record| &record.variants[..]), position) {
+            (None | Some([]), _) => Ok(None),
+            (Some(variants), Some(position)) => Ok(Some(&variants[position])),
+            _ => unsupported(format_args!("this variant of `{ty}`")),
         }
     }
 
@@ -123,6 +171,12 @@ impl Frame {
             Pattern::Place(ref place) => {
                 self.allow_write(place, true)?;
                 self.place(place, true)?.write(value)
+            }
+            // The value may share its large arrays with the variable that it came from.
+            _ if pattern.binds(Binding::RefMut)
+                && (pattern.borrows_whole() || !matches!(value, Term::Ref(_))) =>
+            {
+                self.bind(pattern, &Place::of(value).writable()?, false)
             }
             _ => self.bind(pattern, &Place::of(value), false),
         }
@@ -164,7 +218,7 @@ impl Frame {
             }
             Pattern::Named(..) | Pattern::Positional(..) => {
                 let borrowed = borrowed || matches!(place.ty(), Ty::Ref(_));
-                let (_, parts) = split(pattern, &place.clone().peeled()?)?;
+                let (_, parts) = self.split(pattern, &place.clone().peeled()?)?;
                 parts.iter().try_for_each(|(pattern, part)| self.bind(pattern, part, borrowed))
             }
         }
@@ -200,57 +254,84 @@ impl Frame {
         }
         Ok(())
     }
+
+    fn split(&self, pattern: &'static Pattern, place: &Place) -> Flow<Split> {
+        let ty = place.ty();
+        let (Pattern::Named(path, _) | Pattern::Positional(path, ..)) = *pattern else {
+            return Ok((Num::bool(true), Vec::new()));
+        };
+        let (fits, range) = match self.variant(&ty, path)? {
+            Some(variant) => (is_variant(place, variant)?, variant.fields.clone()),
+            None => (Num::bool(true), 0..ty.part_count()),
+        };
+        let parts = match (pattern, &ty) {
+            (Pattern::Positional(None, parts, rest), Ty::Slice(_) | Ty::Array(..)) => {
+                return split_sequence(parts, *rest, place);
+            }
+            (Pattern::Positional(_, parts, rest), Ty::Record(_)) => {
+                let numbered = parts.iter().enumerate().filter(|&(index, _)| Some(index) != *rest);
+                let located = numbered.map(|(index, part)| match rest {
+                    Some(rest) if index > *rest => (part, range.end + index - parts.len()),
+                    _ => (part, range.start + index),
+                });
+                located
+                    .map(|(part, index)| range.contains(&index).then_some((part, index)))
+                    .collect()
+            }
+            (Pattern::Named(_, fields), Ty::Record(record)) => {
+                let located = fields
+                    .iter()
+                    .map(|(name, part)| Some((part, record.position(range.clone(), name)?)));
+                located.collect::<Option<Vec<_>>>()
+            }
+            _ => None,
+        };
+        let Some(parts) = parts else { return unsupported(format_args!("this pattern on `{ty}`")) };
+        let parts = parts.into_iter().map(|(pattern, index)| Ok((pattern, place.part(index)?)));
+        Ok((fits, parts.collect::<Flow<_>>()?))
+    }
+}
+
+fn is_variant(place: &Place, variant: &Variant) -> Flow<Num> {
+    let tag = place.part(0)?.read()?.num()?;
+    Ok(tag.eq(tag.int(variant.tag)))
+}
+
+/// A constant in a pattern matches by its structure, and calls no `PartialEq`.
+fn matches_constant(place: &Place, constant: &Constant) -> Flow<Num> {
+    let place = place.clone().peeled()?;
+    let all_match = |first: Num, parts: &[Constant], part: &dyn Fn(usize) -> Flow<Place>| {
+        parts.iter().enumerate().try_fold(first, |so_far, (index, constant)| {
+            and_then(so_far, || matches_constant(&part(index)?, constant))
+        })
+    };
+    match (constant, place.ty(), &place) {
+        (_, Ty::Never, _) => Ok(Num::bool(false)),
+        (Constant::Bits(bits), Ty::Prim(prim), _) => {
+            Ok(place.read()?.num()?.eq(Num::from_bits(prim, *bits)))
+        }
+        (Constant::Text(wanted), _, Place::Held(Term::Text(text), _)) => {
+            Ok(Num::bool(**text == **wanted))
+        }
+        (Constant::Variant(position, parts), Ty::Record(record), _) => {
+            let variant = &record.variants[*position];
+            let field = |index| place.part(variant.fields.start + index);
+            all_match(is_variant(&place, variant)?, parts, &field)
+        }
+        (Constant::Parts(parts), Ty::Record(_), _) => {
+            all_match(Num::bool(true), parts, &|index| place.part(index))
+        }
+        (Constant::Parts(parts), Ty::Array(..) | Ty::Slice(_), _) => {
+            let fits = place.len()?.eq(Num::usize(parts.len() as u64));
+            all_match(fits, parts, &|index| place.element(Num::usize(index as u64)))
+        }
+        (_, ty, _) => unsupported(format_args!("this constant as a pattern on `{ty}`")),
+    }
 }
 
 pub(super) fn no_match<T>() -> Flow<T> {
     check(Num::bool(false), Class::Assert, NO_MATCH, &[]);
     unreachable()
-}
-
-fn split(pattern: &'static Pattern, place: &Place) -> Flow<Split> {
-    let ty = place.ty();
-    let (Pattern::Named(name, _) | Pattern::Positional(name, ..)) = *pattern else {
-        return Ok((Num::bool(true), Vec::new()));
-    };
-    let (fits, range) = match ty.record() {
-        Some(record) if !record.variants.is_empty() => {
-            let Some(variant) = record.variant(name) else {
-                return refuse(format!("`{name}` is not a variant of `{ty}`"), "use its own name");
-            };
-            let tag = place.part(0)?.read()?.num()?;
-            (tag.eq(tag.int(variant.tag)), variant.fields.clone())
-        }
-        _ => (Num::bool(true), 0..ty.part_count()),
-    };
-    let parts = match (pattern, &ty) {
-        (Pattern::Positional(_, parts, rest), Ty::Slice(_) | Ty::Array(..)) => {
-            return split_sequence(parts, *rest, place);
-        }
-        (Pattern::Positional(_, parts, rest), Ty::Record(_)) => {
-            let numbered = parts.iter().enumerate().filter(|&(index, _)| Some(index) != *rest);
-            let located = numbered.map(|(index, part)| match rest {
-                Some(rest) if index > *rest => Some((part, range.end + index - parts.len())),
-                _ => Some((part, range.start + index)),
-            });
-            located.collect::<Option<Vec<_>>>()
-        }
-        // A constant that is spelled like a variant.
-        (Pattern::Named(_, []), Ty::Record(record))
-            if record.variants.is_empty() && name != record.name && name != "Self" =>
-        {
-            None
-        }
-        (Pattern::Named(_, fields), Ty::Record(record)) => {
-            let located = fields
-                .iter()
-                .map(|(name, part)| Some((part, record.position(range.clone(), name)?)));
-            located.collect()
-        }
-        _ => None,
-    };
-    let Some(parts) = parts else { return unsupported(format_args!("this pattern on `{ty}`")) };
-    let parts = parts.into_iter().map(|(pattern, index)| Ok((pattern, place.part(index)?)));
-    Ok((fits, parts.collect::<Flow<_>>()?))
 }
 
 fn split_sequence(patterns: &'static [Pattern], rest: Option<usize>, place: &Place) -> Flow<Split> {

@@ -1,6 +1,6 @@
 //! The tree that the macros make of a function's body. It holds no types: those are [`Fact`]s.
 //!
-//! [`Fact`]: super::probe::Fact
+//! [`Fact`]: crate::probe::Fact
 
 /// A line and a column in the function's file.
 pub type At = (u32, u32);
@@ -18,18 +18,9 @@ pub struct Source {
     pub name: &'static str,
     pub file: &'static str,
     pub at: At,
-    pub receiver: Receiver,
     /// Each with the type to which its argument is coerced, unless it takes a closure.
     pub params: &'static [(Pattern, Option<FactId>)],
     pub body: Expr,
-}
-
-/// How a method takes `self`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Receiver {
-    Value,
-    Shared,
-    Mutable,
 }
 
 pub enum Literal {
@@ -58,49 +49,71 @@ pub enum Operator {
     Ge,
 }
 
+impl Operator {
+    pub(crate) const ALL: [Self; 16] = {
+        use Operator::*;
+        [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr, Eq, Ne, Lt, Le, Gt, Ge]
+    };
+
+    /// The name of the standard trait's method.
+    pub(crate) fn method(self) -> &'static str {
+        let names = [
+            "add", "sub", "mul", "div", "rem", "bitand", "bitor", "bitxor", "shl", "shr", "eq",
+            "ne", "lt", "le", "gt", "ge",
+        ];
+        names[self as usize]
+    }
+
+    pub(crate) fn compares(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge)
+    }
+}
+
 pub enum Expr {
     /// With its type, or with the type that it is cast to, which is what decides its own.
     Literal(Literal, FactId),
     Bool(bool),
     Text(&'static str),
-    Constant(FactId),
+    /// A constant, or a function as a value.
+    Named(At, FactId),
     Variable(VariableId),
 
     Tuple(Children),
     Array(Children),
     Repeat(At, Child, FactId),
-    /// The type, the variant's name if it is an enum, the fields, and the `..rest`.
-    Record(At, FactId, &'static str, &'static [(&'static str, Expr)], Option<Child>),
+    /// The type, the variant, the fields, and the `..rest`.
+    Record(At, FactId, FactId, &'static [(&'static str, Expr)], Option<Child>),
     /// The bounds, and whether the end is included.
     Range(Option<Child>, Option<Child>, bool),
 
-    Field(At, Child, &'static str),
-    Index(At, Child, Child),
-    Deref(At, Child),
+    /// With the type in which rustc found the field.
+    Field(At, Child, &'static str, FactId),
+    /// This and the operators come with their overload.
+    Index(At, Child, Child, FactId),
+    /// With what rustc found behind the reference.
+    Deref(At, Child, FactId),
     /// With whether it is `&mut`.
     Borrow(Child, bool),
 
-    Neg(Child),
-    Not(Child),
-    Binary(At, Operator, Child, Child),
+    Neg(At, Child, Option<FactId>),
+    Not(At, Child, Option<FactId>),
+    Binary(At, Operator, Child, Child, FactId),
     And(Child, Child),
     Or(Child, Child),
     /// An `as`, or a coercion to a declared type.
     Cast(At, Child, FactId),
     /// A reference, with as many levels as rustc's coercion has left it.
     Dereferenced(FactId, Child),
-    /// A value with its type, of which the tracer may know only a part.
-    Completed(FactId, Child),
     Assign(&'static Pattern, Child),
-    /// With which side comes first, where that can matter.
-    Update(At, Operator, Child, Child, Option<FactId>),
+    /// With which side comes first, and the overload.
+    Update(At, Operator, Child, Child, FactId, FactId),
 
     /// Gives the value of the last expression.
     Block(Children),
     /// With the `else`, if the pattern may fail.
     Let(At, &'static Pattern, Child, Option<Child>),
     /// A value whose shared memory the checker's reports should call by this name.
-    Named(&'static str, Child),
+    Shared(&'static str, Child),
     /// A `let` with no value yet.
     Declare(VariableId, FactId),
     If(At, Child, Child, Child),
@@ -112,14 +125,9 @@ pub enum Expr {
     Break(Target, Child),
     Try(At, Child, Target),
 
-    Call(At, FactId, Children),
-    /// A call, which stands only if rustc takes its name for the function that the macro did.
-    IfResolved(At, FactId, Child),
-    /// The name, the user's method if it is one, the result's type where only rustc can know it,
-    /// and the receiver followed by the arguments.
-    Method(At, &'static str, FactId, Option<FactId>, Children),
-    /// A function of the standard library that takes no `self`, and its result's type.
-    Std(At, &'static str, Option<FactId>, Children),
+    Call(At, &'static Call),
+    /// With the method's name. The receiver is the first argument.
+    Method(At, &'static str, &'static Call),
     /// The parameters, the body, the outer variables that it uses, and whether it is `move`.
     Closure(&'static [(Pattern, Option<FactId>)], Child, &'static [VariableId], bool),
     Apply(At, Child, Children),
@@ -127,6 +135,15 @@ pub enum Expr {
     Print(At, &'static Format),
     /// A condition, and what to say if it is false.
     Assert(At, Child, &'static Format),
+}
+
+pub struct Call {
+    pub callee: FactId,
+    pub args: Children,
+    /// The type of the result, where the callee may have no twin to tell it.
+    pub result: Option<FactId>,
+    /// What a standard function would call in its turn: an overload, or a constant of the host's.
+    pub inner: Option<FactId>,
 }
 
 pub struct Arm {
@@ -155,10 +172,10 @@ pub enum Pattern {
     Bind(VariableId, Binding, Option<&'static Pattern>),
     Equal(Bound),
     Range(Option<Bound>, Option<Bound>, bool),
-    /// The variant's name if it is an enum, and the fields.
-    Named(&'static str, &'static [(&'static str, Pattern)]),
+    /// The variant, unless this is assigned to, and the fields.
+    Named(Option<FactId>, &'static [(&'static str, Pattern)]),
     /// A tuple, a slice or a variant: the parts, and which of them is the `..`.
-    Positional(&'static str, &'static [Pattern], Option<usize>),
+    Positional(Option<FactId>, &'static [Pattern], Option<usize>),
     Deref(&'static Pattern),
     Or(&'static [Pattern]),
     /// The left side of an assignment.

@@ -2,7 +2,9 @@
 //!
 //! Operators cannot take a context, so the kernel under construction belongs to the thread.
 
+pub(crate) mod captures;
 pub(crate) mod control;
+pub(crate) mod effects;
 pub(crate) mod memory;
 pub(crate) mod num;
 pub(crate) mod operators;
@@ -15,10 +17,11 @@ use control::Merge;
 use num::Num;
 use place::{Site, Storage};
 use rustc_hash::FxHashMap;
+use std::any::TypeId;
 use std::cell::RefCell;
 use warpsmith_ir::{
-    Builder, Class, Diagnostic, Field, Kernel, Local, Message, MessageData, Op, Reading, Symbol,
-    limits, verify,
+    Builder, Class, Diagnostic, Field, Kernel, Message, MessageData, Op, Reading, Symbol, limits,
+    verify,
 };
 
 /// Control does not get here: the code has jumped, has failed, or has been refused.
@@ -36,8 +39,9 @@ pub(crate) struct State {
     pub storage: FxHashMap<Site, Storage>,
     /// Whether `storage` has grown, so that the kernel must be traced again.
     pub stale: bool,
-    /// For each local that a closure has of its own, the one that it was copied from.
-    pub originals: FxHashMap<Local, Local>,
+    pub copies: captures::Copies,
+    /// The instances of the functions that are being inlined.
+    pub active: Vec<TypeId>,
     pub tables: FxHashMap<(Vec<u8>, u32), Symbol>,
     pub private_bytes: u64,
     pub calls: usize,
@@ -82,7 +86,8 @@ pub(crate) fn trace(name: &str, mut body: impl FnMut()) -> Result<Kernel, Diagno
             merges: Vec::new(),
             storage,
             stale: false,
-            originals: FxHashMap::default(),
+            copies: captures::Copies::default(),
+            active: Vec::new(),
             tables: FxHashMap::default(),
             private_bytes: 0,
             calls: 0,

@@ -11,10 +11,13 @@ use warpsmith_ir::Class;
 
 pub(crate) fn binary(operator: Operator, left: Term, right: Term) -> Flow<Term> {
     use Operator::*;
-    if let Eq | Ne | Lt | Le | Gt | Ge = operator {
+    if operator.compares() {
         return compare(operator, left, right).map(Term::from);
     }
     let (a, b) = (left.num()?, right.num()?);
+    if a.prim != b.prim && !matches!(operator, Shl | Shr) {
+        return unsupported(format_args!("this operator on `{}` and `{}`", left.ty(), right.ty()));
+    }
     let result = match operator {
         Add => a + b,
         Sub => a - b,
@@ -67,7 +70,7 @@ pub(crate) fn compare(operator: Operator, left: Term, right: Term) -> Flow<Num> 
         let what = format!("kernels cannot compare values of type `{}`", a.ty());
         return refuse(
             what,
-            "compare their fields, use `matches!`, or call a method of a `#[device] impl`",
+            "compare their fields, use `matches!`, or write the comparison in a `#[device] impl`",
         );
     }
     match operator {
@@ -98,15 +101,15 @@ fn compares_by_parts(a: &Ty, b: &Ty, ordered: bool) -> bool {
 /// `value.clone()`
 pub(crate) fn cloned(value: Term) -> Flow<Term> {
     let ty = value.ty();
-    if ty.holds(&|ty| ty.record().is_some_and(|record| !record.traits.clone)) {
+    if ty.holds(&|ty| ty.record().is_some_and(|record| !(record.traits.clones_by_copy)())) {
         let what = format!("kernels cannot call the `clone` of `{ty}`");
-        return refuse(what, "derive `Copy`; or copy the value with `*`, or field by field");
+        return refuse(what, "derive `Clone` and `Copy`; or copy the value field by field");
     }
     Ok(value)
 }
 
 /// Structural equality.
-pub(crate) fn equal(a: Place, b: Place) -> Flow<Num> {
+fn equal(a: Place, b: Place) -> Flow<Num> {
     let (a, b) = (a.peeled()?, b.peeled()?);
     let all_equal = |mut parts: std::ops::Range<usize>| {
         parts.try_fold(Num::bool(true), |so_far, index| {

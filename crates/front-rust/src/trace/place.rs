@@ -3,11 +3,12 @@
 //! A variable starts out in the cheapest form. If the trace then needs more of it, an address for
 //! instance, that is noted against its [`Site`] and the kernel is traced again.
 
+use super::captures;
 use super::memory::Memory;
 use super::num::Num;
 use super::term::Term;
-use super::{Flow, check, emit, refuse, unsupported, with};
-use crate::types::Ty;
+use super::{Flow, check, refuse, unsupported, with};
+use crate::types::{Prim, Ty};
 use std::rc::Rc;
 use warpsmith_ir::{Class, Local, Op, Space};
 
@@ -96,6 +97,11 @@ impl Place {
     /// Moves a temporary to where it can be written.
     pub fn writable(self) -> Flow<Self> {
         let is_temporary = match &self {
+            // A write would go to a copy, if the value's address were ever taken.
+            Self::Held(Term::Parts(ty, _), None) if let Some(part) = ty.opaque_part() => {
+                let what = format!("kernels cannot change a value that holds {part}");
+                return refuse(what, "keep that part in a variable of its own");
+            }
             Self::Held(term, None) => term.ty().opaque_part().is_none(),
             Self::Memory(memory) => memory.space == Space::Constant && memory.length.is_none(),
             _ => false,
@@ -114,7 +120,7 @@ impl Place {
         let copy = Self::uninitialised(ty, *site)?;
         copy.write(self.read()?)?;
         let Self::Locals(_, locals, _) = &copy else { return Ok(self) };
-        with(|state| state.originals.extend(locals.iter().copied().zip(originals.iter().copied())));
+        captures::link(locals, originals);
         Ok(copy)
     }
 
@@ -146,11 +152,7 @@ impl Place {
             }
             Self::Locals(_, locals, _) => {
                 for (&local, num) in locals.iter().zip(value.scalars()?) {
-                    let original =
-                        |local: &Local| with(|state| state.originals.get(local).copied());
-                    for local in std::iter::successors(Some(local), original) {
-                        emit(Op::Set(local), &[num]);
-                    }
+                    captures::set(local, num);
                 }
             }
             Self::Memory(memory) => memory.write(&value)?,
@@ -171,6 +173,14 @@ impl Place {
     /// The place behind any references, as fields, indexes and methods see it.
     pub fn peeled(mut self) -> Flow<Self> {
         while let Ty::Ref(_) = self.ty() {
+            self = self.deref()?;
+        }
+        Ok(self)
+    }
+
+    /// The place behind any references beyond the innermost `depth`.
+    pub fn with_references(mut self, depth: usize) -> Flow<Self> {
+        while self.ty().references() > depth {
             self = self.deref()?;
         }
         Ok(self)
@@ -212,13 +222,13 @@ impl Place {
     pub fn index(&self, index: Num) -> Flow<Self> {
         let length = self.len()?;
         let template = "index out of bounds: the index is {} but the length is {}";
-        check(index.lt(length), Class::Bounds, template, &[index, length]);
+        check(as_index(index)?.lt(length), Class::Bounds, template, &[index, length]);
         self.element(index)
     }
 
     /// An element, with no check.
     pub fn element(&self, index: Num) -> Flow<Self> {
-        match (index.bits(), self.ty()) {
+        match (as_index(index)?.bits(), self.ty()) {
             (Some(index), Ty::Array(_, count)) if index < count => self.part(index as usize),
             _ => Ok(Self::Memory(self.memory()?.element(index))),
         }
@@ -249,6 +259,14 @@ impl Place {
                 Ok(Memory::new(&self.ty(), Space::Private, Num::u32(0)))
             }
         }
+    }
+}
+
+/// A signed or narrow number would pass a bounds check and lead elsewhere, so none is taken on trust.
+pub(crate) fn as_index(number: Num) -> Flow<Num> {
+    match number.prim {
+        Prim::U64 => Ok(number),
+        prim => unsupported(format_args!("an index of type `{}`", Ty::Prim(prim))),
     }
 }
 

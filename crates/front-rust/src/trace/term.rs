@@ -2,7 +2,7 @@
 
 use super::memory::Memory;
 use super::num::Num;
-use super::place::Place;
+use super::place::{Place, as_index};
 use super::{Flow, refuse, unsupported, with};
 use crate::data::{Constant, TEXT};
 use crate::library::iterator::Iter;
@@ -78,7 +78,8 @@ impl Term {
         if ty.is_large_array() { Ok(Self::Stored(Memory::holding(parts)?)) } else { Ok(parts) }
     }
 
-    /// The value whose scalars are all zero. It fills the variants that an enum is not in.
+    /// The value whose scalars are all zero. It only fills the variants that an enum is not in, so
+    /// its references are never followed.
     pub fn zero(ty: &Ty) -> Flow<Self> {
         match ty {
             Ty::Prim(prim) => Ok(Num::from_bits(*prim, 0).into()),
@@ -178,6 +179,11 @@ impl Term {
         }
     }
 
+    /// The number, which is to be a position or a count in memory.
+    pub fn index(&self) -> Flow<Num> {
+        as_index(self.num()?)
+    }
+
     pub fn part(&self, index: usize) -> Flow<Self> {
         Place::of(self.clone()).peeled()?.part(index)?.read()
     }
@@ -193,7 +199,8 @@ impl Term {
     /// Applies the coercion that rustc has allowed.
     pub fn coerce(self, to: &Ty) -> Flow<Self> {
         let from = self.ty();
-        let name = |ty: &Ty| ty.record().map_or("", |record| record.name);
+        // A type of the user's becomes another only through a `Deref` of theirs.
+        let is_standard = from.identity().is_none() && to.identity().is_none();
         match (self, to) {
             (term, _) if from == *to => Ok(term),
             _ if from == Ty::Never => Self::zero(to),
@@ -209,7 +216,9 @@ impl Term {
             (Self::Ref(place), _) => place.read()?.coerce(to),
             (term, Ty::Ref(target)) => Ok(Place::of(term.coerce(target)?).into()),
             (Self::Parts(_, parts), _)
-                if parts.len() == to.part_count() && name(&from) == name(to) =>
+                if is_standard
+                    && parts.len() == to.part_count()
+                    && from.std_name() == to.std_name() =>
             {
                 Self::from_parts(to.clone(), parts.to_vec())
             }

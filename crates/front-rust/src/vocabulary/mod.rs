@@ -1,7 +1,7 @@
 //! The words that kernels have beyond Rust's own. Those that make sense for one thread alone work
 //! on the host too, so that a `#[device]` function can be tested there.
 
-use crate::source::probe::{Call, Function, twin};
+use crate::probe::{Call, Function, twin};
 use crate::{Data, Integer, Number};
 use bytemuck::{Pod, bytes_of};
 
@@ -31,9 +31,10 @@ macro_rules! vocabulary {
 
         impl $name {
             #[doc(hidden)]
-            pub fn __device$(<$($generics)*>)?($(_: $type),*)
+            pub fn __twin$(<$($generics)*>)?($(_: $type),*)
                 -> Call<$result, impl Fn() -> Function + Copy> {
-                twin(|| Function::BuiltIn(stringify!($name), <first!($($described,)? $result)>::device_type()))
+                const PATH: &str = concat!(module_path!(), "::", stringify!($name));
+                twin(|| Function::BuiltIn(PATH, <first!($($described,)? $result)>::device_type()))
             }
         }
     )*};
@@ -120,19 +121,7 @@ pub enum unchecked {}
 
 impl unchecked {
     #[doc(hidden)]
-    pub fn __device<R>(_: impl FnOnce() -> R) -> Call<R, impl Fn() -> Function + Copy> {
-        twin(|| Function::BuiltIn("unchecked", <()>::device_type()))
-    }
-}
-
-/// Lets kernels call `std::mem::swap` by its bare name.
-#[doc(hidden)]
-#[allow(non_camel_case_types)]
-pub enum swap {}
-
-impl swap {
-    #[doc(hidden)]
-    pub fn __device<T>(_: &mut T, _: &mut T) -> Call<(), impl Fn() -> Function + Copy> {
-        twin(|| Function::BuiltIn("swap", <()>::device_type()))
+    pub fn __twin<R>(_: impl FnOnce() -> R) -> Call<R, impl Fn() -> Function + Copy> {
+        twin(|| Function::BuiltIn(concat!(module_path!(), "::unchecked"), <()>::device_type()))
     }
 }

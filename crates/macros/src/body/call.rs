@@ -1,87 +1,35 @@
-//! Calls. Spelling decides whether one goes to the tracer's library or to a function's twin.
+//! Calls of functions and closures, and the arguments of any call.
 
-use super::expression::{borrowed, node, start};
+use super::expression::{node, start};
 use super::{Body, Role, Tree, optional, replace, unit};
 use crate::names::{self, generated_at, is_capitalised, is_listed, private};
-use proc_macro2::{Span, TokenStream};
+use crate::standard::{self, traits};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::{Expr, ExprCall, ExprPath, Token, parse_quote_spanned};
 
-enum Callee {
-    Variant,
-    /// It takes no arguments, so the host can call it.
-    Constant,
-    /// With whether it is a free function, whose name may be the user's.
-    Std {
-        free: bool,
-    },
-    Associated,
-    Free,
-    Refused(String),
-}
-
-const RECURSION: &str =
+pub(super) const RECURSION: &str =
     "kernels cannot recurse; write a loop, with an array for a stack if need be";
 
+/// Variables that take the types of a call's arguments, for a second call to be made alike.
+pub(super) fn alike(count: usize, span: Span) -> Vec<Ident> {
+    (0..count).map(|index| format_ident!("__alike{index}", span = generated_at(span))).collect()
+}
+
+pub(super) fn call_tree(
+    callee: usize,
+    args: &[Tree],
+    result: Option<usize>,
+    inner: Option<usize>,
+) -> Tree {
+    let (result, inner) = (optional(result), optional(inner));
+    quote!(&Call { callee: #callee, args: &[#(#args),*], result: #result, inner: #inner })
+}
+
 impl Body {
-    fn is_own_name(&self, name: &str) -> bool {
+    pub(super) fn is_own_name(&self, name: &str) -> bool {
         self.name.as_ref().is_some_and(|own| names::text(own) == name)
-    }
-
-    /// The tracer would take a user's safe method of such a name for the one that checks nothing.
-    fn unsafe_name(&self, name: &str) -> Option<String> {
-        let is_unchecked = is_listed("get_unchecked get_unchecked_mut unwrap_unchecked", name);
-        (is_unchecked && !self.is_unsafe).then(|| {
-            format!("in a kernel `{name}` needs `unsafe`; give a safe method of yours another name")
-        })
-    }
-
-    fn classify(&self, path: &ExprPath, arity: usize) -> Callee {
-        let segments: Vec<_> =
-            path.path.segments.iter().map(|segment| names::text(&segment.ident)).collect();
-        let name = segments.last().map_or("", String::as_str);
-        let owner = match &path.qself {
-            Some(qself) => {
-                let ty = &qself.ty;
-                quote!(#ty).to_string()
-            }
-            None => segments.iter().rev().nth(1).cloned().unwrap_or_default(),
-        };
-        let is_built_in = names::is_primitive(&owner)
-            || owner.starts_with(['[', '&', '('])
-            || is_listed("Option Result Ord Iterator Into TryInto Number Integer Float", &owner)
-            || self.type_params.iter().any(|param| *param == owner);
-        let is_type = is_built_in || is_capitalised(&owner);
-        let in_std = is_listed("std core", &segments[0]) && segments.len() > 1;
-        let in_module = in_std || is_listed("mem cmp array iter hint", &owner);
-        match name {
-            _ if self.is_own_name(name)
-                && owner == if self.role == Role::Method { "Self" } else { "" } =>
-            {
-                Callee::Refused(RECURSION.into())
-            }
-            _ if is_type && let Some(message) = self.unsafe_name(name) => Callee::Refused(message),
-            "Some" | "Ok" | "Err" => Callee::Variant,
-            _ if is_type && is_capitalised(name) => Callee::Variant,
-            "default" | "max_value" | "min_value" if is_type && arity == 0 => Callee::Constant,
-            "size_of" | "align_of" if arity == 0 => Callee::Constant,
-            "from" | "try_from" if is_type => Callee::Std { free: false },
-            "drop" if owner.is_empty() => Callee::Std { free: true },
-            _ if in_module
-                && is_listed("swap replace take min max from_fn zip black_box drop", name) =>
-            {
-                Callee::Std { free: true }
-            }
-            _ if is_built_in && (names::is_std_method(name) || is_listed(CONVERSIONS, name)) => {
-                Callee::Std { free: false }
-            }
-            _ if is_built_in || in_std => Callee::Refused(format!(
-                "kernels cannot call `{owner}::{name}`; write a `#[device]` function, or compute it in a `const`"
-            )),
-            _ if is_type => Callee::Associated,
-            _ => Callee::Free,
-        }
     }
 
     pub(super) fn call(&mut self, expr: &mut Expr) -> Tree {
@@ -92,157 +40,137 @@ impl Body {
         let span = start(func);
         let at = self.at(span);
         let path = match &mut **func {
-            Expr::Path(path)
-                if path.path.get_ident().is_none_or(|name| self.lookup(name).is_none()) =>
-            {
-                path
-            }
+            Expr::Path(path) if !self.is_variable(path) => path.clone(),
             closure => {
                 let closure = self.child(closure);
                 let args: Vec<_> = args.iter_mut().map(|arg| self.coerced(arg)).collect();
                 return node("Apply", [at, closure, quote!(&[#(#args),*])]);
             }
         };
-        let callee = self.classify(path, args.len());
-        let Some(last) = path.path.segments.last_mut() else { return unit() };
-        let mut name = names::text(&last.ident);
-        let mut resolved = None;
-        let twin = match callee {
-            Callee::Refused(message) => return self.refuse(span, message),
-            Callee::Constant => return self.constant(expr),
-            Callee::Variant => {
-                let numbered = args.iter_mut().enumerate().map(|(index, arg)| {
-                    let (name, value) = (index.to_string(), self.expr(arg));
-                    quote!((#name, #value))
-                });
-                let fields = quote!(&[#(#numbered),*]);
-                let ty = self.type_of(span, expr);
-                return quote!(E::Record(#at, #ty, #name, #fields, None));
-            }
-            Callee::Std { free } => {
-                let written = free.then(|| self.probe(span, quote!(is_std())));
-                if let Some((probe, _)) = &written {
-                    replace(func, quote_spanned!(probe.span()=> #probe.value(#func)));
-                }
-                if name == "take" && args.len() == 1 {
-                    let support = private(span);
-                    name = "replace".into();
-                    replace(func, quote!(#support::as_replace(#func)));
-                    args.push(parse_quote_spanned!(span=> ::core::default::Default::default()));
-                }
-                self.close_over(&name, args);
-                let args: Vec<_> = args.iter_mut().map(|arg| self.coerced_if_borrow(arg)).collect();
-                let args = quote!(&[#(#args),*]);
-                let result =
-                    optional(names::has_inferred_result(&name).then(|| self.type_of(span, expr)));
-                let call = quote!(E::Std(#at, #name, #result, #args));
-                return if_resolved(&at, written.map(|(_, fact)| fact), call);
-            }
-            Callee::Associated => {
-                last.ident = names::method_twin(&last.ident);
-                quote!(#path)
-            }
-            Callee::Free => {
-                let generics = std::mem::take(&mut last.arguments);
-                let support = private(span);
-                let twin = quote_spanned!(span=> #support::a_function_that_kernels_call_needs_the_device_attribute!(#path::__device #generics));
-                if is_capitalised(&name) {
-                    twin
-                } else {
-                    let (twin, fact) = self.paired(span, quote!(#path #generics), twin, args.len());
-                    resolved = Some(fact);
-                    twin
-                }
-            }
+        let spelling = self.spelling(&path);
+        let (name, may_be_standard) = (&spelling.name, spelling.may_be_standard());
+        let is_constructor = is_capitalised(name);
+        let calls_itself = match self.home.role {
+            Role::Function => path.path.segments.len() == 1,
+            Role::Inherent => path.path.segments[0].ident == "Self",
+            _ => false,
         };
-        let trees = self.exprs(&mut *args);
-        let (probe, fact) = self.probe(span, quote!(callee()));
-        let witness = quote_spanned!(probe.span()=> #probe.call(#twin(#args)));
-        replace(expr, witness);
-        if_resolved(&at, resolved, quote!(E::Call(#at, #fact, #trees)))
-    }
-
-    /// A witness of `twin`, and the fact of whether it belongs to `function`. A plain function
-    /// shadows only the value of an imported name, and leaves the type, so the twin, in sight.
-    fn paired(
-        &mut self,
-        span: Span,
-        function: TokenStream,
-        twin: TokenStream,
-        arity: usize,
-    ) -> (TokenStream, usize) {
-        let ((probe, fact), support) = (self.probe(span, quote!(is_pair())), private(span));
-        let args: Vec<_> = (0..arity).map(|index| format_ident!("__same{index}")).collect();
-        // Calling both alike gives the function the generics that rustc infers for the twin.
-        let witness = quote_spanned!(probe.span()=> ({
-            let (__function, __twin) = #probe.value((#function, #twin));
-            if false {
-                #(let #args = #support::any();)*
-                [#support::Probe::NEW.call(__twin(#(#args),*)), __function(#(#args),*)];
-            }
-            __twin
-        }));
-        (witness, fact)
-    }
-
-    pub(super) fn method_call(&mut self, expr: &mut Expr) -> Tree {
-        let Expr::MethodCall(call) = expr else { return unit() };
-        let (name, span) = (names::text(&call.method), call.method.span());
-        let (at, hash, support) = (self.at(span), names::hash(&name), private(span));
-        let on_self = matches!(&*call.receiver, Expr::Path(path) if path.path.is_ident("self"));
-        if on_self && self.is_own_name(&name) {
+        if calls_itself && self.is_own_name(name) {
             return self.refuse(span, RECURSION);
         }
-        if let Some(message) = self.unsafe_name(&name) {
-            return self.refuse(span, message);
-        }
-        self.close_over(&name, &mut call.args);
-        let (mut operands, arity) = (vec![self.expr(&mut call.receiver)], call.args.len());
-        operands.extend(call.args.iter_mut().map(|arg| self.coerced_if_borrow(arg)));
-        let (borrowed, receiver) = (borrowed(&call.receiver, span), &mut *call.receiver);
-        let (callee, result) = if names::is_std_method(&name) {
-            let (probe, callee) = self.probe(span, quote!(method::<#hash>()));
-            replace(receiver, quote_spanned!(probe.span()=> (*#probe.place(#borrowed))));
-            (callee, names::has_inferred_result(&name).then(|| self.type_of(span, expr)))
-        } else {
-            let (probe, callee) = self.probe(span, quote!(callee()));
-            replace(
-                receiver,
-                quote_spanned!(probe.span()=> (*#support::user_method::<#hash, _>(#borrowed))),
+        if spelling.is_in_std && !may_be_standard && !is_constructor {
+            let instead = "write a `#[device]` function, or compute it in a `const`";
+            return self.refuse(
+                span,
+                format!("kernels cannot call `{}::{name}`; {instead}", spelling.owner),
             );
-            call.method = names::method_twin(&call.method);
-            replace(expr, quote_spanned!(probe.span()=> #probe.call(#expr)));
-            (callee, None)
+        }
+
+        let (alike, support) = (alike(args.len(), span), private(span));
+        let twin = self.twin_of(&path, Some(&alike)).unwrap_or_else(|| quote!(#support::no_twin()));
+        let (probe, callee) = self.probe(span, quote!(callee()));
+        let result = (may_be_standard || is_constructor)
+            .then(|| self.ask(&probe, quote!(result().ty_of_data())));
+        let (inner, ties) = match may_be_standard {
+            true => self.inner_call(name, &probe, &alike),
+            false => (None, quote!()),
         };
-        let result = optional(result);
-        let tree = quote!(E::Method(#at, #name, #callee, #result, &[#(#operands),*]));
-        if !names::may_lack_payload(&name, arity) {
-            return tree;
-        }
-        let fact = self.ask_of(span, quote!(ty_of_data()), expr);
-        quote!(E::Completed(#fact, &#tree))
+        let trees = self.arguments(name, args);
+        let function = quote_spanned! {probe.span()=>
+            #probe.function(#path, if false {
+                #(let #alike;)*
+                let __result = #probe.again()(#(#alike),*);
+                #ties
+                #probe.tie(__result, #twin);
+            })
+        };
+        replace(func, function);
+        node("Call", [at, call_tree(callee, &trees, result, inner)])
     }
 
-    /// Turns `.fold(0.0, f32::max)` into `.fold(0.0, |a, b| f32::max(a, b))`.
-    fn close_over(&self, method: &str, args: &mut Punctuated<Expr, Token![,]>) {
-        if let (Some(arity), Some(arg)) = (names::closure_arity(method), args.last_mut())
-            && let Expr::Path(function) = &*arg
-            && let Some(last) = function.path.segments.last()
-            && (!is_capitalised(&names::text(&last.ident)) || last.ident == "Some")
-            && function
-                .path
-                .get_ident()
-                .is_none_or(|name| name != "self" && self.lookup(name).is_none())
-        {
-            let params: Vec<_> = (0..arity).map(|index| format_ident!("__item{index}")).collect();
-            *arg = parse_quote_spanned!(generated_at(last.ident.span())=> |#(#params),*| #function(#(#params),*));
+    /// The fact of what a standard function of this name calls in its turn, and the witness of it.
+    fn inner_call(
+        &mut self,
+        name: &str,
+        call: &Ident,
+        args: &[Ident],
+    ) -> (Option<usize>, TokenStream) {
+        let question = match (name, args) {
+            ("default", []) | ("take", [_]) => quote!(result().default_value()),
+            ("size_of" | "align_of" | "max_value" | "min_value", []) => {
+                quote!(on_host().evaluated())
+            }
+            _ => {
+                let operands: Vec<_> = args.iter().map(|arg| quote!(&#arg)).collect();
+                return self.overloaded_call(name, call, &operands);
+            }
+        };
+        (Some(self.ask(call, question)), quote!())
+    }
+
+    /// The same for a standard trait's method, given references to its arguments.
+    pub(super) fn overloaded_call(
+        &mut self,
+        name: &str,
+        call: &Ident,
+        args: &[TokenStream],
+    ) -> (Option<usize>, TokenStream) {
+        let Some(known) = traits::with_method(name).filter(|known| known.arity() == args.len())
+        else {
+            return (None, quote!());
+        };
+        let (result, last) = (quote!(&__result), &args[args.len() - 1]);
+        let (left, right) = match name {
+            "from" => (&result, last),
+            "into" => (last, &result),
+            _ => (&args[0], last),
+        };
+        let (probe, fact) = self.operation(call.span(), known.name, Some(call));
+        (Some(fact), quote!(#probe.left(#left); #probe.right(#right);))
+    }
+
+    /// `callee` is the name of the function that takes them.
+    pub(super) fn arguments(
+        &mut self,
+        callee: &str,
+        args: &mut Punctuated<Expr, Token![,]>,
+    ) -> Vec<Tree> {
+        if let (Some(arity), Some(last)) = (standard::closure_arity(callee), args.last_mut()) {
+            self.close_over(last, arity);
+        }
+        args.iter_mut().map(|arg| self.argument(arg)).collect()
+    }
+
+    /// An expression that may be a function's name.
+    pub(super) fn argument(&mut self, arg: &mut Expr) -> Tree {
+        match arg {
+            Expr::Group(group) => self.argument(&mut group.expr),
+            Expr::Path(path) => {
+                // The witness of these needs the types of their arguments, which only a call has.
+                let spelling = self.spelling(path);
+                let arity = match &*spelling.name {
+                    "default" | "size_of" | "align_of" | "max_value" | "min_value" => Some(0),
+                    name => traits::with_method(name).map(traits::Trait::arity),
+                };
+                match arity.filter(|_| spelling.may_be_standard()) {
+                    Some(arity) if self.close_over(arg, arity) => self.expr(arg),
+                    _ => self.path_value(arg, true),
+                }
+            }
+            _ => self.coerced_if_borrow(arg),
         }
     }
-}
 
-fn if_resolved(at: &Tree, fact: Option<usize>, call: Tree) -> Tree {
-    fact.map_or_else(|| call.clone(), |fact| quote!(E::IfResolved(#at, #fact, &#call)))
+    /// Turns `f32::max` into `|a, b| f32::max(a, b)`, and tells whether it did.
+    fn close_over(&self, arg: &mut Expr, arity: usize) -> bool {
+        let Expr::Path(function @ ExprPath { path, .. }) = &*arg else { return false };
+        let name = names::last_name(path);
+        if self.is_variable(function) || is_capitalised(&name) && !is_listed("Some Ok Err", &name) {
+            return false;
+        }
+        let span = generated_at(start(arg));
+        let params: Vec<_> = (0..arity).map(|index| format_ident!("__item{index}")).collect();
+        *arg = parse_quote_spanned!(span=> |#(#params),*| #function(#(#params),*));
+        true
+    }
 }
-
-const CONVERSIONS: &str =
-    "from_bits from_f32 from_f64 from_le from_be from_le_bytes from_be_bytes from_ne_bytes";

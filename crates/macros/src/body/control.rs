@@ -1,8 +1,9 @@
 //! Blocks, branches, loops and closures. Every jump becomes a `Break` out of something.
 
 use super::expression::node;
+use super::variables::hygiene;
 use super::{Body, Tree, may_coerce, optional, replace, unit};
-use crate::names::{generated_at, mentions, private};
+use crate::names::{self, generated_at, mentions, private};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -97,10 +98,21 @@ impl Body {
             }
             None => exit.kind == kind,
         };
-        self.exits.iter_mut().rev().find(fits).map_or(0, |exit| {
-            exit.used = true;
-            exit.target
-        })
+        let mut fitting = self.exits.iter_mut().rev().filter(fits);
+        let Some(exit) = fitting.next() else { return 0 };
+        exit.used = true;
+        let target = exit.target;
+        let written = |label: Option<&Lifetime>| label.and_then(|label| hygiene(&label.ident));
+        if label.is_some()
+            && written(exit.label.as_ref()) != written(label)
+            && fitting.next().is_some()
+        {
+            self.refuse(
+                label.span(),
+                "a macro has put two labels of this name here; rename one of them",
+            );
+        }
+        target
     }
 
     fn jump(
@@ -119,12 +131,6 @@ impl Body {
             Expr::Block(block) => self.labelled(ExitKind::Block, block.label.as_ref(), |body| {
                 body.block(&mut block.block)
             }),
-            Expr::Unsafe(block) => {
-                let outer = std::mem::replace(&mut self.is_unsafe, true);
-                let tree = self.block(&mut block.block);
-                self.is_unsafe = outer;
-                tree
-            }
             Expr::If(branch) => self.if_expression(branch),
             Expr::Match(choice) => self.match_expression(choice),
             Expr::Loop(forever) => self.loop_expression(
@@ -143,9 +149,12 @@ impl Body {
                 let (at, items, label) =
                     (self.at(each.for_token.span), self.expr(&mut each.expr), each.label.as_ref());
                 let (_, _, tree) = self.with_exit(ExitKind::Loop, label, |body, target| {
-                    let pattern = body.pattern(&mut each.pat, false);
+                    let (pattern, binding) = body.rebound(&mut each.pat, 0);
                     let turn =
                         body.labelled(ExitKind::Turn, label, |body| body.block(&mut each.body));
+                    let block = &each.body;
+                    each.body.stmts =
+                        vec![Stmt::Expr(Expr::Verbatim(quote!(#binding #block)), None)];
                     quote!(E::For(#at, #target, &#pattern, &#items, &#turn))
                 });
                 tree
@@ -185,8 +194,11 @@ impl Body {
                 _ => false,
             };
             let (depth, first_use) = (body.scope.len(), body.uses.len());
-            let mut steps: Vec<_> =
-                block.stmts.iter_mut().filter_map(|stmt| body.statement(stmt)).collect();
+            let (mut cast, count, mut steps) = (body.cast.take(), block.stmts.len(), Vec::new());
+            for (index, stmt) in block.stmts.iter_mut().enumerate() {
+                body.cast = cast.take_if(|_| index + 1 == count);
+                steps.extend(body.statement(stmt));
+            }
             steps.extend((!has_value).then(unit));
             body.refuse_hiding_items(block, depth, first_use);
             quote!(E::Block(&[#(#steps),*]))
@@ -207,11 +219,7 @@ impl Body {
                 Some(tree)
             }
             Stmt::Item(Item::Fn(function)) => {
-                if !function
-                    .attrs
-                    .iter()
-                    .any(|attribute| mentions(attribute.path(), &|word| word == "device"))
-                {
+                if !function.attrs.iter().any(|it| names::last_name(it.path()) == "device") {
                     function.attrs.push(parse_quote!(#[::warpsmith::device]));
                 }
                 None
@@ -225,7 +233,13 @@ impl Body {
         let at = self.at(local.let_token.span);
         let Some(init) = &mut local.init else {
             let depth = self.scope.len();
-            self.pattern(&mut local.pat, false);
+            let (_, witness) = self.pattern(&mut local.pat, false);
+            if !witness.is_empty() {
+                self.refuse(
+                    local.pat.span(),
+                    "kernels cannot declare with this pattern; use plain names",
+                );
+            }
             let declared = self.scope[depth..].to_vec();
             let declare = |(name, variable): (syn::Ident, usize)| {
                 let (probe, ty) = self.probe(name.span(), quote!(ty()));
@@ -239,7 +253,7 @@ impl Body {
         let mut value = self.expr(&mut init.expr);
         if let (true, Pat::Ident(binding)) = (is_shared, &local.pat) {
             let name = binding.ident.to_string();
-            value = quote!(E::Named(#name, &#value));
+            value = quote!(E::Shared(#name, &#value));
         }
         if let Pat::Type(typed) = &local.pat
             && may_coerce(&typed.ty)
@@ -251,18 +265,10 @@ impl Body {
             value = quote!(E::Cast(#at, &#value, #ty));
         }
         let otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.child(otherwise));
-        let pattern = self.pattern(&mut local.pat, otherwise.is_some());
-        self.flush_pending(&mut init.expr);
+        let (pattern, witness) = self.pattern(&mut local.pat, otherwise.is_some());
+        Self::witness_patterns(&mut init.expr, witness);
         let otherwise = optional(otherwise);
         (quote!(E::Let(#at, &#pattern, &#value, #otherwise)), quote!())
-    }
-
-    /// Puts the witnesses of a pattern's constants before the value that it is matched with.
-    fn flush_pending(&mut self, scrutinee: &mut Expr) {
-        let pending = std::mem::take(&mut self.pending);
-        if !pending.is_empty() {
-            replace(scrutinee, quote!((*{ #(#pending;)* &(#scrutinee) })));
-        }
     }
 
     /// Steps that break to `target` unless the condition holds, and bind the names of its `let`s.
@@ -283,15 +289,16 @@ impl Body {
             }
             _ => {
                 let condition = self.expr(condition);
-                quote!(E::If(#at, &E::Not(&#condition), &#fail, &E::Tuple(&[])))
+                quote!(E::If(#at, &E::Not(#at, &#condition, None), &#fail, &E::Tuple(&[])))
             }
         }
     }
 
     fn refutable(&mut self, binding: &mut ExprLet) -> (Tree, Tree) {
-        let trees = (self.expr(&mut binding.expr), self.pattern(&mut binding.pat, true));
-        self.flush_pending(&mut binding.expr);
-        trees
+        let value = self.expr(&mut binding.expr);
+        let (pattern, witness) = self.pattern(&mut binding.pat, true);
+        Self::witness_patterns(&mut binding.expr, witness);
+        (value, pattern)
     }
 
     /// Leaves `done` with the value of `then` if the condition holds, and otherwise goes on.
@@ -311,7 +318,8 @@ impl Body {
 
     fn if_expression(&mut self, branch: &mut ExprIf) -> Tree {
         let at = self.at(branch.if_token.span);
-        let otherwise = branch.else_branch.as_mut().map_or_else(unit, |(_, expr)| self.expr(expr));
+        let otherwise =
+            branch.else_branch.as_mut().map_or_else(unit, |(_, expr)| self.control(expr));
         let mut then = |body: &mut Self| body.block(&mut branch.then_branch);
         match &mut *branch.cond {
             Expr::Let(binding) => {
@@ -336,20 +344,19 @@ impl Body {
 
     fn match_expression(&mut self, choice: &mut ExprMatch) -> Tree {
         let (at, scrutinee) = (self.at(choice.match_token.span), self.expr(&mut choice.expr));
-        let (mut arms, mut pending) = (Vec::new(), Vec::new());
+        let (mut arms, mut witnesses) = (Vec::new(), quote!());
         for arm in &mut choice.arms {
             arm.comma.get_or_insert_default();
             arms.push(self.scoped(|body| {
                 let depth = body.scope.len();
-                let pattern = body.pattern(&mut arm.pat, true);
-                pending.append(&mut body.pending);
+                let (pattern, witness) = body.pattern(&mut arm.pat, true);
+                witnesses.extend(witness);
                 let guard = arm.guard.as_mut().map(|(_, guard)| body.guard(guard, &arm.pat, depth));
                 let (guard, value) = (optional(guard), body.expr(&mut arm.body));
                 quote!(Arm { pattern: #pattern, guard: #guard, body: #value })
             }));
         }
-        self.pending = pending;
-        self.flush_pending(&mut choice.expr);
+        Self::witness_patterns(&mut choice.expr, witnesses);
         quote!(E::Match(#at, &#scrutinee, &[#(#arms),*]))
     }
 
@@ -393,8 +400,14 @@ impl Body {
     }
 
     pub(super) fn closure(&mut self, closure: &mut ExprClosure) -> Tree {
+        if closure.asyncness.is_some()
+            || closure.constness.is_some()
+            || closure.movability.is_some()
+        {
+            return self.refuse(closure.span(), "kernels have only plain closures");
+        }
         let (first_variable, first_use) = (self.variable_count, self.uses.len());
-        let (mut params, mut witnesses) = (Vec::new(), Vec::new());
+        let (mut params, mut witnesses, mut bindings) = (Vec::new(), Vec::new(), quote!());
         let mut declared = |body: &mut Self, ty: &Type| {
             (may_coerce(ty) && !mentions(ty, &|word| word == "_")).then(|| {
                 let ((probe, fact), support) =
@@ -404,10 +417,11 @@ impl Body {
             })
         };
         let mut tree = self.returning(true, |body| {
-            for input in &mut closure.inputs {
+            for (index, input) in closure.inputs.iter_mut().enumerate() {
                 let ty =
                     if let Pat::Type(typed) = input { declared(body, &typed.ty) } else { None };
-                let (pattern, ty) = (body.pattern(input, false), optional(ty));
+                let ((pattern, binding), ty) = (body.rebound(input, index), optional(ty));
+                bindings.extend(binding);
                 params.push(quote!((#pattern, #ty)));
             }
             body.coerced_if_borrow(&mut closure.body)
@@ -420,7 +434,7 @@ impl Body {
         // A closure is borrow-checked on its own, so its witness must be out of reach too.
         let value = &closure.body;
         *closure.body = Expr::Verbatim(
-            quote_spanned!(generated_at(closure.or1_token.span)=> { loop {} #(#witnesses)* (#value) }),
+            quote_spanned!(generated_at(closure.or1_token.span)=> { loop {} #(#witnesses)* #bindings (#value) }),
         );
 
         let mut captures = self.uses[first_use..].to_vec();

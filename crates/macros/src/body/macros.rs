@@ -1,13 +1,14 @@
 //! The standard library's macros, and their format strings.
 
-use super::expression::last_name;
-use super::{Body, Tree, optional, unit};
-use crate::names::is_listed;
+use super::{Body, Parenthesise, Tree, optional, unit};
+use crate::names::{generated_at, is_listed, last_name, private};
 use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprLit, Lit, LitStr, Macro, Token, parse_quote};
 
 /// A message under construction.
@@ -36,28 +37,49 @@ impl Format {
 impl Body {
     /// The tree of a macro call, and its witness.
     pub(super) fn macro_call(&mut self, call: &Macro) -> (Tree, TokenStream) {
-        self.try_macro_call(call).unwrap_or_else(|error| {
-            self.errors.push(error);
-            (unit(), quote!(()))
-        })
+        // rustc expands these itself, so it does not matter whose they are.
+        if is_listed("cfg line column include_bytes offset_of", &last_name(&call.path)) {
+            let (witness, tree) = self.named(call, None);
+            return (tree, witness);
+        }
+        match self.try_macro_call(call) {
+            Ok((tree, witness)) => {
+                let voucher = is_standard(call);
+                (tree, quote!({ #voucher #witness }))
+            }
+            Err(error) => {
+                self.errors.push(error);
+                (unit(), quote!(()))
+            }
+        }
+    }
+
+    /// Does to a macro's argument what was done to the rest of the body before the walk.
+    fn admit(&mut self, arg: &mut Expr) {
+        self.visit_expr(arg);
+        Parenthesise.visit_expr_mut(arg);
+    }
+
+    fn macro_args(&mut self, call: &Macro) -> syn::Result<Vec<Expr>> {
+        let parsed = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+        let mut args = Vec::from_iter(parsed);
+        args.iter_mut().for_each(|arg| self.admit(arg));
+        Ok(args)
     }
 
     fn try_macro_call(&mut self, call: &Macro) -> syn::Result<(Tree, TokenStream)> {
         let (name, at) = (last_name(&call.path), self.at(call.path.span()));
-        let args = || {
-            call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
-                .map(Vec::from_iter)
-        };
         let mut format = Format::default();
         match &*name {
             "print" | "println" => {
-                self.format(&mut format, &mut args()?)?;
+                let mut args = self.macro_args(call)?;
+                self.format(&mut format, &mut args)?;
                 format.text(if name == "println" { "\n" } else { "" });
                 let (format, witness) = format.finish();
                 Ok((quote!(E::Print(#at, #format)), quote!({ #witness })))
             }
             "panic" | "unreachable" | "todo" | "unimplemented" => {
-                let mut args = args()?;
+                let mut args = self.macro_args(call)?;
                 format.text(match &*name {
                     "panic" if args.is_empty() => "explicit panic",
                     "panic" => "",
@@ -70,7 +92,8 @@ impl Body {
                 Ok((quote!(E::Assert(#at, &E::Bool(false), #format)), quote!({ #witness loop {} })))
             }
             _ if is_listed("assert assert_eq assert_ne", name.trim_start_matches("debug_")) => {
-                let (tree, witness) = self.assertion(&name, &at, &mut args()?, call)?;
+                let mut args = self.macro_args(call)?;
+                let (tree, witness) = self.assertion(&name, &at, &mut args, call)?;
                 // A kernel means what a release build does, but the operands still steer inference.
                 Ok((if name.starts_with("debug_") { unit() } else { tree }, witness))
             }
@@ -88,11 +111,8 @@ impl Body {
                         .map(|_| (value, quote!(#pattern #(if #guard)*)))
                 })?;
                 let mut choice = parse_quote!(match (#value) { #arm => true, _ => false });
+                self.admit(&mut choice);
                 Ok((self.expr(&mut choice), quote!(#choice)))
-            }
-            _ if is_listed("cfg line column include_bytes offset_of", &name) => {
-                let (witness, fact) = self.on_host(call);
-                Ok((quote!(E::Constant(#fact)), witness))
             }
             _ => {
                 let instead = match &*name {
@@ -148,9 +168,11 @@ impl Body {
             format.pieces.push(quote!(Piece::IfScalar(#before, #index)));
         }
         let (format, witness) = format.finish();
+        let (probe, overload) = self.operation(call.path.span(), "PartialEq", None);
+        Self::note_operands(&probe, left, right);
         let tree = quote!(E::Block(&[
             #(E::Let(#at, &P::Bind(#variables, Binding::Plain, None), &E::Borrow(&#trees, false), None),)*
-            E::Assert(#at, &E::Binary(#at, Operator::#operator, #(&E::Variable(#variables)),*),
+            E::Assert(#at, &E::Binary(#at, Operator::#operator, #(&E::Variable(#variables),)* #overload),
                 #format),
         ]));
         Ok((tree, quote!({ let _ = (#left) == (#right); #witness })))
@@ -212,6 +234,27 @@ impl Body {
     fn format_arg(&mut self, format: &mut Format, mut value: Expr) {
         format.args.push(self.expr(&mut value));
         format.witnesses.push(value);
+    }
+}
+
+/// A statement that compiles only if the macro's path means the standard one. rustc calls a name
+/// ambiguous if a glob brings one macro and an outer scope has another.
+fn is_standard(call: &Macro) -> TokenStream {
+    let Macro { path, .. } = call;
+    let (span, support) = (generated_at(path.span()), private(path.span()));
+    let name = path.segments.last().map(|segment| &segment.ident);
+    let args = match last_name(path).trim_start_matches("debug_") {
+        "assert" => quote!(true),
+        "assert_eq" | "assert_ne" | "matches" => quote!((), ()),
+        "print" => quote!(""),
+        _ => quote!(),
+    };
+    let import = path.get_ident().is_none().then(|| quote_spanned!(span=> use #path;));
+    quote_spanned! {span=>
+        if false {
+            #import
+            { use #support::the_only_macros_that_kernels_know::*; #name!(#args); }
+        }
     }
 }
 

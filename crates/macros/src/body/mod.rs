@@ -5,17 +5,27 @@ mod call;
 mod coercion;
 mod control;
 mod expression;
-mod items;
 mod macros;
+mod method;
+mod operator;
+mod path;
 mod pattern;
+mod stand_ins;
+mod variables;
 
+use crate::attributes;
+use crate::bounds::bounded;
 use crate::names::{self, generated_at, mentions, private};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
+use std::collections::BTreeSet;
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, FnArg, Generics, ReturnType, Signature, Type, parse_quote};
+use syn::{
+    Attribute, Block, Expr, FnArg, GenericParam, Generics, ItemImpl, ReturnType, Signature, Type,
+    WherePredicate, parse_quote,
+};
 
 /// An expression of the runtime's syntax types.
 type Tree = TokenStream;
@@ -24,11 +34,9 @@ type Tree = TokenStream;
 struct Body {
     /// The function's name, which stands in for any place in another file.
     name: Option<Ident>,
-    role: Role,
-    /// Whether the walk is in an `unsafe` block or function.
-    is_unsafe: bool,
-    type_params: Vec<Ident>,
-    probes: Vec<Ident>,
+    home: Home,
+    /// The `let` of each probe.
+    probes: Vec<TokenStream>,
     facts: Vec<TokenStream>,
     /// The variables in scope, innermost last.
     scope: Vec<(Ident, usize)>,
@@ -37,8 +45,15 @@ struct Body {
     uses: Vec<usize>,
     exits: Vec<control::Exit>,
     target_count: usize,
-    /// The witnesses of the constants in a pattern, which has no room for them.
-    pending: Vec<TokenStream>,
+    /// For the next expression, which ends in a bare number: the fact of the type that it is cast
+    /// to. A probe on the way would hide that type from the number.
+    cast: Option<usize>,
+    stand_ins: Vec<stand_ins::StandIn>,
+    rivals: Vec<Ident>,
+    /// Statements that compile only if the variables' names were read rightly.
+    vouchers: TokenStream,
+    /// The functions whose calls explain a missing `#[device]` already.
+    explained: BTreeSet<String>,
     errors: Vec<syn::Error>,
 }
 
@@ -47,7 +62,53 @@ pub enum Role {
     #[default]
     Kernel,
     Function,
-    Method,
+    Inherent,
+    OfTrait,
+}
+
+/// Where a function stands.
+#[derive(Clone, Default)]
+pub struct Home {
+    pub role: Role,
+    /// Those of its `impl` or its trait, and the ones among them that are closures.
+    pub generics: Generics,
+    pub closures: Vec<Ident>,
+    pub self_type: Option<Type>,
+    /// What goes before its name to make a path to it.
+    pub qualifier: TokenStream,
+    /// What its twin demands beyond its own bounds.
+    pub predicates: Vec<WherePredicate>,
+    /// An expression for whether an inherent method may hide it.
+    pub may_be_hidden: TokenStream,
+}
+
+impl Home {
+    pub fn new(role: Role, generics: &Generics, qualifier: TokenStream) -> Self {
+        let (closures, generics) = bounded(generics);
+        Self {
+            role,
+            generics,
+            closures,
+            qualifier,
+            may_be_hidden: quote!(false),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_impl(role: Role, block: &ItemImpl, qualifier: TokenStream) -> Self {
+        let self_type = Some(names::ungrouped(&block.self_ty).clone());
+        Self { self_type, ..Self::new(role, &block.generics, qualifier) }
+    }
+}
+
+/// The function's generics, as arguments for a call of it.
+pub fn turbofish(generics: &Generics) -> TokenStream {
+    let params = generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(param) => Some(&param.ident),
+        GenericParam::Const(param) => Some(&param.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    quote!(::<#(#params),*>)
 }
 
 /// What a function's twin needs.
@@ -63,21 +124,12 @@ pub fn argument(index: usize) -> Ident {
     format_ident!("__argument{index}")
 }
 
-/// `generics` holds those of the function's `impl` too. `closures` are the ones bounded by `Fn`.
-pub fn describe(
-    signature: &Signature,
-    block: &Block,
-    generics: &Generics,
-    closures: &[Ident],
-    role: Role,
-) -> Description {
-    let mut body = Body {
-        name: Some(signature.ident.clone()),
-        role,
-        is_unsafe: signature.unsafety.is_some(),
-        type_params: generics.type_params().map(|param| param.ident.clone()).collect(),
-        ..Body::default()
-    };
+pub fn describe(signature: &Signature, block: &Block, home: &Home) -> Description {
+    let mut body =
+        Body { name: Some(signature.ident.clone()), home: home.clone(), ..Body::default() };
+    body.home.generics.params.extend(signature.generics.params.iter().cloned());
+    let closures = [home.closures.clone(), bounded(&signature.generics).0].concat();
+    body.visit_signature(signature);
     body.visit_block(block);
     if let Some(token) = signature.asyncness {
         body.refuse(token.span, "kernels cannot be `async`; a launch is asynchronous already");
@@ -86,38 +138,33 @@ pub fn describe(
     let support = private(Span::call_site());
 
     let (mut prologue, mut lets, mut params) = (quote!(), quote!(), Vec::new());
-    let mut receiver = quote!(Value);
+    let mut arguments = Vec::new();
     for (index, input) in signature.inputs.iter().enumerate() {
         let (mut pattern, ty) = match input {
             FnArg::Typed(typed) => ((*typed.pat).clone(), &*typed.ty),
             FnArg::Receiver(this) => {
-                if let Type::Reference(reference) = &*this.ty {
-                    receiver = if reference.mutability.is_some() {
-                        quote!(Mutable)
-                    } else {
-                        quote!(Shared)
-                    };
-                }
                 let mutable = this.mutability.filter(|_| this.reference.is_none());
                 (parse_quote!(#mutable __self), &*this.ty)
             }
         };
-        let tree = body.pattern(&mut pattern, false);
+        let (tree, binding) = body.rebound(&mut pattern, index);
         if holds_closure(ty) {
             let (argument, probe) = (argument(index), format_ident!("__like{index}"));
             prologue.extend(quote!(let #probe = #support::Probe::like(&#argument);));
-            lets.extend(quote!(let #pattern = #probe.any();));
+            lets.extend(quote!(let #pattern = #probe.any(); #binding));
+            arguments.push(quote!(#probe.any()));
             params.push(quote!((#tree, None)));
         } else {
             let fact = body.known_type(ty);
-            lets.extend(quote!(let #pattern: #ty = #support::any();));
+            lets.extend(quote!(let #pattern: #ty = #support::any(); #binding));
+            arguments.push(quote!(#support::any()));
             params.push(quote!((#tree, Some(#fact))));
         }
     }
 
     let mut block = block.clone();
     Parenthesise.visit_block_mut(&mut block);
-    let mut tree = body.returning(role != Role::Kernel, |body| body.block(&mut block));
+    let mut tree = body.returning(home.role != Role::Kernel, |body| body.block(&mut block));
     let output = &signature.output;
     match output {
         ReturnType::Type(_, ty) if holds_closure(ty) => {
@@ -137,35 +184,7 @@ pub fn describe(
         let errors = body.errors.iter().map(syn::Error::to_compile_error).collect();
         return Description { prologue: quote!(), function: quote!(#support::any()), errors };
     }
-    let (name, span) = (names::text(&signature.ident), signature.ident.span());
-    let (file, at) = (span.unwrap().file(), body.at(span));
-    let Body { probes, facts, .. } = &body;
-    let function = quote! {{
-        #(let #probes = #support::Probe::NEW;)*
-        let _ = || #output {
-            loop {}
-            #lets
-            #block
-        };
-        let __facts: &[#support::Fact] = {
-            #[allow(unused_imports)]
-            use #support::Otherwise as _;
-            &[#(#facts),*]
-        };
-        {
-            use #support::syntax::{*, Expr as E, Pattern as P};
-            use ::core::option::Option::{None, Some};
-            static SOURCE: Source = Source {
-                name: #name,
-                file: #file,
-                at: #at,
-                receiver: Receiver::#receiver,
-                params: &[#(#params),*],
-                body: #tree,
-            };
-            #support::Function::Written(&SOURCE, __facts.to_vec())
-        }
-    }};
+    let function = body.assemble(signature, &arguments, quote!(#lets #block), &params, &tree);
     Description { prologue, function, errors: quote!() }
 }
 
@@ -193,13 +212,58 @@ fn optional(tree: Option<impl ToTokens>) -> Tree {
     tree.map_or(quote!(None), |tree| quote!(Some(#tree)))
 }
 
-/// A span's hygiene, which has no accessor. `macro_rules!` can put two variables of one name in
-/// scope.
-fn hygiene(ident: &Ident) -> Option<String> {
-    format!("{:?}", ident.span()).split(' ').next().map(String::from)
-}
-
 impl Body {
+    /// An expression of type `Function`. `arguments` are ones that the original could be called with.
+    fn assemble(
+        &self,
+        signature: &Signature,
+        arguments: &[TokenStream],
+        witness: TokenStream,
+        params: &[Tree],
+        tree: &Tree,
+    ) -> TokenStream {
+        let Signature { ident, generics, output, .. } = signature;
+        let Self {
+            probes, facts, vouchers, home: Home { role, qualifier, may_be_hidden, .. }, ..
+        } = self;
+        let (name, file, at) =
+            (names::text(ident), ident.span().unwrap().file(), self.at(ident.span()));
+        let (support, turbofish, stand_ins) =
+            (private(Span::call_site()), turbofish(generics), self.stand_in_module());
+        let original = match role {
+            Role::Kernel => quote!(__original.value(());),
+            _ => quote!(__original.value(#qualifier #ident #turbofish)(#(#arguments),*);),
+        };
+        quote! {{
+            use #support::answers::*;
+            let __original = #support::Probe::NEW;
+            #(#probes)*
+            let __witness = || #output {
+                use #support::untyped_rivals::*;
+                #stand_ins
+                loop {}
+                if false { #original #vouchers }
+                #witness
+            };
+            let __instance = #support::identity_of(&__witness);
+            let __facts: &[#support::Fact] = &[#(#facts),*];
+            let __source = {
+                use #support::syntax::{*, Expr as E, Pattern as P};
+                use ::core::option::Option::{None, Some};
+                static SOURCE: Source =
+                    Source { name: #name, file: #file, at: #at, params: &[#(#params),*], body: #tree };
+                &SOURCE
+            };
+            #support::Function::Written(#support::Written {
+                source: __source,
+                facts: __facts.to_vec(),
+                instance: __instance,
+                original: __original.type_id(),
+                may_be_hidden: #may_be_hidden,
+            })
+        }}
+    }
+
     fn refuse(&mut self, span: Span, message: impl std::fmt::Display) -> Tree {
         self.errors.push(syn::Error::new(span, message));
         unit()
@@ -214,17 +278,29 @@ impl Body {
         quote!((#line, #column))
     }
 
-    /// A new probe, and the number of the fact that `question` asks of it.
-    fn probe(&mut self, span: Span, question: TokenStream) -> (Ident, usize) {
-        let span = generated_at(span);
-        let probe = format_ident!("__probe{}", self.probes.len(), span = span);
+    /// A new probe, whose type has this form.
+    fn probe_of(&mut self, span: Span, form: TokenStream) -> Ident {
+        let probe = format_ident!("__probe{}", self.probes.len(), span = generated_at(span));
+        let support = private(span);
+        self.probes
+            .push(quote_spanned!(probe.span()=> let mut #probe = #support::Probe::<#form>::NEW;));
+        probe
+    }
+
+    /// The number of the fact that `question` asks of a probe.
+    fn ask(&mut self, probe: &Ident, question: TokenStream) -> usize {
         let question = question.into_iter().map(|mut token| {
-            token.set_span(span);
+            token.set_span(probe.span());
             token
         });
-        self.facts.push(quote_spanned!(span=> #probe.#(#question)*));
-        self.probes.push(probe.clone());
-        (probe, self.facts.len() - 1)
+        self.facts.push(quote_spanned!(probe.span()=> #probe.#(#question)*));
+        self.facts.len() - 1
+    }
+
+    fn probe(&mut self, span: Span, question: TokenStream) -> (Ident, usize) {
+        let probe = self.probe_of(span, quote!(_));
+        let fact = self.ask(&probe, question);
+        (probe, fact)
     }
 
     /// The fact of a type that can be named outside the body.
@@ -236,53 +312,15 @@ impl Body {
 
     /// Wraps an expression in a probe, and gives the fact of its type.
     fn type_of(&mut self, span: Span, expr: &mut Expr) -> usize {
-        self.ask_of(span, quote!(ty()), expr)
-    }
-
-    /// Wraps an expression in a probe, and gives the fact that `question` asks of its type.
-    fn ask_of(&mut self, span: Span, question: TokenStream, expr: &mut Expr) -> usize {
-        let (probe, fact) = self.probe(span, question);
+        let (probe, fact) = self.probe(span, quote!(ty()));
         replace(expr, quote_spanned!(probe.span()=> #probe.value(#expr)));
         fact
-    }
-
-    /// The witness and the fact of an expression that the host evaluates.
-    fn on_host(&mut self, expr: &dyn ToTokens) -> (TokenStream, usize) {
-        let (probe, fact) = self.probe(expr.span(), quote!(constant()));
-        (quote_spanned!(probe.span()=> #probe.host(|| #expr)), fact)
-    }
-
-    fn constant(&mut self, expr: &mut Expr) -> Tree {
-        let (witness, fact) = self.on_host(expr);
-        replace(expr, witness);
-        quote!(E::Constant(#fact))
-    }
-
-    fn scoped<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
-        let depth = self.scope.len();
-        let result = walk(self);
-        self.scope.truncate(depth);
-        result
-    }
-
-    fn new_variable(&mut self) -> usize {
-        self.variable_count += 1;
-        self.variable_count - 1
-    }
-
-    fn lookup(&self, name: &Ident) -> Option<usize> {
-        let text = names::text(name);
-        let mut named = self.scope.iter().rev().filter(|(known, _)| names::text(known) == text);
-        let exact = named.clone().find(|(known, _)| hygiene(known) == hygiene(name));
-        exact.or_else(|| named.next()).map(|&(_, variable)| variable)
     }
 }
 
 impl Visit<'_> for Body {
     fn visit_attribute(&mut self, attribute: &Attribute) {
-        if attribute.path().is_ident("cfg") {
-            self.refuse(attribute.span(), "kernels cannot hold `#[cfg]`; write `if cfg!(..)`");
-        }
+        self.errors.extend(attributes::check(attribute).err());
     }
 
     fn visit_item(&mut self, _: &syn::Item) {}

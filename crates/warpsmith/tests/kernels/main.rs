@@ -30,5 +30,8 @@ mod launches;
 mod lookalikes;
 mod matrices;
 mod memory;
+mod names;
+mod places;
 mod programs;
+mod traits;
 mod warps;

@@ -22,7 +22,7 @@ fn errors(case: &Path, edition: &str) -> BTreeMap<usize, String> {
     let (program, scratch) = (std::env::current_exe().unwrap(), tempfile::tempdir().unwrap());
     let folder = program.parent().unwrap();
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-    rustc.args(["--edition", edition, "--emit=metadata", "--color=never", "-L"]).arg(folder);
+    rustc.args(["--edition", edition, "--emit=llvm-ir", "--color=never", "-L"]).arg(folder);
     rustc.arg(format!("--extern=warpsmith={}", library(folder).display()));
     let ran = rustc.arg("--out-dir").arg(scratch.path()).arg(case).output().unwrap();
 
@@ -62,11 +62,22 @@ fn calls() {
 }
 
 #[test]
+fn lookalikes() {
+    check("lookalikes.rs", "2024");
+}
+
+#[test]
+fn instances() {
+    check("instances.rs", "2024");
+}
+
+#[test]
 fn types() {
     check("types.rs", "2024");
 }
 
 #[test]
-fn nothing_is_refused_in_a_strict_crate_of_an_older_edition() {
+fn nothing_is_refused_in_a_strict_crate_of_either_edition() {
     check("accepted.rs", "2021");
+    check("accepted.rs", "2024");
 }

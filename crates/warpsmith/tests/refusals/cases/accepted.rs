@@ -1,4 +1,6 @@
-//! A crate that tolerates no warning.
+//! A crate that tolerates no warning, and has no standard library.
+#![no_std]
+#![crate_type = "lib"]
 #![deny(warnings, missing_docs, unused, rust_2018_idioms)]
 #![forbid(unsafe_code)]
 
@@ -31,4 +33,22 @@ pub fn first(words: &[u32], out: &mut [u32]) {
     out[0] = rows.row(1, &|x| x > 0).map_or(core(words), |pair| pair.0);
 }
 
-fn main() {}
+/// A trait for other crates.
+#[device]
+pub trait Doubled: Copy + ::core::ops::Add<Output = Self> {
+    /// Twice the value.
+    fn doubled(self) -> Self {
+        self + self
+    }
+}
+
+#[device]
+impl Doubled for u32 {}
+
+/// It panics in each way.
+#[device]
+pub fn checked(x: u32) -> u32 {
+    assert_eq!(x, 1, "one");
+    debug_assert!(matches!(x, 1));
+    if x > 3 { panic!("big") } else if x > 2 { unreachable!() } else { x.doubled() }
+}

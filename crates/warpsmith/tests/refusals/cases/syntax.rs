@@ -17,7 +17,7 @@ fn macros(out: &mut [u32]) {
 fn expressions(out: &mut [u32]) {
     #[cfg(unix)] // error: write `if cfg!(..)`
     let _ = &raw const out[0]; // error: take a reference
-    out[0] = u32::from_str_radix("7", 10).unwrap(); // error: compute it in a `const`
+    out[0] = std::process::id(); // error: compute it in a `const`
     out[1] = match (out[2], out[3]) {
         (a, _) | (_, a) if a > 1 => a, // error: write an arm for each
         _ => 0,
@@ -41,29 +41,28 @@ fn options() {}
 struct Metres(f32);
 
 #[device]
-impl std::ops::Neg for Metres { // error: in a plain `impl`
-    type Output = Self;
+impl std::ops::Deref for Metres { // error: write a method of your own
+    type Target = f32;
 
-    fn neg(self) -> Self {
-        Self(-self.0)
+    fn deref(&self) -> &f32 {
+        &self.0
     }
 }
 
-trait Wrapping {
-    fn get_unchecked(&self, index: usize) -> &u32;
+#[device]
+fn attributes(mut x: u32) -> u32 {
+    #[cfg_attr(all(), cfg(any()))] // error: write `if cfg!(..)`
+    {
+        x += 1;
+    }
+    x
 }
 
-impl Wrapping for [u32; 4] {
-    fn get_unchecked(&self, index: usize) -> &u32 {
-        &self[index % 4]
-    }
-}
+static mut COUNT: u32 = 0;
 
 #[kernel]
-fn safe_by_another_meaning(row: [u32; 4], out: &mut [u32]) {
-    out[0] = *row.get_unchecked(9); // error: needs `unsafe`
-    out[1] = *<[u32; 4]>::get_unchecked(&row, 9); // error: needs `unsafe`
-    out[2] = unsafe { *row[..].get_unchecked(3) };
+fn changes_a_static(out: &mut [u32]) {
+    unsafe { COUNT = out[0] }; // error: use a buffer
 }
 
 fn main() {}
@@ -86,7 +85,7 @@ fn hidden_by_name(out: &mut [u32]) {
 
 #[kernel]
 fn hidden_by_glob(out: &mut [u32]) {
-    let change = |x: u32| x; // error: cannot take address
+    let change = |x: u32| x; // error: TheVariableThatTheKernelTakesThisFor
     out[0] = {
         use items::*;
         change(1)
@@ -104,5 +103,5 @@ impl From<u8> for Wrapped {
 
 #[device]
 fn converts(outcome: Result<u32, u8>) -> Result<u32, Wrapped> {
-    Ok(outcome? + 1) // error: convert the error in a `match`
+    Ok(outcome? + 1) // error: convert the error with a `match`
 }
