@@ -4,7 +4,7 @@ use crate::analysis::{Floats, Origins, Reach, Root};
 use crate::lower::moved;
 use crate::pipeline::expose_addresses;
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{InstData, Kernel, Op, Space, Special, Symbol, Type};
+use warpsmith_ir::{Function, InstData, Kernel, Op, Space, Special, Symbol, Type, Value};
 
 pub struct Usage {
     /// It looks at its thread's place in the block, at the block's size, or at its warp.
@@ -29,6 +29,15 @@ pub struct Accesses {
     pub are_wide_copies: bool,
     /// One moves a float of which only the bits are used, as they may be for an integer.
     pub takes_bits: bool,
+    /// Each stores constants that may be floats, which compilers write as integers.
+    are_constants: bool,
+}
+
+/// Whether it is a constant, and no small integer other than zero.
+fn may_be_float_constant(function: &Function, value: Value) -> bool {
+    let Some(bits) = function.bits(value) else { return false };
+    let width = function.ty(value).bits();
+    width >= 16 && (bits == 0 || bits >> (width - 9) != 0)
 }
 
 impl Accesses {
@@ -39,14 +48,19 @@ impl Accesses {
             _ => Self {
                 exist: true,
                 may_write: self.may_write || other.may_write,
-                float: self.float.filter(|_| self.float == other.float),
+                float: match (self.are_constants, other.are_constants) {
+                    (true, _) => other.float,
+                    (_, true) => self.float,
+                    _ => self.float.filter(|_| self.float == other.float),
+                },
+                are_constants: self.are_constants && other.are_constants,
                 are_wide_copies: self.are_wide_copies && other.are_wide_copies,
                 takes_bits: self.takes_bits || other.takes_bits,
             },
         }
     }
 
-    fn of(inst: &InstData, reach: Reach, floats: &mut Floats) -> Self {
+    fn of(function: &Function, inst: &InstData, reach: Reach, floats: &mut Floats) -> Self {
         let Some(access) = inst.op.access() else { return Self { exist: true, ..Self::default() } };
         let values = moved(inst);
         let float = floats.float(values[0]);
@@ -57,6 +71,8 @@ impl Accesses {
             are_wide_copies: values.len() > 1
                 && !values.iter().any(|&it| floats.is_computed_with(it)),
             takes_bits: values.iter().any(|&it| floats.is_taken_as_bits(it)),
+            are_constants: float.is_none()
+                && values.iter().all(|&it| may_be_float_constant(function, it)),
         }
     }
 }
@@ -81,7 +97,7 @@ impl Usage {
                 usage.note_launch(&kernel, inst.op);
                 for reach in Reach::of(inst) {
                     usage.uses_dynamic_shared |= is_all_dynamic && reach.space == Space::Shared;
-                    usage.note_access(reach, Accesses::of(inst, reach, &mut floats));
+                    usage.note_access(reach, Accesses::of(function, inst, reach, &mut floats));
                 }
             });
         }

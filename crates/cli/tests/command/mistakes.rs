@@ -105,6 +105,9 @@ fn in_ptx_the_accesses_decide_which_dtypes_pass() {
         ("ld.b16 %h, [%a]; cvt.f32.bf16 %f, %h; st.f32 [%b], %f;", "bf16 i16", "f32 f16"),
         ("ld.f32 %f, [%a]; mov.b32 %x, %f; not.b32 %x, %x; st.u32 [%b], %x;", "f32 i32", "f64"),
         ("ld.f32 %f, [%a]; st.f32 [%b], %f; st.u32 [%a+4], 1;", "f64", ""),
+        // nvcc stores a constant float as an integer.
+        ("ld.f32 %f, [%a]; st.f32 [%b], %f; st.u32 [%a+4], 0;", "f32", "f64 i64"),
+        ("st.u32 [%a+4], 1065353216; ld.f32 %f, [%a]; st.f32 [%b], %f;", "f32", "f64"),
     ] {
         folder.kernel("", body);
         for (status, dtypes) in [(0, good), (2, bad)] {
