@@ -7,8 +7,8 @@ use quote::{ToTokens, format_ident};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    GenericArgument, Generics, PathArguments, Token, Type, TypeParamBound, WherePredicate,
-    parse_quote,
+    GenericArgument, Generics, PathArguments, PredicateType, Token, Type, TypeParamBound,
+    WherePredicate, parse_quote,
 };
 
 pub type Bounds = Punctuated<TypeParamBound, Token![+]>;
@@ -45,17 +45,40 @@ pub fn add_mirrors(bounds: &mut Bounds) {
     bounds.extend(mirrors);
 }
 
+/// `T: Into<U>` for each `U: From<T>`. As a bound, it collides with another bound's `into`, which
+/// would otherwise hide it.
+fn reversed_conversions(predicate: &PredicateType) -> Vec<WherePredicate> {
+    let PredicateType { lifetimes, bounded_ty: target, bounds, .. } = predicate;
+    let reversed = |bound: &TypeParamBound| {
+        let TypeParamBound::Trait(syn::TraitBound { lifetimes: None, path, .. }) = bound else {
+            return None;
+        };
+        let source = type_argument(path).filter(|_| names::last_name(path) == "From")?;
+        Some(parse_quote!(#lifetimes #source: ::core::convert::Into<#target>))
+    };
+    bounds.iter().filter_map(reversed).collect()
+}
+
+fn is_own_trait(bound: &TypeParamBound) -> bool {
+    let TypeParamBound::Trait(syn::TraitBound { path, .. }) = bound else { return false };
+    let name = names::last_name(path);
+    traits::find(&name).is_none() && !is_listed("Sized Data Send Sync Debug", &name)
+}
+
 /// The type parameters that are closures, and the generics with the others bounded by `Data`.
 pub fn bounded(generics: &Generics) -> (Vec<Ident>, Generics) {
     let (mut closures, mut bounded) = (Vec::new(), generics.clone());
     for param in bounded.type_params_mut() {
         add_mirrors(&mut param.bounds);
     }
+    let mut conversions = Vec::new();
     for predicate in &mut bounded.make_where_clause().predicates {
         if let WherePredicate::Type(typed) = predicate {
+            conversions.extend(reversed_conversions(typed));
             add_mirrors(&mut typed.bounds);
         }
     }
+    bounded.make_where_clause().predicates.extend(conversions);
     for syn::TypeParam { ident, bounds, .. } in generics.type_params() {
         let mut predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
         let makes_closure = |predicate: &WherePredicate| {
@@ -66,6 +89,13 @@ pub fn bounded(generics: &Generics) -> (Vec<Ident>, Generics) {
             closures.push(ident.clone());
         } else {
             bounded.make_where_clause().predicates.push(parse_quote!(#ident: ::warpsmith::Data));
+            // A trait's twins are there only for sized types.
+            if bounds.iter().any(is_own_trait) {
+                bounded
+                    .make_where_clause()
+                    .predicates
+                    .push(parse_quote!(#ident: ::core::marker::Sized));
+            }
         }
     }
     (closures, bounded)

@@ -165,7 +165,6 @@ fn referent(DeriveInput { ident, generics, data, .. }: &DeriveInput) -> TokenStr
         impl #params #support::Referent for #ident #arguments #where_clause {
             type Target = Self;
             type Fields = #fields;
-            type Last = Self;
         }
     }
 }
@@ -228,6 +227,11 @@ fn traits(DeriveInput { ident, generics, data, .. }: &DeriveInput) -> TokenStrea
             })
         }}
     });
+    let has_inherent = plain_enum(data).map_or(quote!(|_| true), |_| {
+        let names = "eq ne cmp partial_cmp lt le gt ge min max clamp".split(' ');
+        let methods: Vec<_> = names.map(|name| (format_ident!("{name}"), false)).collect();
+        inherent::test(generics, &parse_quote!(#ident #arguments), &quote!(), &methods)
+    });
     quote! {{
         use #support::Lacking as _;
         let (__equality, __order) = #comparisons;
@@ -238,6 +242,7 @@ fn traits(DeriveInput { ident, generics, data, .. }: &DeriveInput) -> TokenStrea
             order: __order,
             own_equality: || #survey.own_equality(),
             own_order: || #survey.own_order(),
+            has_inherent: #has_inherent,
         }
     }}
 }

@@ -127,6 +127,14 @@ pub fn has_inherent(input: TokenStream) -> TokenStream {
     parse_macro_input!(input with device::traits::has_inherent).into()
 }
 
+/// Stands in for that macro where a trait has none.
+#[doc(hidden)]
+#[proc_macro]
+pub fn lacks_the_device_attribute(_: TokenStream) -> TokenStream {
+    let message = "the trait of this `impl` lacks `#[device]`; put it on the trait too";
+    quote::quote!(::core::compile_error!(#message)).into()
+}
+
 /// The table of standard methods, as `impl`s for the runtime.
 #[doc(hidden)]
 #[proc_macro]

@@ -8,7 +8,7 @@ pub use std::{boxed::Box, sync::OnceLock, vec};
 pub use warpsmith_front_rust::probe::*;
 pub use warpsmith_front_rust::source::syntax;
 pub use warpsmith_front_rust::{Constant, Parameter, Passing, Ty};
-pub use warpsmith_macros::has_inherent;
+pub use warpsmith_macros::{has_inherent, lacks_the_device_attribute};
 
 pub mod the_only_macros_that_kernels_know {
     pub use std::{

@@ -286,14 +286,18 @@ impl Iter {
         let started = Place::variable(Num::bool(false).into(), true, 0)?;
         // The items' type shows only inside the loop. Nothing reads the variable before it is set.
         let so_far = OnceCell::new();
+        let in_scope = |variable: &Place| match variable {
+            Place::Memory(memory) => Place::Memory(memory.readdressed()),
+            _ => variable.clone(),
+        };
         self.drive(&|_, item| {
             let variable = scratch(&item.ty())?;
-            let variable = so_far.get_or_init(|| variable);
+            let variable = in_scope(so_far.get_or_init(|| variable));
             let combined = || combine(variable.read()?, item.clone());
             variable.write(if_else(started.read()?.num()?, combined, || Ok(item.clone()))?)?;
             started.write(Num::bool(true).into())
         })?;
-        let (Some(so_far), started) = (so_far.get(), started.read()?.num()?) else {
+        let (Some(so_far), started) = (so_far.get().map(in_scope), started.read()?.num()?) else {
             return Ok(Term::none());
         };
         Ok(Term::option(started, if_else(started, || so_far.read(), || Ok(Term::absent()))?))

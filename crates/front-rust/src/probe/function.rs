@@ -46,10 +46,10 @@ impl Callee {
 
 /// What a twin returns: its result type, a closure that describes its body, and a method's
 /// receiver.
-pub struct Call<R, D, Step = Nowhere>(PhantomData<fn() -> (R, D, Step)>);
+pub struct Call<R, D, Step = Nowhere>(Probe<(R, D, Step)>);
 
 pub fn twin<R, D: Fn() -> Function + Copy, Step>(_: D) -> Call<R, D, Step> {
-    Call(PhantomData)
+    Call(Probe::NEW)
 }
 
 pub trait Description {
@@ -71,7 +71,7 @@ pub fn no_twin<R>() -> Call<R, NoTwin> {
 }
 
 /// A call of the function `F`, which gives an `R`.
-pub struct Called<F, R, D>(PhantomData<fn() -> (F, R, D)>);
+pub struct Called<F, R, D>(PhantomData<(F, R, D)>);
 
 impl<F, R, D: Description> Probe<Called<F, R, D>> {
     /// The ties are an argument, since a function that has been through a `let` no longer tells a
@@ -153,6 +153,11 @@ pub trait Namesake {
 
 impl<T> Namesake for T {}
 
+/// The same for a method's twin.
+impl<R, D, Step> Call<R, D, Step> {
+    pub fn found(&self, _: &Lookup<Found>) {}
+}
+
 pub fn lookup<T>() -> Lookup<T> {
     any()
 }
@@ -163,10 +168,18 @@ impl Lookup<NoNamesake> {
         R: Callable<NoNamesake>,
     {
     }
+
+    pub fn report_method<R: ?Sized>(self, _receiver: &R)
+    where
+        super::Endless: super::Shorter<super::Endless, R>,
+    {
+    }
 }
 
 pub trait Silent: Sized {
     fn report(self, _: ()) {}
+
+    fn report_method<R: ?Sized>(self, _: &R) {}
 }
 
 impl Silent for Lookup<Found> {}

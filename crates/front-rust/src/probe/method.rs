@@ -11,10 +11,12 @@
 //! 4. At its own step, only an inherent method can hide a trait's. Each `#[device] impl` of a trait
 //!    finds out whether its type has one.
 
-use super::{Call, Description, Fact, Function, Probe, Reference, Referent, any};
+use super::{
+    Call, Description, Fact, Function, Operation, Probe, Reference, Referent, any, references_in,
+};
 use crate::{Float, Integer, Number};
 use half::{bf16, f16};
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 use std::ops::{self, Deref};
 
@@ -30,6 +32,10 @@ pub struct Method {
     pub(crate) standard_is_inherent: bool,
     /// The receiver is not a type parameter, whose methods come from its bounds alone.
     pub(crate) is_concrete: bool,
+    /// On a type parameter, whether a bound gives the twin, and whether one gives the standard
+    /// method. What a blanket `impl` gives, another bound's method may hide.
+    pub(crate) twin_is_of_bound: bool,
+    pub(crate) standard_is_of_bound: bool,
 }
 
 /// Which of the two candidates rustc meets first.
@@ -63,6 +69,7 @@ impl Step for Nowhere {
     message = "kernels cannot call this method through a `{R}`",
     note = "kernels do not call `Deref`, nor follow many references; name the field, or write `*`"
 )]
+#[doc(hidden)]
 pub trait Reach<'a, R: ?Sized>: Step {
     type Before;
 }
@@ -215,7 +222,9 @@ impl<R: ?Sized, X: ?Sized, Outer> Peeled<R, X, Outer> {
 
 /// Whether a trait outside Rust's prelude is in scope. The witness calls one of its methods, and
 /// gets [`OutOfScope`]'s if it is not.
+#[derive(Clone, Copy)]
 pub struct Present;
+#[derive(Clone, Copy)]
 pub struct Absent;
 
 pub struct Token;
@@ -282,6 +291,7 @@ impl<T> Slice for [T] {}
 pub struct Row<const NUMBER: usize>;
 
 /// `X` has an inherent method of this name.
+#[doc(hidden)]
 pub trait Inherent<'a, Row, X: ?Sized> {
     type Step;
 }
@@ -361,7 +371,15 @@ impl<X: ?Sized, Out, D, T, S, Lists, const IS_INHERENT: bool>
         Probe::NEW
     }
 
-    pub fn facts(self) -> Resolved<X>
+    /// For `into` and `try_into`, whether the receiver has that conversion.
+    pub fn conversion<Op>(self) -> Probe<Operation<Op, S::Receiver, Out>>
+    where
+        S: Step,
+    {
+        Probe::NEW
+    }
+
+    pub fn facts(self, standard_is_of_bound: bool) -> Resolved<X, D>
     where
         D: Description,
         T: Step,
@@ -375,6 +393,8 @@ impl<X: ?Sized, Out, D, T, S, Lists, const IS_INHERENT: bool>
             standard_step: type_name::<S::Receiver>,
             standard_is_inherent: IS_INHERENT,
             is_concrete: false,
+            twin_is_of_bound: false,
+            standard_is_of_bound,
         };
         Resolved(method, PhantomData)
     }
@@ -397,26 +417,42 @@ where
     any()
 }
 
-pub struct Resolved<X: ?Sized>(Method, PhantomData<X>);
+pub struct Resolved<X: ?Sized, D>(Method, PhantomData<(D, X)>);
 
-impl<X: Referent + ?Sized> Resolved<X> {
+impl<X: Referent + ?Sized, D> Resolved<X, D> {
     pub fn method(self) -> Fact {
         Fact::Method(Method { is_concrete: true, ..self.0 })
     }
 }
 
-pub trait OnTypeParameter {
+/// A twin's description is `Send`, but rustc sees that only where it knows the `impl`.
+pub trait ThroughImpl {
     fn method(self) -> Fact;
 }
 
-impl<X: ?Sized> OnTypeParameter for Resolved<X> {
+impl<X: ?Sized, D: Send> ThroughImpl for Resolved<X, D> {
     fn method(self) -> Fact {
         Fact::Method(self.0)
     }
 }
 
+pub trait ThroughBound {
+    fn method(&self) -> Fact;
+}
+
+impl<X: ?Sized, D> ThroughBound for Resolved<X, D> {
+    fn method(&self) -> Fact {
+        Fact::Method(Method { twin_is_of_bound: true, ..self.0 })
+    }
+}
+
 /// What a path gives in place of an inherent method that its type lacks.
 pub struct NotInherent;
+
+/// Whether the type that an `impl` spells is a reference or a parameter, behind an alias.
+pub fn is_disguised<T: ?Sized>(parameters: &[TypeId]) -> bool {
+    references_in(type_name::<T>()) > 0 || parameters.contains(&typeid::of::<T>())
+}
 
 pub fn is_inherent<T>(_: &T) -> bool {
     typeid::of::<T>() != typeid::of::<NotInherent>()

@@ -9,13 +9,14 @@
 //! `self`, then `&self`, then `&mut self`.
 
 mod function;
+mod implemented;
 mod method;
 mod overload;
 mod referent;
 mod samples;
 mod survey;
 
-pub use {function::*, method::*, overload::*, referent::*, samples::*, survey::*};
+pub use {function::*, implemented::*, method::*, overload::*, referent::*, samples::*, survey::*};
 
 use crate::data::{Constant, Data};
 use crate::types::Ty;
@@ -164,7 +165,7 @@ fn evaluate<T: Data, Host: Fn(Visitor<'_, T>) + Copy>() -> (Ty, Constant) {
 }
 
 /// A value of type `T` that the closure `Host` evaluates. If it is a function, `Twin` is its twin.
-pub struct Named<T, Host, Twin>(PhantomData<fn() -> (T, Host, Twin)>);
+pub struct Named<T, Host, Twin>(PhantomData<(T, Host, Twin)>);
 
 impl<T, Host: Fn(Visitor<'_, T>), Twin> Probe<Named<T, Host, Twin>> {
     pub fn host(self, _: Host, _: Twin) -> T {
@@ -225,7 +226,8 @@ pub mod answers {
     pub use super::{
         CopyingOverload as _, DefaultOnHost as _, FoundInherent as _, FoundNothing as _,
         FoundProvided as _, MissingOverload as _, NamedFunction as _, Namesake as _,
-        NoDefault as _, NoOverload as _, NotData as _, NotOnHost as _, OnTypeParameter as _,
-        OverloadedUpdate as _, ScopeOfBounds as _, Silent as _,
+        NoDefault as _, NoOverload as _, NotBlanket as _, NotData as _, NotImplemented as _,
+        NotOnHost as _, OverloadedUpdate as _, ScopeOfBounds as _, Silent as _, ThroughBound as _,
+        ThroughFrom as _, ThroughImpl as _, ToScalar as _,
     };
 }

@@ -14,6 +14,7 @@ pub struct Impl {
     /// The twin of a method that the `impl` writes out.
     pub method: fn(&str) -> Option<Function>,
     /// Whether the receiver's type may have an inherent method of this name, which would come first.
+    /// For `Index`, whether a reference to that type has an `impl` too.
     pub has_inherent: fn(&str) -> bool,
 }
 
@@ -21,6 +22,7 @@ pub struct Impl {
     message = "kernels cannot apply `{Op}` to a `{Self}`",
     note = "put `#[device]` on the `impl`"
 )]
+#[doc(hidden)]
 pub trait Overload<Op, Rhs: ?Sized = Self> {
     /// `None` for the standard library's own.
     fn __overload() -> Option<Impl> {
@@ -101,7 +103,7 @@ operations! {
     arithmetic: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign
         DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
     comparisons: PartialEq PartialOrd Ord;
-    Index IndexMut From Into Clone Default
+    Index IndexMut From Into TryInto Clone Default
 }
 
 forward! {
@@ -129,6 +131,7 @@ impl Underived for ops::Index {}
 impl Underived for ops::From {}
 
 /// A type of the user's, on which `Op` can only be code of theirs.
+#[doc(hidden)]
 pub trait NeedsImpl<Op> {}
 
 /// The trait `Op` on a left and a right operand.
@@ -164,6 +167,7 @@ impl<D: Fn() -> Function, Op, L: ?Sized> Spares<Op, L> for D {}
 pub const NO_TWIN: Probe<NoTwin> = Probe::NEW;
 
 /// A `Copy` type of the user's, whose `clone` is taken for a copy unless an inherent one hides it.
+#[doc(hidden)]
 pub trait ClonesByCopy {
     fn has_inherent(name: &str) -> bool;
 }

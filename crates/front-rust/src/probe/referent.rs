@@ -12,18 +12,18 @@ use std::{iter, ops, slice};
     note = "put `#[derive(Data)]` on a struct or an enum of your own; write a `for` loop in place \
             of an iterator that kernels lack"
 )]
+#[doc(hidden)]
 pub trait Referent {
     type Target: ?Sized;
     /// A type with the target's fields and no `Deref`, through which rustc could find others.
     type Fields: ?Sized;
-    /// The last type on which rustc looks for a method. An array goes on to its slice.
-    type Last: ?Sized;
 }
 
 #[diagnostic::on_unimplemented(
     message = "kernels cannot follow a `{Self}` with `*`",
     note = "kernels do not call `Deref`; name the field instead"
 )]
+#[doc(hidden)]
 pub trait Pointer {
     type Pointee: ?Sized;
 }
@@ -38,6 +38,7 @@ pub trait Reference {
 }
 
 /// A type of the standard library's, or of ours, whose methods the tracer knows.
+#[doc(hidden)]
 pub trait BuiltIn {}
 
 macro_rules! references {
@@ -46,7 +47,6 @@ macro_rules! references {
         impl<T: Referent + ?Sized> Referent for $type {
             type Target = T::Target;
             type Fields = T::Fields;
-            type Last = T::Last;
         }
 
         impl<T: ?Sized> Pointer for $type {
@@ -64,21 +64,19 @@ macro_rules! references {
 references!(&T, &mut T);
 
 macro_rules! built_in {
-    (ending in $last:ty: $([$($generics:tt)*] $type:ty),* $(,)?) => {$(
+    ($([$($generics:tt)*] $type:ty),* $(,)?) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Referent for $type {
             type Target = Self;
             type Fields = Self;
-            type Last = $last;
         }
 
         impl<$($generics)*> BuiltIn for $type {}
     )*};
 }
 
-built_in! { ending in [T]: [T, const N: usize] [T; N], [T, const N: usize] crate::Shared<T, N> }
-
-built_in! { ending in Self:
+built_in! {
+    [T, const N: usize] [T; N], [T, const N: usize] crate::Shared<T, N>,
     [] bool, [] char, [] str, [] u8, [] u16, [] u32, [] u64, [] usize, [] i8, [] i16, [] i32,
     [] i64, [] isize, [] half::f16, [] half::bf16, [] f32, [] f64,
     [] (), [A] (A,), [A, B] (A, B), [A, B, C] (A, B, C), [A, B, C, D] (A, B, C, D),

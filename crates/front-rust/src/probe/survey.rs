@@ -16,6 +16,8 @@ pub struct Traits {
     /// The user's `#[device]` ones, for generic code.
     pub own_equality: fn() -> Option<Impl>,
     pub own_order: fn() -> Option<Impl>,
+    /// Whether the type may have an inherent method that is named like one of a derived trait.
+    pub has_inherent: fn(&str) -> bool,
 }
 
 impl Traits {
@@ -27,6 +29,7 @@ impl Traits {
         order: true,
         own_equality: || None,
         own_order: || None,
+        has_inherent: |_| true,
     };
 }
 

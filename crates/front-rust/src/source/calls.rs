@@ -113,18 +113,34 @@ impl Method {
             // these with no bound.
             First::Both => !matches!(name, "into" | "try_into"),
         };
-        let Some(twin) = self.twin.filter(|_| !is_standard).map(|describe| describe()) else {
-            return Ok(None);
+        let Some(describe) = self.twin.filter(|_| !is_standard) else {
+            let is_sure = self.is_concrete || self.standard_is_of_bound;
+            return if is_sure { Ok(None) } else { refuse_hidden_by_bound(name) };
         };
+        if !self.is_concrete && !self.twin_is_of_bound {
+            return refuse_hidden_by_bound(name);
+        }
         // A type has one inherent method of a name, and the table tells where rustc meets its own.
-        let is_exposed = self.is_concrete && !self.standard_is_inherent;
-        match twin {
+        // It takes `self` behind one reference at most.
+        let is_exposed = self.is_concrete
+            && !self.standard_is_inherent
+            && references_in((self.twin_step)()) <= 1;
+        match describe() {
             Function::Written(Written { may_be_hidden: true, .. }) if is_exposed => {
                 refuse_hidden(name)
             }
             twin => Ok(Some(twin)),
         }
     }
+}
+
+fn refuse_hidden_by_bound<T>(name: &str) -> Flow<T> {
+    refuse(
+        format!(
+            "kernels cannot tell which `{name}` this is, since a bound may have one of its own"
+        ),
+        &format!("add its trait to the bounds, or name the trait, as in `Trait::{name}(..)`"),
+    )
 }
 
 fn refuse_hidden<T>(name: &str) -> Flow<T> {
@@ -179,12 +195,13 @@ impl Frame {
         // A standard trait's method on a type of the user's is theirs, or is hidden by one of theirs.
         let overload = self.overload(call.inner).filter(|_| name != "unwrap_or_default");
         let ensure_unhidden = |receiver: &Ty| {
-            let is_exposed = method.is_concrete && receiver.peeled().identity().is_some();
-            match overload {
-                _ if !is_exposed => Ok(()),
-                Some(overload) if !(overload.has_inherent)(name) => Ok(()),
-                _ => refuse_hidden(name),
-            }
+            let receiver = receiver.peeled();
+            let has_inherent = match (overload, receiver.record()) {
+                _ if !method.is_concrete || receiver.identity().is_none() => false,
+                (Some(overload), _) => (overload.has_inherent)(name),
+                (None, record) => record.is_none_or(|it| (it.traits.has_inherent)(name)),
+            };
+            if has_inherent { refuse_hidden(name) } else { Ok(()) }
         };
         let written = overload.filter(|it| name != "clone" || (it.method)(name).is_some());
         if written.is_some() || name == "into" {

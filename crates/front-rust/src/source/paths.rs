@@ -55,7 +55,7 @@ pub(super) fn standard_name(path: &str) -> Option<&str> {
     let is_associated = !owner.last()?.starts_with(char::is_lowercase);
     let is_standard = match owner[0] {
         "core" | "std" => is_associated || free.iter().any(|it| self::segments(it) == segments),
-        name if name == env!("CARGO_CRATE_NAME") => is_associated,
+        env!("CARGO_CRATE_NAME") => is_associated,
         _ => [type_name::<f16>(), type_name::<bf16>()].iter().any(|it| self::segments(it) == owner),
     };
     is_standard.then_some(name)
@@ -75,12 +75,6 @@ mod tests {
         standard_name(type_name::<F>())
     }
 
-    trait Lookalike: Sized {
-        fn max(self) {}
-    }
-
-    impl Lookalike for Option<fn() -> u8> {}
-
     #[test]
     fn standard_functions_go_by_their_own_names() {
         use std::iter::zip as paired;
@@ -94,7 +88,10 @@ mod tests {
 
     #[test]
     fn others_of_the_same_names_are_not_standard() {
-        assert_eq!(name_of(<Option<fn() -> u8> as Lookalike>::max), None);
+        assert_eq!(
+            standard_name("<core::option::Option<fn() -> u8> as user::Lookalike>::max"),
+            None
+        );
         assert_eq!(name_of(std::ptr::eq::<u8>), None);
         assert_eq!(name_of(std::iter::from_fn::<u8, fn() -> Option<u8>>), None);
     }

@@ -89,6 +89,14 @@ impl Frame {
         let value = self.value(index)?;
         self.at(at);
         if let Some(overload) = self.overload(Some(overload)) {
+            if (overload.has_inherent)("index") {
+                let what =
+                    format!("`{}` and a reference to it both have an `Index`", receiver.ty());
+                return refuse(
+                    what,
+                    "keep the `impl` for the type itself, which references find too",
+                );
+            }
             let name = if to_write { "index_mut" } else { "index" };
             let Some(function) = (overload.method)(name) else {
                 let what = format!("kernels cannot write to an element of `{}`", receiver.ty());

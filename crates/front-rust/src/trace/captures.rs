@@ -11,12 +11,15 @@ use rustc_hash::FxHashMap;
 use std::rc::{Rc, Weak};
 use warpsmith_ir::{Local, Op};
 
+/// A copy's flag, and the copies of its closure.
+type Flag = (Local, Weak<[Local]>);
+
 #[derive(Default)]
 pub(crate) struct Copies {
     /// For each copy, its original and the flag that tells whether they are still one.
     originals: FxHashMap<Local, (Local, Local)>,
     /// For each original, the flags of its copies, for as long as the closures live.
-    flags: FxHashMap<Local, Vec<(Local, Weak<[Local]>)>>,
+    flags: FxHashMap<Local, Vec<Flag>>,
 }
 
 pub(super) fn link(copies: &Rc<[Local]>, originals: &[Local]) {

@@ -59,21 +59,14 @@ fn close() -> Flow<Term> {
     };
     let in_memory = ty.holds_large_array();
     let shared = if in_memory { Some(Memory::private(&ty)?) } else { None };
-    let slot = shared
-        .as_ref()
-        .and_then(|memory| with(|state| Some(state.b.source(memory.address.value)?.op)));
     for (region, value) in exits {
         let outer = with(|state| {
             state.b[region].insts.pop();
             state.b.switch_to(region)
         });
-        let scalars = match (&shared, slot) {
-            (Some(memory), Some(slot)) => {
-                // The address that follows the construct is not yet defined inside it.
-                let memory = Memory { address: Num::of(slot, &[], Prim::U32), ..memory.clone() };
-                Place::Memory(memory).write(value).map(|()| Vec::new())
-            }
-            _ => value.coerce(&ty).and_then(|value| value.scalars()),
+        let scalars = match &shared {
+            Some(memory) => Place::Memory(memory.readdressed()).write(value).map(|()| Vec::new()),
+            None => value.coerce(&ty).and_then(|value| value.scalars()),
         };
         let values: Values = scalars.iter().flatten().map(|num| num.value).collect();
         with(|state| {

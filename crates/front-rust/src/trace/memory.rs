@@ -50,6 +50,13 @@ impl Memory {
         Ok(Self::allocated(ty, Space::Private, Op::SlotAddress(slot)))
     }
 
+    /// A private variable with its address taken anew, for use outside the construct that made it.
+    pub fn readdressed(&self) -> Self {
+        let slot = with(|state| state.b.source(self.address.value).map(|inst| inst.op));
+        let address = slot.map_or(self.address, |slot| Num::of(slot, &[], Prim::U32));
+        Self { address, ..self.clone() }
+    }
+
     /// Shared memory for an array, or for a slice that the launch sizes.
     pub fn shared(ty: &Ty) -> Flow<Self> {
         if ty.holds_reference() {

@@ -20,7 +20,8 @@ impl Body {
         }
         let mut operands = vec![self.expr(&mut call.receiver)];
         operands.extend(self.arguments(&name, &mut call.args));
-        let (probe, callee) = self.probe(span, quote!(facts().method()));
+        let probe = self.probe_of(span, quote!(_));
+        let callee = self.ask_for_method(&probe, &name);
         let (mut result, mut inner) = (None, None);
         let search = if methods::is_method(&name) {
             result = Some(self.ask(&probe, quote!(result().ty_of_data())));
@@ -48,19 +49,35 @@ impl Body {
         quote!(E::Method(#at, #name, #call))
     }
 
-    fn twin_stand_in(&mut self, call: &ExprMethodCall, owner: Owner) -> (TokenStream, Ident) {
-        let (twin, generics) = (names::method_twin(&call.method), kinds(call.turbofish.as_ref()));
-        let arity = Some(call.args.len());
-        (self.stand_in(StandIn { owner, twin: twin.clone(), generics, arity }), twin)
+    fn ask_for_method(&mut self, probe: &Ident, name: &str) -> usize {
+        let support = private(probe.span());
+        // Every type has these two with no bound. It has the others only by one.
+        let conversion = match name {
+            "into" => Some(quote!(#probe.conversion::<#support::ops::Into>())),
+            "try_into" => Some(quote!(#probe.conversion::<#support::ops::TryInto>())),
+            _ => None,
+        };
+        let is_of_bound =
+            conversion.map_or(quote!(true), |it| quote!(#it.is_implemented() && !#it.is_blanket()));
+        self.ask(probe, quote!(facts(#is_of_bound).method()))
     }
 
     /// Statements that declare `__result` and `__steps`, for a name that only the user's code has.
     fn twin_alone(&mut self, call: &ExprMethodCall, probe: &Ident) -> TokenStream {
-        let ExprMethodCall { turbofish, args, .. } = call;
-        let ((import, twin), support) =
-            (self.twin_stand_in(call, Owner::Receiver), private(probe.span()));
-        quote_spanned! {probe.span()=>
-            let __twin = { #import (*__receiver).#twin #turbofish(#args) };
+        let ExprMethodCall { method, turbofish, args, .. } = call;
+        let (twin, span, support) =
+            (names::method_twin(method), probe.span(), private(probe.span()));
+        // Once for each name is enough.
+        let explanation = self.explained.insert(twin.to_string()).then(|| {
+            quote_spanned! {span=>
+                let __lookup = #support::lookup();
+                __twin.found(&__lookup);
+                __lookup.report_method(__receiver);
+            }
+        });
+        quote_spanned! {span=>
+            let __twin = (*__receiver).#twin #turbofish(#args);
+            #explanation
             let (__result, __steps) = #support::resolve(#probe, &__peeled, __twin, &#support::no_standard());
         }
     }
@@ -75,7 +92,10 @@ impl Body {
     ) -> TokenStream {
         let ExprMethodCall { method, turbofish, args, .. } = call;
         let (name, span, support) = (names::text(method), probe.span(), private(probe.span()));
-        let (import, twin) = self.twin_stand_in(call, Owner::PeeledReceiver);
+        let (twin, generics) = (names::method_twin(method), kinds(turbofish.as_ref()));
+        let arity = Some(args.len());
+        let import =
+            self.stand_in(StandIn { owner: Owner::Receiver, twin: twin.clone(), generics, arity });
         let alike = alike(args.len(), span);
         let args = args.iter().zip(&alike).map(|(arg, alike)| match is_closure(arg) {
             // As an argument of `noted`, it would not learn the signature that is expected of it.

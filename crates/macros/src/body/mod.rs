@@ -238,6 +238,8 @@ impl Body {
             use #support::answers::*;
             let __original = #support::Probe::NEW;
             #(#probes)*
+            // It is asked out here, since the witness imports `Float` as a rival.
+            let __has_float = { use #support::OutOfScope as _; 0f32.__float() };
             let __witness = || #output {
                 use #support::untyped_rivals::*;
                 #stand_ins
@@ -250,8 +252,10 @@ impl Body {
             let __source = {
                 use #support::syntax::{*, Expr as E, Pattern as P};
                 use ::core::option::Option::{None, Some};
-                static SOURCE: Source =
-                    Source { name: #name, file: #file, at: #at, params: &[#(#params),*], body: #tree };
+                static SOURCE: Source = Source {
+                    name: #name, file: #file, at: #at,
+                    params: &[#(#params),*], body: #tree,
+                };
                 &SOURCE
             };
             #support::Function::Written(#support::Written {

@@ -30,7 +30,10 @@ const OPERATORS: [(&str, &str, &str); 16] = [
 
 /// Whether its value is a number with no suffix, which a cast of the whole would give a type.
 pub(super) fn ends_in_bare_number(expr: &Expr) -> bool {
-    let of_block = |block: &Block| matches!(block.stmts.last(), Some(Stmt::Expr(tail, None)) if ends_in_bare_number(tail));
+    let of_block = |block: &Block| match block.stmts.last() {
+        Some(Stmt::Expr(tail, None)) => ends_in_bare_number(tail),
+        _ => false,
+    };
     match expr {
         Expr::Lit(literal) => {
             matches!(literal.lit, Lit::Int(_) | Lit::Float(_)) && literal.lit.suffix().is_empty()

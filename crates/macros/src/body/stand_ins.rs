@@ -11,8 +11,6 @@ use syn::{AngleBracketedGenericArguments, Expr, GenericArgument};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Owner {
     /// A method, looked for behind all references. It comes last, at `&mut self`.
-    PeeledReceiver,
-    /// The same, from the receiver as it is.
     Receiver,
     /// A capitalised function, which may be a constructor.
     Constructor,
@@ -59,10 +57,7 @@ impl StandIn {
             _ => quote!(_: impl Sized),
         });
         let (receiver, ty, bound) = match self.owner {
-            Owner::PeeledReceiver | Owner::Constructor => (quote!(&mut self,), quote!(T), quote!()),
-            Owner::Receiver => {
-                (quote!(&mut self,), quote!(T), quote!(+ #support::Referent<Last = T>))
-            }
+            Owner::Receiver | Owner::Constructor => (quote!(&mut self,), quote!(T), quote!()),
             Owner::SelfAsResult | Owner::SelfAsArgument | Owner::SelfBorrowed => {
                 (quote!(), quote!(T), quote!())
             }
@@ -113,7 +108,7 @@ impl Body {
     }
 
     pub(super) fn stand_in_module(&self) -> TokenStream {
-        if self.stand_ins.is_empty() {
+        if self.stand_ins.is_empty() && self.rivals.is_empty() {
             return quote!();
         }
         let numbered = self.stand_ins.iter().enumerate();

@@ -42,7 +42,16 @@ pub fn test(
         }
         _ => quote!(true),
     };
-    quote!(|__name: &::core::primitive::str| -> ::core::primitive::bool { #answer })
+    let is_disguised = is_disguised(generics, target);
+    quote!(|__name: &::core::primitive::str| -> ::core::primitive::bool { #is_disguised || (#answer) })
+}
+
+/// An expression for whether an alias makes the type another kind than its spelling suggests.
+fn is_disguised(generics: &Generics, ty: &Type) -> TokenStream {
+    let support = private(Span::call_site());
+    let params = generics.type_params().map(|param| &param.ident);
+    let others = params.filter(|&param| !matches!(ty, Type::Path(it) if it.path.is_ident(param)));
+    quote!(#support::is_disguised::<#ty>(&[#(#support::Probe::<#others>::NEW.type_id()),*]))
 }
 
 /// Looks each name up in a module that has no trait in scope but a stand-in.
@@ -91,10 +100,10 @@ fn of_any_primitive(param: &Type, methods: &[Method]) -> TokenStream {
         let answer = apart_from_traits(&primitive, methods);
         quote!(if __type == #support::Probe::<#primitive>::NEW.type_id() #answer else)
     });
-    quote! {
+    quote! {{
         let __type = #support::Probe::<#param>::NEW.type_id();
         #(#cases)* { true }
-    }
+    }}
 }
 
 /// Compares what the path finds, for any choice of the type's generics, with the trait's method.

@@ -10,7 +10,7 @@ pub mod traits;
 use crate::attributes;
 use crate::body::{self, Description, Home, Role};
 use crate::bounds::{bounded, bounded_type};
-use crate::names::{self, mentions, private};
+use crate::names::{self, is_listed, mentions, private};
 use crate::standard;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -29,7 +29,7 @@ pub fn expand(tokens: TokenStream, item: &Item) -> TokenStream {
         Item::Impl(block @ ItemImpl { trait_: Some((_, path, _)), .. }) => {
             match standard::traits::find(&names::last_name(path)) {
                 Some(known) => overloads::mirror(block, path, known).map(beside),
-                None if block.items.is_empty() && names::last_name(path) == "Eq" => {
+                None if block.items.is_empty() && is_listed("Eq Copy", &names::last_name(path)) => {
                     Ok(tokens.clone())
                 }
                 None => traits::implementation(&tokens, block, path),
@@ -128,10 +128,10 @@ fn twin_signature(original: &Signature, home: &Home) -> TokenStream {
     };
     let step = original.receiver().map(|syn::Receiver { ty, .. }| quote!(#support::At<#ty>));
     let inputs = original.inputs.iter().enumerate().map(|(index, input)| match input {
-        // The stand-in for a missing twin takes `&mut self`, and another trait's must come before it.
+        // A standard method's name has a stand-in that takes `&mut self`, and a twin must come first.
         FnArg::Receiver(receiver) => match &*receiver.ty {
             Type::Reference(syn::TypeReference { lifetime, elem, .. })
-                if home.role == Role::OfTrait =>
+                if standard::methods::is_method(&names::text(&original.ident)) =>
             {
                 quote!(self: &#lifetime #elem)
             }

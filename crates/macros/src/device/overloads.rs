@@ -6,7 +6,7 @@ use crate::bounds::{bounded, type_argument};
 use crate::names::{self, private};
 use crate::standard::traits::Trait;
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{ItemImpl, Path};
 
 pub fn mirror(block: &ItemImpl, path: &Path, known: &Trait) -> syn::Result<TokenStream> {
@@ -35,12 +35,14 @@ pub fn mirror(block: &ItemImpl, path: &Path, known: &Trait) -> syn::Result<Token
         arms.extend(quote!(#conditions #text => { #is_standard #function }));
         all_errors.extend(errors);
     }
+    let written = operation("IndexMut", &quote!(Self), &operand);
     let otherwise = match known.name {
         // Indexing asks for one overload, before it knows whether the place is written.
         "Index" => quote! {
             use #support::answers::*;
-            let mut __written = #support::Probe::<#support::Operation<#support::ops::IndexMut, Self, #operand>>::NEW;
-            let #support::Fact::Overload(__find) = __written.overload(#support::Probe::<fn() -> #support::Function>::NEW) else {
+            let mut __written = #written;
+            let __any_twin = #support::Probe::<fn() -> #support::Function>::NEW;
+            let #support::Fact::Overload(__find) = __written.overload(__any_twin) else {
                 return ::core::option::Option::None;
             };
             return (__find()?.method)(__name);
@@ -55,6 +57,9 @@ pub fn mirror(block: &ItemImpl, path: &Path, known: &Trait) -> syn::Result<Token
     Ok(quote! {
         #quiet
         const _: () = {
+            // An `impl` brings its own trait into scope.
+            use ::core::#module::#name as _;
+
             // Under this trait, `Self::Output` means what it does in the original.
             trait __Twins #param: ::core::#module::#name #parameters {
                 fn __twin(name: &::core::primitive::str) -> ::core::option::Option<#support::Function>;
@@ -78,6 +83,12 @@ pub fn mirror(block: &ItemImpl, path: &Path, known: &Trait) -> syn::Result<Token
     })
 }
 
+/// A probe for the standard trait `name` on these operands.
+fn operation(name: &str, left: &TokenStream, right: &dyn ToTokens) -> TokenStream {
+    let (support, name) = (private(Span::call_site()), format_ident!("{name}"));
+    quote!(#support::Probe::<#support::Operation<#support::ops::#name, #left, #right>>::NEW)
+}
+
 fn inherent_test(block: &ItemImpl, path: &Path, known: &Trait) -> TokenStream {
     if let ("From", Some(source)) = (known.name, type_argument(path)) {
         let qualifier = quote!(<#source as ::core::convert::Into<Self>>::);
@@ -87,6 +98,12 @@ fn inherent_test(block: &ItemImpl, path: &Path, known: &Trait) -> TokenStream {
             &qualifier,
             &[(format_ident!("into"), true)],
         );
+    }
+    if let ("Index", Some(index)) = (known.name, type_argument(path)) {
+        let support = private(Span::call_site());
+        let references = [quote!(&Self), quote!(&mut Self)];
+        let probes = references.map(|reference| operation("Index", &reference, index));
+        return quote!(|_| { use #support::answers::*; #(#probes.is_implemented())||* });
     }
     // On a generic type, an inherent `mul` of another signature would keep the test from compiling.
     let can_be_named = matches!(known.name, "Into" | "Clone");

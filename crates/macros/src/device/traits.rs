@@ -172,11 +172,15 @@ pub fn implementation(
     for segment in &mut companion.segments {
         segment.arguments = syn::PathArguments::None;
     }
-    let (generics, ty) = (&block.generics, &block.self_ty);
+    let (generics, ty, support) = (&block.generics, &block.self_ty, private(Span::call_site()));
     twins.extend(quote! {
         #quiet
         fn __has_inherent_method(name: &::core::primitive::str) -> ::core::primitive::bool {
-            (#companion!(impl #generics #path for #ty {}))(name)
+            use #support::lacks_the_device_attribute as __Companion;
+            {
+                use #companion as __Companion;
+                (__Companion!(impl #generics #path for #ty {}))(name)
+            }
         }
     });
     // A method of an `impl` cannot ask more of the generics than the `impl` does.

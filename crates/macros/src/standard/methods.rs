@@ -144,7 +144,7 @@ struct Provided {
     names: &'static str,
     /// The primitives that have them.
     primitives: &'static str,
-    /// For a trait that must be imported, a call that tells whether it is.
+    /// For a trait that must be imported, an expression that tells whether it is.
     scope: &'static str,
 }
 
@@ -216,7 +216,7 @@ const PROVIDED: &[Provided] = &[
             exp_m1 ln log2 log10 ln_1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
             atan2 hypot powf powi copysign is_nan is_finite is_infinite mul_add rsqrt",
         primitives: "f32 f64 f16 bf16",
-        scope: "0f32.__float()",
+        scope: "__has_float",
     },
 ];
 
@@ -241,7 +241,7 @@ pub fn primitive_has(primitive: &str, name: &str) -> bool {
     rows.any(|(types, names)| is_listed(types, primitive) && is_listed(names, name))
 }
 
-/// A call that tells whether the trait with this method is in scope, unless it always is.
+/// An expression that tells whether the trait with this method is in scope, unless it always is.
 pub fn scope_test(name: &str) -> Option<TokenStream> {
     let row = PROVIDED.iter().find(|row| !row.scope.is_empty() && is_listed(row.names, name))?;
     Some(tokens(row.scope))
@@ -327,7 +327,8 @@ fn of_primitives(
 }
 
 /// rustc looks for no inherent method on a literal whose type is still open, and so would take a
-/// trait of the user's in its place. These traits then make the call ambiguous.
+/// trait of the user's in its place. These traits then make the call ambiguous. For the names that
+/// `Integer` and `Float` have, the rivals are those two.
 fn rivals_on_untyped_numbers() -> TokenStream {
     let by_value =
         OF_PRIMITIVES.iter().filter(|&&(types, receiver, _)| receiver == "X" && types != HALVES);
@@ -351,6 +352,9 @@ fn rivals_on_untyped_numbers() -> TokenStream {
             #(#items)*
         }
 
-        pub mod untyped_rivals { #(pub use super::untyped::#rivals as _;)* }
+        pub mod untyped_rivals {
+            pub use crate::{Float as _, Integer as _};
+            #(pub use super::untyped::#rivals as _;)*
+        }
     }
 }

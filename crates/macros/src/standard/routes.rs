@@ -3,8 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-/// Each is a call in every witness of a method. This is enough for a slice's method on `&mut &[T; N]`.
-pub const MOST_STEPS: usize = 8;
+/// Each is a call in every witness of a method. This is enough for a slice's method on `&&&[T; N]`.
+pub const MOST_STEPS: usize = 10;
 
 const MOST_REFERENCES: u32 = 3;
 const SHARED: &str = "&'a ";

@@ -73,7 +73,7 @@ impl Trait {
 
 /// Those that kernels never call an `impl` of.
 pub fn is_unsupported(name: &str) -> bool {
-    let list = "Deref DerefMut Drop Iterator IntoIterator Sum Product TryFrom TryInto AsRef AsMut
-        Display Debug Hash";
+    let list = "Deref DerefMut Drop Iterator IntoIterator TryFrom TryInto AsRef AsMut
+        Display Debug";
     is_listed(list, name)
 }

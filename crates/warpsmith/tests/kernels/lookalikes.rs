@@ -94,6 +94,22 @@ impl Level for Seed {
     }
 }
 
+/// An `impl` for it does not show that it is for a reference.
+type Borrowed<'a> = &'a Generation;
+
+impl Generation {
+    fn level(&self) -> u32 {
+        7
+    }
+}
+
+#[device]
+impl Level for Borrowed<'_> {
+    fn level(self) -> u32 {
+        self.0
+    }
+}
+
 /// The derived `max` takes `self`, so rustc finds it before the inherent one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Data)]
 struct Corner(u32, u32);
@@ -115,6 +131,23 @@ enum Wide {
 
 #[derive(Data)]
 struct Labelled(&'static str, [u32; 4]);
+
+#[device]
+impl std::ops::Index<usize> for Corner {
+    type Output = u32;
+
+    fn index(&self, _: usize) -> &u32 {
+        &self.0
+    }
+}
+
+impl std::ops::Index<usize> for &Corner {
+    type Output = u32;
+
+    fn index(&self, _: usize) -> &u32 {
+        &self.1
+    }
+}
 
 /// Makes a test that each expression is refused, with those words.
 macro_rules! refused {
@@ -161,6 +194,8 @@ refused! { |x, out, pair|
     23: u32::from(matches!(if x > 1 { Wide::Low } else { Wide::High }, Wide::Low)) => "over 64 bits",
     24: { let it = &mut Labelled("a", [x; 4]); it.1[x as usize] += 1; it.0.len() as u32 } => "holds a string",
     25: { let mut n = x; (0..).map(|_| n += 1).zip(0..2).count() as u32 + n } => "cannot `zip` a `map`",
+    26: { let corner = &Corner(x, 9); corner[0] } => "both have an `Index`",
+    27: pair[0].level() + Level::level(&pair[0]) => "an inherent method that lacks `#[device]`",
 }
 
 #[test]
@@ -170,6 +205,49 @@ fn lookalikes_are_refused_on_their_line() {
         let (text, place) = (error.to_string(), format!("lookalikes.rs:{line}:"));
         assert_eq!(error.kind(), ErrorKind::Unsupported, "{text}");
         assert!(text.contains(&place) && text.contains(words), "line {line}: {text}");
+    }
+}
+
+/// On a type parameter, these come before the blanket `impl`s of the same names.
+trait Bound: Number {
+    fn into(self) -> Self {
+        self + self
+    }
+
+    fn everywhere(self) -> u32 {
+        2
+    }
+}
+
+impl Bound for u32 {}
+
+#[device]
+trait Blanket: Sized {
+    fn everywhere(self) -> u32 {
+        1
+    }
+}
+
+#[device]
+impl<T: Copy> Blanket for T {}
+
+/// The bounds of `U` must not vouch for `T`.
+#[kernel]
+fn bounded<T: Bound, U: Blanket + Into<u32>, const CASE: u32>(value: T, other: U, out: &mut [u32]) {
+    if CASE == 0 {
+        let same: T = value.into();
+        out[0] = same.cast();
+    }
+    out[0] = value.everywhere();
+    out[1] = other.everywhere();
+}
+
+#[test]
+fn a_bound_that_may_hide_a_blanket_method_is_refused() {
+    let kernels = [bounded::kernel::<u32, u8, 0>(), bounded::kernel::<u32, u8, 1>()];
+    for (kernel, name) in kernels.into_iter().zip(["into", "everywhere"]) {
+        let text = kernel.expect_err("it is refused").to_string();
+        assert!(text.contains(&format!("which `{name}` this is")), "{text}");
     }
 }
 

@@ -25,6 +25,12 @@ fn scramble(State { ref mut words }: State) -> u32 {
 }
 
 same_as_host! {
+    fn reducing_values_that_live_in_memory(x: u32) -> u32 {
+        let states = || (0..x % 4).map(|i| State { words: [x + i; 40] });
+        let first = states().reduce(|first, _| first).map_or(7, |state| state.words[39]);
+        first * 100 + states().last().map_or(7, |state| state.words[0])
+    }
+
     fn a_closure_keeps_the_struct_that_it_took(x: u32) -> u32 {
         let mut sum = Sum { total: x };
         let first = || {

@@ -113,7 +113,7 @@ impl Not for Residue {
     type Output = bool;
 
     fn not(self) -> bool {
-        self.0 % 17 == 0
+        self.0.is_multiple_of(17)
     }
 }
 
@@ -447,7 +447,127 @@ fn second<C: Index<bool, Output = u32>>(container: &C) -> u32 {
     container[true]
 }
 
+#[device]
+#[allow(clippy::needless_borrow)]
+fn through_mutable_references(residue: &mut Residue, rest: &mut &[u8]) -> u32 {
+    residue.grow(rest.read_byte().into());
+    residue.side() + residue.area() + residue.power(2).0 + (&residue).side()
+}
+
+#[device]
+trait Source {
+    fn draw(&mut self) -> u32;
+}
+
+#[device]
+impl Generation {
+    fn draw(&mut self) -> u32 {
+        self.0 += 3;
+        self.0
+    }
+}
+
+#[device]
+impl Source for Generation {
+    fn draw(&mut self) -> u32 {
+        self.draw() * 2
+    }
+}
+
+#[device]
+impl<S: Source + ?Sized> Source for &mut S {
+    fn draw(&mut self) -> u32 {
+        (**self).draw() + 1
+    }
+}
+
+#[device]
+fn drawn<S: Source + ?Sized>(source: &mut S) -> u32 {
+    source.draw()
+}
+
+#[device]
+trait Bump {
+    fn bump(self);
+}
+
+#[device]
+impl Bump for &mut [u32] {
+    fn bump(self) {
+        self[0] += 1;
+    }
+}
+
+trait Whole: Copy + Into<u64> {}
+
+impl Whole for u32 {}
+
+#[device]
+fn widened<T: Whole, U>(whole: T, other: U) -> u64
+where
+    f64: From<U>,
+{
+    let (whole, other): (u64, f64) = (whole.into(), other.into());
+    whole + other as u64
+}
+
+#[device]
+fn fourth_power<T: Square>(value: T) -> T {
+    value.square().square()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Data)]
+enum Level {
+    Low,
+    High,
+}
+
+mod unimported {
+    use warpsmith::prelude::*;
+
+    #[derive(Clone, Copy, Data)]
+    pub struct Angle(pub u32);
+
+    /// Inside the `impl`, its trait is in scope.
+    #[device]
+    impl std::ops::Sub for Angle {
+        type Output = Self;
+
+        fn sub(self, other: Self) -> Self {
+            Self((self.0 + 360).sub(other.0) % 360)
+        }
+    }
+}
+
 same_as_host! {
+    fn mutable_receivers_inherent_forwarded_and_by_value(x: u32) -> u64 {
+        let (mut source, mut list) = (Generation(x), [x, 1]);
+        list[1..].bump();
+        hash_of(&[source.draw(), drawn(&mut source), drawn(&mut &mut source), list[1]])
+    }
+
+    fn bounds_vouch_for_blanket_methods(x: u32) -> u64 {
+        widened(x, x as u8) + u64::from(fourth_power(x))
+    }
+
+    fn derived_comparisons_by_name(x: u32) -> u64 {
+        let level = if x > 9 { Level::High } else { Level::Low };
+        let outcomes = [level.cmp(&Level::High) as i8, level.eq(&Level::Low).into(), level.max(Level::Low) as i8];
+        hash_of(&outcomes)
+    }
+
+    fn a_slice_s_method_behind_three_references(x: u32) -> usize {
+        [&[1, x], &[2, 3]].iter().filter(|row| row.contains(&3)).count()
+    }
+
+    fn a_trait_is_in_scope_in_its_impl(x: u32) -> u32 {
+        (unimported::Angle(x) - unimported::Angle(20)).0
+    }
+
+    fn every_kind_of_receiver_behind_a_mutable_reference(x: u32) -> u32 {
+        through_mutable_references(&mut Residue(x), &mut &[3, 4][..])
+    }
+
     fn operators(x: u32) -> u64 {
         let (float, mut whole) = (V2 { x: x as f32, y: 2.0 }, V2 { x: x as i32, y: -3 });
         let before = whole * 2;
@@ -477,7 +597,7 @@ same_as_host! {
         let (mut pair, table) = (V2 { x: [x, 1], y: [2, 3] }, [5u16, 6, 7]);
         pair[x > 9][1] += 10;
         pair[true] = [x * 2, pair[false][1]];
-        pair[x % 2 == 0].swap(0, 1);
+        pair[x & 1 == 0].swap(0, 1);
         let flat = V2 { x, y: 4 };
         hash_of(&pair.x) ^ hash_of(&[pair[true][0], pair.y[1], table[Residue(x)].into(), second(&flat)])
     }
@@ -493,7 +613,7 @@ same_as_host! {
     fn clones_and_defaults(x: u32) -> u32 {
         let (first, mut slot) = (Generation(x), Residue(x));
         let taken = std::mem::take(&mut slot);
-        let missing = (x > 9).then_some(taken).unwrap_or_default();
+        let missing = Some(taken).filter(|_| x > 9).unwrap_or_default();
         first.clone().clone().0 + Clone::clone(&first).0 * 100 + slot.0 + missing.0
     }
 

@@ -57,6 +57,15 @@ fn more_calls(out: &mut [u32]) {
     out[4] = Generation(1).clone().0; // error: put `#[device]` on the `impl`
 }
 
+trait Plain: Sized {
+    fn one(self) -> u32 {
+        1
+    }
+}
+
+#[device] // error: put it on the trait too
+impl Plain for Point {}
+
 mod units {
     use std::marker::PhantomData;
     use warpsmith::prelude::*;

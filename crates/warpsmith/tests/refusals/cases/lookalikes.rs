@@ -98,6 +98,28 @@ fn through_deref(padded: padded::Padded) -> u32 {
     padded.width // error: FieldsWithoutDeref
 }
 
+/// rustc looks for no inherent method on a number whose type is still open.
+mod untyped {
+    trait Magnitude: Sized {
+        fn abs(self) -> f32 {
+            2.0
+        }
+
+        fn pow(self, _: u32) -> u32 {
+            2
+        }
+    }
+
+    impl Magnitude for f32 {}
+    impl Magnitude for u32 {}
+
+    #[warpsmith::kernel]
+    fn literals(out: &mut [u32]) {
+        out[0] = 7.0.abs() as u32; // error: multiple `abs` found
+        out[1] = 7.pow(out[1]); // error: multiple `pow` found
+    }
+}
+
 mod own_macros {
     use std::assert_ne as assert_eq;
     use warpsmith::prelude::*;
