@@ -20,7 +20,9 @@ pub fn run(inputs: &[u32], out: &mut [u64]) {
 #[derive(Clone)]
 pub enum Verdict {
     Agreed,
-    /// By rustc or at the launch. Some programs are no valid Rust to begin with.
+    /// It is no valid Rust, even with no `#[device]`.
+    Invalid(String),
+    /// By rustc or at the launch.
     Refused(String),
     /// The text starts with the kind of failure and a colon.
     Failed(String),
@@ -49,55 +51,75 @@ fn undecided(verdicts: &Verdicts) -> Vec<usize> {
     (0..verdicts.len()).filter(|&number| verdicts[number].is_none()).collect()
 }
 
+/// The first pass leaves warpsmith out, which is quick, and finds what is no Rust at all.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Plain,
+    Whole,
+}
+
+fn write_crate(folder: &Path, programs: &[String], numbers: &[usize], pass: Pass) -> Result<()> {
+    let (mut root, mut table) = (HARNESS.to_string(), String::new());
+    for &number in numbers {
+        writeln!(root, "mod p{number};")?;
+        let text = if pass == Pass::Plain {
+            programs[number].replace("#[device]", "").replace("#[warpsmith::device]", "")
+        } else {
+            writeln!(table, "({number}, p{number}::probe, p{number}::run::kernel),")?;
+            format!("{}{KERNEL}", programs[number])
+        };
+        fs::write(folder.join(format!("p{number}.rs")), text)?;
+    }
+    writeln!(root, "const PROGRAMS: &[Program] = &[{table}];")?;
+    Ok(fs::write(folder.join("main.rs"), root)?)
+}
+
+/// The number of the program that this line of rustc's has an error in.
+fn blamed(line: &str) -> Option<usize> {
+    let (number, rest) = line.strip_prefix('p')?.split_once(".rs:")?;
+    number.parse().ok().filter(|_| rest.contains(": error"))
+}
+
 impl Judge {
     pub fn verdicts(&self, programs: &[String]) -> Result<Vec<Verdict>> {
-        let scratch = tempfile::tempdir()?;
-        for (number, program) in programs.iter().enumerate() {
-            fs::write(scratch.path().join(format!("p{number}.rs")), format!("{program}{KERNEL}"))?;
+        let (scratch, mut verdicts) = (tempfile::tempdir()?, vec![None; programs.len()]);
+        for pass in [Pass::Plain, Pass::Whole] {
+            loop {
+                write_crate(scratch.path(), programs, &undecided(&verdicts), pass)?;
+                if self.compile(scratch.path(), pass, &mut verdicts)? {
+                    break;
+                }
+            }
         }
-        let mut verdicts = vec![None; programs.len()];
-        while !self.compile(scratch.path(), &mut verdicts)? {}
         while !undecided(&verdicts).is_empty() {
             self.run(scratch.path(), &mut verdicts)?;
         }
         Ok(verdicts.into_iter().flatten().collect())
     }
 
-    /// Tells whether the undecided programs compile. If not, some of them now have a verdict.
-    fn compile(&self, folder: &Path, verdicts: &mut Verdicts) -> Result<bool> {
-        let numbers = undecided(verdicts);
-        let (mut root, mut table) = (HARNESS.to_string(), String::new());
-        for number in &numbers {
-            writeln!(root, "mod p{number};")?;
-            writeln!(table, "({number}, p{number}::probe, p{number}::run::kernel),")?;
-        }
-        writeln!(root, "const PROGRAMS: &[Program] = &[{table}];")?;
-        fs::write(folder.join("main.rs"), root)?;
-
+    /// Tells whether the crate compiles. If not, some of its programs now have a verdict.
+    fn compile(&self, folder: &Path, pass: Pass, verdicts: &mut Verdicts) -> Result<bool> {
+        let library = self.libraries.join("libwarpsmith.rlib");
         let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
         rustc.args(["main.rs", "--edition=2024", "--error-format=short", "--cap-lints=allow"]);
+        rustc.arg(if pass == Pass::Plain { "--emit=metadata" } else { "--emit=link" });
         // A kernel means what a release build does.
         rustc.args(["-Cdebug-assertions=off", "-Cstrip=debuginfo", "-Ccodegen-units=1"]);
         rustc.arg("-L").arg(self.libraries.join("deps"));
-        rustc.arg(format!(
-            "--extern=warpsmith={}",
-            self.libraries.join("libwarpsmith.rlib").display()
-        ));
+        rustc.arg(format!("--extern=warpsmith={}", library.display()));
         let ran = rustc.current_dir(folder).output().context("cannot run rustc")?;
-        let errors = String::from_utf8_lossy(&ran.stderr);
-        for line in errors.lines().filter(|line| line.contains(": error")) {
-            let file = line.strip_prefix('p').and_then(|rest| rest.split_once(".rs:"));
-            let Some(verdict) =
-                file.and_then(|(number, _)| verdicts.get_mut(number.parse::<usize>().ok()?))
-            else {
-                continue;
-            };
-            if line.contains("custom attribute panicked") || line.contains("derive panicked") {
-                *verdict = Some(Verdict::Failed(format!("macro: {line}")));
-            }
-            verdict.get_or_insert(Verdict::Refused(line.into()));
+
+        let (errors, before) = (String::from_utf8_lossy(&ran.stderr), undecided(verdicts));
+        for (number, line) in errors.lines().filter_map(|line| Some((blamed(line)?, line))) {
+            verdicts[number].get_or_insert(match pass {
+                Pass::Plain => Verdict::Invalid(line.into()),
+                _ if line.contains("attribute panicked") => {
+                    Verdict::Failed(format!("macro: {line}"))
+                }
+                _ => Verdict::Refused(line.into()),
+            });
         }
-        let has_progressed = ran.status.success() || undecided(verdicts) != numbers;
+        let has_progressed = ran.status.success() || undecided(verdicts) != before;
         ensure!(has_progressed, "rustc blames no program:\n{errors}");
         Ok(ran.status.success())
     }

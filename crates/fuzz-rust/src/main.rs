@@ -31,7 +31,7 @@ struct Options {
     seconds: u64,
     #[arg(long, default_value = "cpu,check")]
     devices: String,
-    /// Print why each program that is refused is.
+    /// Print the reason for each program that is refused, or is no valid Rust.
     #[arg(long)]
     refusals: bool,
     /// Report every program that fails, and shrink none.
@@ -57,6 +57,7 @@ fn program(seed: u64) -> String {
 #[derive(Default)]
 struct Tally {
     agreed: u64,
+    invalid: u64,
     refused: u64,
     failed: u64,
 }
@@ -71,6 +72,12 @@ fn campaign(judge: &Judge, options: &Options) -> Result<bool> {
             let tally = &mut tallies[usize::from(is_puzzle(seed))];
             match verdict {
                 Verdict::Agreed => tally.agreed += 1,
+                Verdict::Invalid(error) => {
+                    tally.invalid += 1;
+                    if options.refusals {
+                        println!("seed {seed} is no valid Rust: {error}");
+                    }
+                }
                 Verdict::Refused(reason) => {
                     tally.refused += 1;
                     if options.refusals {
@@ -88,11 +95,15 @@ fn campaign(judge: &Judge, options: &Options) -> Result<bool> {
             }
         }
     }
-    for (kind, Tally { agreed, refused, failed }) in ["programs", "puzzles"].iter().zip(&tallies) {
-        println!("{kind}: {agreed} agreed, {refused} refused, {failed} failed");
+    for (kind, Tally { agreed, invalid, refused, failed }) in
+        ["programs", "puzzles"].iter().zip(&tallies)
+    {
+        println!(
+            "{kind}: {agreed} agreed, {refused} refused, {failed} failed, {invalid} no valid Rust"
+        );
     }
     // Refusing everything would never be wrong.
-    let is_vacuous = tallies[0].refused > tallies[0].agreed;
+    let is_vacuous = tallies[0].refused + tallies[0].invalid > tallies[0].agreed;
     if is_vacuous {
         println!("too many programs were refused; see why with --refusals");
     }
@@ -103,6 +114,7 @@ fn replay(judge: &Judge, program: String) -> Result<bool> {
     let verdict = judge.verdicts(&[program])?.remove(0);
     match &verdict {
         Verdict::Agreed => println!("agreed"),
+        Verdict::Invalid(error) => println!("no valid Rust: {error}"),
         Verdict::Refused(reason) => println!("refused: {reason}"),
         Verdict::Failed(failure) => println!("fails: {failure}"),
     }

@@ -5,7 +5,10 @@
 
 use crate::random::{below, mostly, one_in, pick, word};
 
-const PRELUDE: &str = "use crate::{Digest, mix};\n";
+const PRELUDE: &str = "use crate::{Digest, mix};
+type Same<T> = T;
+type Borrowed<'a, T> = &'a T;
+";
 
 /// Receivers' types, each with a value of it.
 const RECEIVERS: &[(&str, &str)] = &[
@@ -31,9 +34,18 @@ const RECEIVERS: &[(&str, &str)] = &[
 
 /// Methods that take nothing but `self`, and those that take one more value.
 const UNARY: &str =
-    "clone abs len into count_ones neg not is_some unwrap sqrt signum first rsqrt own default from";
+    "clone abs len into count_ones neg not is_some unwrap sqrt signum first floor own default from";
 const BINARY: &str =
-    "min max add mul rem eq lt cmp partial_cmp contains wrapping_add div_ceil powf or own";
+    "min max add mul rem eq lt cmp partial_cmp contains pow wrapping_add div_ceil copysign or own";
+
+const BOUNDS: &str = "traits0::T0 traits0::T0 traits0::T0+Ord traits1::T1 Integer Copy Ord warpsmith::Number Into<u32>";
+
+/// A bound that has a known name, and the methods of a candidate.
+const SUPERTRAIT: &str = "trait Integer: traits0::T0 {}\nimpl<T: traits0::T0> Integer for T {}\n";
+
+fn is_own(ty: &str) -> bool {
+    matches!(ty, "Own" | "Level" | "Generic<u32>")
+}
 
 /// Its attribute, or now and then none.
 fn device() -> &'static str {
@@ -67,8 +79,7 @@ fn candidate(number: usize, ty: &str, name: &str, arg: &str) -> String {
     };
     let signature = format!("fn {name}({this} {arg}) -> u32");
     let method = |offset| format!("{signature} {{ {} }}", 1000 + 10 * number + offset);
-    let is_own = ty.starts_with(['L', 'G']) || ty == "Own";
-    if is_own && one_in(3) {
+    if is_own(ty) && one_in(3) {
         let header = if ty.starts_with('G') && one_in(2) {
             "<T> Generic<T>".into()
         } else {
@@ -81,12 +92,14 @@ fn candidate(number: usize, ty: &str, name: &str, arg: &str) -> String {
             block + "\n"
         };
     }
-    let header = match below(10) {
+    let header = match below(12) {
         0 => format!("impl T{number} for &{ty}"),
         1 => format!("impl T{number} for &mut {ty}"),
         2 => format!("impl<T: Copy> T{number} for T"),
         3 if ty.starts_with('[') => format!("impl T{number} for &[u32]"),
         3 if ty.starts_with('G') => format!("impl<T> T{number} for Generic<T>"),
+        4 => format!("impl T{number} for {}", word("Borrowed<'_,@> Same<@>").replace('@', ty)),
+        5 => format!("impl<T: Copy> T{number} for {}", word("Same<T> Borrowed<'_,T> &T")),
         _ => format!("impl T{number} for {ty}"),
     };
     let (on_trait, own) = (device(), method(2));
@@ -115,6 +128,18 @@ fn standard_impl(ty: &str, name: &str) -> String {
     format!("{}impl {path} for {ty} {{ {items} }}\n", device())
 }
 
+/// A function that calls the method on a type parameter, which `ty` will fill.
+fn generic_caller(ty: &str, name: &str, param: &str) -> String {
+    let bounds = word(BOUNDS);
+    let param = param.replacen('_', "other", 1);
+    let param = if one_in(2) { param.replace(ty, "T") } else { param };
+    let arg = if param.is_empty() { "" } else { "other" };
+    let call = format!("{}.{name}({arg})", word("it (&it) (&&it)"));
+    let generics = format!("T: Copy + Digest + {bounds}, U: {}", word(BOUNDS));
+    let signature = format!("fn generic<{generics}>(mut it: T, _: U, {param}) -> u64");
+    format!("{SUPERTRAIT}#[device] {signature} {{ Digest::digest(&{call}) }}\n")
+}
+
 /// Items, and an expression that calls a method which several of them offer.
 fn methods() -> (String, String) {
     let ((ty, value), is_binary) = (pick(RECEIVERS), one_in(2));
@@ -131,7 +156,7 @@ fn methods() -> (String, String) {
     };
     let mut items = types();
     items.extend((0..below(3) + 1).map(|number| candidate(number, ty, name, &param)));
-    if one_in(2) && ty.starts_with(['L', 'G', 'O']) && !ty.starts_with("Opt") {
+    if one_in(2) && is_own(ty) {
         items += &standard_impl(ty, name);
     }
     let receiver = pick(&["it", "it", "it", "(&it)", "(&mut it)", "(&&it)", value]);
@@ -140,20 +165,8 @@ fn methods() -> (String, String) {
         0 => format!("<{ty}>::{name}({receiver}, {arg})"),
         1 => format!("traits0::T0::{name}({receiver}, {arg})"),
         2 | 3 => {
-            let bounds = word(
-                "traits0::T0 traits0::T0+Ord traits1::T1 Ord warpsmith::Number warpsmith::Float Into<u32>",
-            );
-            let inner = format!(
-                "{}.{name}({})",
-                word("it (&it) (&&it)"),
-                if takes_arg { "other" } else { "" }
-            );
-            let other = if takes_arg { param.replacen('_', "other", 1) } else { String::new() };
-            let other = if one_in(2) { other.replace(ty, "T") } else { other };
-            items += &format!(
-                "#[device] fn generic<T: Copy + Digest + {bounds}>(mut it: T, {other}) -> u64 {{ Digest::digest(&{inner}) }}\n"
-            );
-            format!("generic(it, {arg})")
+            items += &generic_caller(ty, name, &param);
+            format!("generic(it, it, {arg})")
         }
         4 if let Some(symbol) = operator(name) => match is_binary {
             true => format!("{receiver} {symbol} {arg}"),

@@ -54,7 +54,10 @@ fn apply(program: &str, cuts: &[Cut]) -> String {
 
 pub fn shrink(judge: &Judge, mut program: String, failure: &str) -> Result<String> {
     let fails_alike = |programs: Vec<String>| -> Result<Vec<bool>> {
-        let is_alike = |verdict| matches!(verdict, Verdict::Failed(again) if again.split(':').next() == failure.split(':').next());
+        let is_alike = |verdict| match verdict {
+            Verdict::Failed(again) => again.split(':').next() == failure.split(':').next(),
+            _ => false,
+        };
         Ok(judge.verdicts(&programs)?.into_iter().map(is_alike).collect())
     };
     loop {

@@ -123,8 +123,12 @@ impl Generator {
                 ([(chain.item.clone(), chain.mode)], matches!(chain.mode, Mode::Place(_)));
             let adapter = match below(9) {
                 0 if chain.is_indexed => "rev()".into(),
-                1 if chain.is_indexed => format!("step_by({})", 1 + below(3)),
-                2 => format!("{}({} % 4)", word("skip take"), self.expr(&USIZE)),
+                1 if chain.is_indexed && !chain.text.contains(".map(") => {
+                    format!("step_by({})", 1 + below(3))
+                }
+                2 if !chain.text.contains(".map(") || one_in(4) => {
+                    format!("{}({} % 4)", word("skip take"), self.expr(&USIZE))
+                }
                 3 if is_value => {
                     chain.item = Ty::pair(USIZE, chain.item);
                     "enumerate()".into()

@@ -27,7 +27,8 @@ impl Generator {
         let mut text = format!("{DERIVES} struct {ty} {{ {list}}}\n");
         text += &digest(&ty, &arm(0, fields.len(), |names| format!("Self {{ {names}}}")));
         text += &format!(
-            "#[device] impl std::ops::AddAssign for {ty} {{ fn add_assign(&mut self, it: Self) {{ self.f0 = it.f0; }} }}\n"
+            "#[device] impl std::ops::AddAssign for {ty} {{ \
+             fn add_assign(&mut self, it: Self) {{ self.f0 = it.f0; }} }}\n"
         );
         if self.is_indexed(number) {
             // The two methods differ, so a result shows which was called.
@@ -37,7 +38,8 @@ impl Generator {
                 "#[device] impl std::ops::Index<bool> for {ty} {{ type Output = {element}; \
                  fn index(&self, it: bool) -> &{element} {{ if it {{ &self.f0 }} else {{ &self.f{last} }} }} }}\n\
                  #[device] impl std::ops::IndexMut<bool> for {ty} {{ \
-                 fn index_mut(&mut self, it: bool) -> &mut {element} {{ if it {{ &mut self.f{last} }} else {{ &mut self.f0 }} }} }}\n"
+                 fn index_mut(&mut self, it: bool) -> &mut {element} {{ \
+                 if it {{ &mut self.f{last} }} else {{ &mut self.f0 }} }} }}\n"
             );
         }
         text

@@ -139,7 +139,7 @@ impl Generator {
                 format!("(Digest::digest({}) as {ty})", self.reference(&source, Access::Read))
             }
             12 if self.scope.is_in_macro => format!("(($sum * {}) as {ty})", self.expr(&U32)),
-            13 => format!("({} as {ty})", word("200 -3 !0 (1<<9) 2.75 -{-100} 'a' b'z'")),
+            13 => format!("({} as {ty})", word("200 !{7} !0 (1<<9) 2.75 -3.5 'a' b'z'")),
             _ => {
                 let source = Some(self.any_type()).filter(|source| match source {
                     Ty::Enum(number) => self.enums[*number].iter().all(Vec::is_empty),

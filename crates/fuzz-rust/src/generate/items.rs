@@ -3,7 +3,6 @@
 use super::Generator;
 use super::pattern::Mode;
 use super::scope::{Access, Kind, Scope, Variable};
-use super::statement::HASH;
 use super::types::{Ty, U64};
 use crate::random::{below, mostly, one_in, pick, word};
 
@@ -26,6 +25,39 @@ fn any_mode() -> Mode {
 
 fn borrow(mode: Mode) -> &'static str {
     if let Mode::Behind(access) = mode { access.borrow() } else { "" }
+}
+
+/// How the standard trait `name` of `owner` is called. `output` is for those that leave it open.
+fn signature_of(name: &str, owner: &Ty, other: &Ty, output: Ty) -> Callable {
+    let by_value = |ty: &Ty| (ty.clone(), Mode::Place(Some(Access::Write)));
+    let shared = |ty: &Ty| (ty.clone(), Mode::Behind(Access::Read));
+    let (forms, params, result) = match name {
+        "Neg" => {
+            (vec!["(-@0)".into(), "std::ops::Neg::neg(@0)".into()], vec![by_value(owner)], output)
+        }
+        "PartialEq" => {
+            let forms = ["(@0 == @1)", "(*@0 != *@1)", "(@0).ne(@1)"].map(String::from);
+            (forms.to_vec(), vec![shared(owner), shared(other)], Ty::Bool)
+        }
+        "From" => {
+            let forms = vec![format!("{owner}::from(@0)"), format!("Into::<{owner}>::into(@0)")];
+            (forms, vec![by_value(other)], owner.clone())
+        }
+        _ => {
+            let symbol = match name {
+                "Add" => "+",
+                "Mul" => "*",
+                _ => "<<",
+            };
+            let by_name = format!("std::ops::{name}::{}(@0, @1)", name.to_lowercase());
+            (
+                vec![format!("(@0 {symbol} @1)"), by_name],
+                vec![by_value(owner), by_value(other)],
+                output,
+            )
+        }
+    };
+    Callable { forms, params, result }
 }
 
 impl Generator {
@@ -60,8 +92,8 @@ impl Generator {
         let (text, forms) = match below(6) {
             0 | 1 if is_own => return self.operator(&owner).unwrap_or_default(),
             2 if is_own => {
-                let name = format!("{}", word("len get map min abs add contains swap first iter"));
-                if !self.claim(&owner, &name) {
+                let name = word("len get map min abs add contains swap first iter");
+                if !self.claim(&owner, name) {
                     return String::new();
                 }
                 let definition = self.definition(Some(&params[0]), &params[1..], &result);
@@ -105,7 +137,8 @@ impl Generator {
             "#[device] trait T{number}: Sized {{\nfn required{number}{signature};\n\
              fn provided{number}{signature} {{ self.required{number}(it) }}\n}}\n\
              #[device] impl T{number} for {owner} {{\nfn required{number}{required}{}}}\n\
-             #[device] fn generic{number}<T: T{number}>(this: {this}T, it: {arg}) -> {result} {{ this.provided{number}(it) }}\n",
+             #[device] fn generic{number}<T: T{number}>(this: {this}T, it: {arg}) -> {result} \
+             {{ this.provided{number}(it) }}\n",
             mostly(2, &provided),
         );
         let forms = vec![
@@ -119,48 +152,25 @@ impl Generator {
     }
 
     fn operator(&mut self, owner: &Ty) -> Option<String> {
-        let (other, mut result) = (self.any_type(), self.any_type());
-        let (value, shared) = (Mode::Place(Some(Access::Write)), Mode::Behind(Access::Read));
-        let (name, method, symbol) = pick(&[
-            ("Add", "add", "+"),
-            ("Mul", "mul", "*"),
-            ("Shl", "shl", "<<"),
-            ("Neg", "neg", "-"),
-            ("PartialEq", "eq", "=="),
-            ("From", "from", ""),
-        ]);
-        (other != *owner && self.claim(owner, name)).then_some(())?;
-        let (mut params, mut argument, mut output) =
-            (vec![(owner.clone(), value), (other.clone(), value)], format!("<{other}>"), true);
-        let forms = match name {
-            "Neg" => {
-                (params, argument) = (params[..1].to_vec(), String::new());
-                vec!["(-@0)".into(), "std::ops::Neg::neg(@0)".into()]
-            }
-            "PartialEq" => {
-                (params, result, output) =
-                    (vec![(owner.clone(), shared), (other, shared)], Ty::Bool, false);
-                vec!["(@0 == @1)".into(), "(*@0 != *@1)".into(), "(@0).ne(@1)".into()]
-            }
-            "From" => {
-                (params, result, output) = (params[1..].to_vec(), owner.clone(), false);
-                vec![format!("{owner}::from(@0)"), format!("Into::<{owner}>::into(@0)")]
-            }
-            _ => vec![format!("(@0 {symbol} @1)"), format!("std::ops::{name}::{method}(@0, @1)")],
-        };
+        let (name, other) = (word("Add Mul Shl Neg PartialEq From"), self.any_type());
+        if other == *owner || !self.claim(owner, name) {
+            return None;
+        }
+        let callable = signature_of(name, owner, &other, self.any_type());
+        let Callable { params, result, .. } = &callable;
         let definition = match name {
-            "From" => self.definition(None, &params, &result),
-            _ => self.definition(Some(&params[0]), &params[1..], &result),
+            "From" => self.definition(None, params, result),
+            _ => self.definition(Some(&params[0]), &params[1..], result),
         };
-        let (module, output) = if output {
-            ("std::ops::", format!("type Output = {result};\n"))
-        } else {
-            ("", String::new())
+        let (output, method) = (format!("type Output = {result};\n"), name.to_lowercase());
+        let (path, start) = match name {
+            "PartialEq" => (format!("PartialEq<{other}>"), "fn eq".into()),
+            "From" => (format!("From<{other}>"), "fn from".into()),
+            "Neg" => ("std::ops::Neg".into(), format!("{output}fn neg")),
+            _ => (format!("std::ops::{name}<{other}>"), format!("{output}fn {method}")),
         };
-        self.callables.push(Callable { forms, params, result });
-        Some(format!(
-            "#[device] impl {module}{name}{argument} for {owner} {{\n{output}fn {method}{definition}}}\n"
-        ))
+        self.callables.push(callable);
+        Some(format!("#[device] impl {path} for {owner} {{\n{start}{definition}}}\n"))
     }
 
     pub(super) fn call(&mut self, ty: &Ty) -> Option<String> {
@@ -192,40 +202,5 @@ impl Generator {
     pub(super) fn update(&mut self, ty: &Ty) -> Option<String> {
         matches!(ty, Ty::Struct(_)).then_some(())?;
         Some(format!("{} += {};", self.borrowed(ty, Access::Write)?, self.expr(ty)))
-    }
-
-    pub(super) fn probe(&mut self) -> String {
-        self.scope = Scope { result: Some(U64), is_in_macro: one_in(3), ..Scope::default() };
-        self.fuel = 20 + below(50);
-        let x = Variable::new("x", Kind::Value(super::types::U32), false);
-        self.scope.variables = vec![x, Variable::new(HASH, Kind::Value(U64), true)];
-        let mut body = format!("let mut {HASH} = 1u64;\n");
-        self.depth = 3;
-        for _ in 0..5 {
-            body += &self.variable(self.scope.fresh_name(), &self.any_type());
-        }
-        self.depth = 0;
-        while self.fuel > 0 {
-            let statements = self.scoped(|this| {
-                let (first, statements) =
-                    (this.scope.variables.len(), this.statements(2 + below(5)));
-                statements + &this.observe_all(first)
-            });
-            body += &format!("{{\n{statements}}}\n");
-        }
-        let function = format!(
-            "#[device] pub fn probe(x: u32) -> u64 {{\n{body}{}{HASH}\n}}\n",
-            self.observe_all(2)
-        );
-        if !self.scope.is_in_macro {
-            return function;
-        }
-        format!(
-            "macro_rules! define {{ ($a:ident, $b:ident, $c:ident, $sum:expr) => {{\n{function}}} }}\ndefine!(b, a, c, 1 + 2);\n"
-        )
-    }
-
-    fn observe_all(&mut self, first: usize) -> String {
-        (first..self.scope.variables.len()).map(|index| self.observe(index)).collect()
     }
 }

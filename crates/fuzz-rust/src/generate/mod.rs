@@ -7,6 +7,7 @@ mod expression;
 mod items;
 mod pattern;
 mod place;
+mod probe;
 mod scope;
 mod statement;
 mod types;
@@ -17,6 +18,8 @@ use types::Ty;
 
 const PRELUDE: &str = "use crate::{Digest, mix};
 use warpsmith::prelude::*;
+#[derive(Data)] struct Owned<A, B>(A, B);
+#[device] fn consume<A: Digest, B: Digest>(it: Owned<A, B>) -> u64 { mix(it.0.digest(), it.1.digest()) }
 #[device] fn either<'a, T>(is_first: bool, a: &'a T, b: &'a T) -> &'a T { if is_first { a } else { b } }
 #[device] fn apply<T: Copy, U>(it: T, mut change: impl FnMut(T) -> U) -> U { change(it); change(it) }
 ";

@@ -43,7 +43,7 @@ impl Generator {
                     0 => format!("({low} | {high})"),
                     1 => format!("({low}..={high})"),
                     2 => format!("(..{high})"),
-                    3 => format!("{ty}::MAX"),
+                    3 if let Mode::Place(_) = mode => format!("{ty}::MAX"),
                     _ => low.to_string(),
                 };
                 match self.binding(Kind::Value(ty.clone()), mode, first) {

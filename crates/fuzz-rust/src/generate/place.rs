@@ -14,7 +14,10 @@ pub struct Place {
 impl Generator {
     pub(super) fn place(&mut self, wanted: &Ty, access: Access) -> Option<Place> {
         let kinds = self.scope.variables.iter().map(|variable| variable.kind.clone());
-        let holds_it = |kind: &Kind| matches!(kind, Kind::Value(ty) | Kind::Reference(ty) | Kind::Slice(ty) if self.contains(ty, wanted));
+        let holds_it = |kind: &Kind| match kind {
+            Kind::Value(ty) | Kind::Reference(ty) | Kind::Slice(ty) => self.contains(ty, wanted),
+            Kind::Closure(..) => false,
+        };
         let kinds: Vec<_> = kinds.filter(holds_it).collect();
         let root = self.scope.find(access, |variable| kinds.contains(&variable.kind))?;
         let variable = self.scope.variables[root].clone();

@@ -21,7 +21,8 @@ pub struct Variable {
     pub kind: Kind,
     /// For a reference, whether its target is. For a closure, whether it is `FnMut`.
     pub is_mutable: bool,
-    /// The field that holds the reference, if the variable is a tuple.
+    /// The field of a variable that this stands for. A `.0` is followed by its `.1`, and the two
+    /// are borrowed and captured apart.
     pub field: &'static str,
     /// A reference of the same type and lifetime, which this one can be exchanged with.
     pub partner: Option<usize>,
@@ -70,7 +71,8 @@ impl Scope {
 
     pub fn allows(&self, index: usize, access: Access) -> bool {
         let variable = &self.variables[index];
-        let is_hidden = self.variables[index + 1..].iter().any(|it| it.name == variable.name);
+        let after = index + 1 + usize::from(variable.field == ".0");
+        let is_hidden = self.variables[after..].iter().any(|it| it.name == variable.name);
         let conflicts = |&(locked, borrow): &(usize, Access)| {
             locked == index && (borrow == Access::Write || access == Access::Write)
         };

@@ -1,10 +1,10 @@
 //! Blocks and statements. Each statement has lines of its own, which the shrinker relies on.
 
 use super::Generator;
-use super::closure::Chain;
+use super::closure::{Captures, Chain};
 use super::scope::{Access, Kind, Variable};
 use super::types::{Ty, U32, U64};
-use crate::random::{below, one_in, word};
+use crate::random::{below, one_in, pick, word};
 
 /// The running hash, which shows the order of a program's effects. No other variable has its name.
 pub const HASH: &str = "hash";
@@ -47,7 +47,7 @@ impl Generator {
     pub(super) fn observe(&mut self, index: usize) -> String {
         let Variable { name, field, kind, .. } = self.scope.variables[index].clone();
         let value = match kind {
-            Kind::Value(_) => format!("&{name}"),
+            Kind::Value(_) => format!("&{name}{field}"),
             Kind::Reference(_) => format!("&*{name}{field}"),
             Kind::Slice(_) => format!("&({name}.len(), {name}.last().copied())"),
             Kind::Closure(..) => return String::new(),
@@ -65,7 +65,7 @@ impl Generator {
         let (ty, access, name) = (self.any_type(), Access::of(!one_in(3)), self.scope.fresh_name());
         let mut variable =
             Variable::new(name, Kind::Reference(ty.clone()), access == Access::Write);
-        let text = match below(12) {
+        let text = match below(13) {
             0 | 1 => {
                 let (value, mode) = self.scrutinee(&ty);
                 return Some(format!("let {} = {value};\n", self.pattern(&ty, mode, false)));
@@ -115,6 +115,13 @@ impl Generator {
                     "let {name}; if {test} {{ {name} = {a} }} else {{ {name} = {b} }}\n"
                 ));
             }
+            10 => {
+                return Some(self.halves(
+                    name,
+                    &[ty, self.any_type()],
+                    pick(&["", "Owned", "&mut Owned"]),
+                ));
+            }
             _ => return Some(self.variable(name, &ty)),
         };
         self.scope.variables.push(variable);
@@ -125,6 +132,33 @@ impl Generator {
         let value = self.expr(ty);
         self.scope.variables.push(Variable::new(name, Kind::Value(ty.clone()), true));
         format!("let mut {name} = {value};\n")
+    }
+
+    /// A pair whose fields are two variables to the generator.
+    fn halves(&mut self, name: &'static str, types: &[Ty; 2], constructor: &str) -> String {
+        let values = [self.expr(&types[0]), self.expr(&types[1])].join(", ");
+        for (ty, field) in types.iter().zip([".0", ".1"]) {
+            let half = Variable::new(name, Kind::Value(ty.clone()), true);
+            self.scope.variables.push(Variable { field, ..half });
+        }
+        format!("let mut {name} = {constructor}({values});\n")
+    }
+
+    /// A closure takes a value that is not `Copy`, and its variable gets another before the call.
+    fn moved_into_closure(&mut self) -> Option<String> {
+        let (types, first) = ([self.any_type(), self.any_type()], self.scope.variables.len());
+        let target = self.place(&U64, Access::Write)?.text;
+        let declaration = self.halves("owned", &types, "Owned");
+        let closure = self.closure(&[], &U64, Captures::Mutable);
+        self.scope.locks.retain(|&(index, _)| index < first);
+        self.scope.uses.retain(|&(index, _)| index < first);
+        self.scope.variables.truncate(first);
+        let again = self.halves("owned", &types, "Owned").replacen("let mut ", "", 1);
+        let between = self.body(first);
+        Some(format!(
+            "{{\n{declaration}let once = || mix(({closure})(), consume(owned));\n{again}{between}\n\
+             let it = mix(once(), consume(owned)); {target} ^= it;\n}}"
+        ))
     }
 
     /// A `break`, a `continue` or a `return`.
@@ -142,7 +176,7 @@ impl Generator {
 
     fn action(&mut self) -> Option<String> {
         let (ty, first) = (self.any_type(), self.scope.variables.len());
-        let text = match below(24) {
+        let text = match below(25) {
             0..4 => format!("{} = {};", self.place(&ty, Access::Write)?.text, self.expr(&ty)),
             4..7 => {
                 let ty = self.integer_type();
@@ -197,6 +231,7 @@ impl Generator {
             },
             19 => self.body(first),
             20 => self.update(&ty)?,
+            21 => self.moved_into_closure()?,
             _ => {
                 let value = if one_in(2) { self.closure_call(&ty)? } else { self.expr(&ty) };
                 let target = self.place(&U64, Access::Write)?.text;
