@@ -203,6 +203,11 @@ pub trait Integer:
     + ops::ShlAssign<u32>
     + ops::ShrAssign<u32>
 {
+    #[doc(hidden)]
+    fn __integer(self) -> Present {
+        Present
+    }
+
     /// The width.
     const BITS: u32;
 

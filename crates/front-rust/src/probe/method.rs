@@ -222,10 +222,30 @@ impl<R: ?Sized, X: ?Sized, Outer> Peeled<R, X, Outer> {
 
 /// Whether a trait outside Rust's prelude is in scope. The witness calls one of its methods, and
 /// gets [`OutOfScope`]'s if it is not.
-#[derive(Clone, Copy)]
 pub struct Present;
-#[derive(Clone, Copy)]
 pub struct Absent;
+
+impl Present {
+    pub fn unless_present<X: ?Sized>(self, _: &X) -> &Token {
+        any()
+    }
+}
+
+impl Absent {
+    pub fn unless_present<X: ?Sized>(self, receiver: &X) -> &X {
+        receiver
+    }
+}
+
+/// Only on a number whose type is still open do these collide with `untyped_rivals`.
+#[allow(clippy::wrong_self_convention)]
+pub trait KernelsNeedASuffixOnThisNumber: Sized {
+    fn count_zeros(self) {}
+
+    fn to_degrees(self) {}
+}
+
+impl<T> KernelsNeedASuffixOnThisNumber for T {}
 
 pub struct Token;
 
@@ -235,6 +255,7 @@ macro_rules! scoped {
             $(fn $method(&self, _: Token) -> Absent { Absent })*
             $(fn $unary_method(&self) -> Absent { Absent })*
             fn __number(&self) -> Absent { Absent }
+            fn __integer(&self) -> Absent { Absent }
             fn __float(&self) -> Absent { Absent }
         }
 

@@ -109,6 +109,8 @@ impl Body {
             Some(test) => quote!(__peeled.scope({ use #support::{OutOfScope as _, Token}; #test })),
             None => quote!(#support::Present),
         };
+        let (scopes, inherents): (Vec<_>, Vec<_>) =
+            methods::open_number_tests(&name, span).into_iter().unzip();
         let ties;
         (*inner, ties) = if name == "unwrap_or_default" {
             (Some(self.ask(probe, quote!(result().default_value()))), quote!())
@@ -119,6 +121,10 @@ impl Body {
             self.overloaded_call(&name, probe, &operands)
         };
         quote_spanned! {span=>
+            #({
+                use #support::{KernelsNeedASuffixOnThisNumber as _, OutOfScope as _};
+                (*#scopes.unless_present(__peeled.leaf())).#inherents();
+            })*
             #(let #alike;)*
             let __result = (*__receiver).#method #turbofish(#(#args),*);
             let __standard = __peeled.site(#support::methods::#method, &#first, #scope).standard();

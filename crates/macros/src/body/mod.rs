@@ -238,8 +238,6 @@ impl Body {
             use #support::answers::*;
             let __original = #support::Probe::NEW;
             #(#probes)*
-            // It is asked out here, since the witness imports `Float` as a rival.
-            let __has_float = { use #support::OutOfScope as _; 0f32.__float() };
             let __witness = || #output {
                 use #support::untyped_rivals::*;
                 #stand_ins

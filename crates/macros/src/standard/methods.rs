@@ -1,7 +1,7 @@
 //! The standard methods that the tracer knows: who has each, and how it takes its receiver.
 
 use crate::names::{self, is_listed};
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::BTreeSet;
 
@@ -216,7 +216,7 @@ const PROVIDED: &[Provided] = &[
             exp_m1 ln log2 log10 ln_1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
             atan2 hypot powf powi copysign is_nan is_finite is_infinite mul_add rsqrt",
         primitives: "f32 f64 f16 bf16",
-        scope: "__has_float",
+        scope: "0f32.__float()",
     },
 ];
 
@@ -245,6 +245,22 @@ pub fn primitive_has(primitive: &str, name: &str) -> bool {
 pub fn scope_test(name: &str) -> Option<TokenStream> {
     let row = PROVIDED.iter().find(|row| !row.scope.is_empty() && is_listed(row.names, name))?;
     Some(tokens(row.scope))
+}
+
+fn provides(bound: &str, name: &str) -> bool {
+    PROVIDED.iter().any(|row| row.bound == bound && is_listed(row.names, name))
+}
+
+/// A number whose type is still open gets this method from `Integer` or `Float` if that is in scope,
+/// and otherwise from a trait of the user's. For each of the two, the test of scope, and an inherent
+/// method that such a number lacks.
+pub fn open_number_tests(name: &str, span: Span) -> Vec<(TokenStream, Ident)> {
+    let tests = [
+        ("X: Integer", quote!(0u32.__integer()), "count_zeros"),
+        ("X: Float", quote!(0f32.__float()), "to_degrees"),
+    ];
+    let applies = tests.into_iter().filter(|(bound, ..)| provides(bound, name));
+    applies.map(|(_, scope, method)| (scope, Ident::new(method, span))).collect()
 }
 
 fn tokens(text: &str) -> TokenStream {
@@ -327,14 +343,15 @@ fn of_primitives(
 }
 
 /// rustc looks for no inherent method on a literal whose type is still open, and so would take a
-/// trait of the user's in its place. These traits then make the call ambiguous. For the names that
-/// `Integer` and `Float` have, the rivals are those two.
+/// trait of the user's in its place. These traits then make the call ambiguous. They leave out the
+/// names of `Integer` and `Float`, which have [`open_number_tests`].
 fn rivals_on_untyped_numbers() -> TokenStream {
     let by_value =
         OF_PRIMITIVES.iter().filter(|&&(types, receiver, _)| receiver == "X" && types != HALVES);
     let traits = by_value.enumerate().map(|(index, &(types, _, names))| {
         let mut names = idents(names);
-        names.retain(|name| !PROVIDED.iter().any(|row| is_listed(row.names, &name.to_string())));
+        let bound = if types.starts_with('f') { "X: Float" } else { "X: Integer" };
+        names.retain(|name| !provides(bound, &name.to_string()));
         let (rival, types) = (format_ident!("NumberNeedsAType{index}"), idents(types));
         let items = quote! {
             pub trait #rival: Sized { #(fn #names(self) -> super::NoOtherMethod { super::any() })* }
@@ -353,7 +370,6 @@ fn rivals_on_untyped_numbers() -> TokenStream {
         }
 
         pub mod untyped_rivals {
-            pub use crate::{Float as _, Integer as _};
             #(pub use super::untyped::#rivals as _;)*
         }
     }

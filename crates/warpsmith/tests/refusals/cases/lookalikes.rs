@@ -105,7 +105,7 @@ mod untyped {
             2.0
         }
 
-        fn pow(self, _: u32) -> u32 {
+        fn pow(&self, _: u32) -> u32 {
             2
         }
     }
@@ -115,8 +115,9 @@ mod untyped {
 
     #[warpsmith::kernel]
     fn literals(out: &mut [u32]) {
-        out[0] = 7.0.abs() as u32; // error: multiple `abs` found
-        out[1] = 7.pow(out[1]); // error: multiple `pow` found
+        out[0] = 7.0.abs() as u32; // error: KernelsNeedASuffixOnThisNumber
+        out[1] = 7.pow(out[1]); // error: KernelsNeedASuffixOnThisNumber
+        out[2] = 7.abs() as u32; // error: multiple `abs` found
     }
 }
 
