@@ -93,12 +93,20 @@ fn code_is_kept_and_a_bad_file_is_harmless() {
         if Device::open(&name).unwrap().kind() == warpsmith::DeviceKind::Check {
             continue;
         }
+        let launch = |cache: &Path, factor| {
+            run_alone("one_long_kernel", cache, &[("WARPSMITH_DEVICE", &name), ("FACTOR", factor)])
+        };
         let run = |cache: &Path, factor| {
-            run_alone("one_long_kernel", cache, &[("WARPSMITH_DEVICE", &name), ("FACTOR", factor)]);
+            launch(cache, factor);
             files(cache.join("code")).remove(0)
         };
         let (cache, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| run(cache.path(), "3"))));
+        // Writers replace each other's file, so the folder is not listed until all have ended.
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| launch(cache.path(), "3"));
+            }
+        });
         let file = run(cache.path(), "3");
         File::options().write(true).open(&file).unwrap().set_modified(UNIX_EPOCH).unwrap();
         let written = run(cache.path(), "3").metadata().unwrap().modified().unwrap();

@@ -18,6 +18,13 @@ pub struct Impl {
     pub has_inherent: fn(&str) -> bool,
 }
 
+impl Impl {
+    /// Whether a call of `name` runs the user's code. A `clone` that is not written out is a copy.
+    pub(crate) fn runs(&self, name: &str) -> bool {
+        name != "clone" || (self.method)(name).is_some()
+    }
+}
+
 #[diagnostic::on_unimplemented(
     message = "kernels cannot apply `{Op}` to a `{Self}`",
     note = "put `#[device]` on the `impl`"

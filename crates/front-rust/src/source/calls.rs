@@ -4,7 +4,7 @@ use super::operators::call_overload;
 use super::syntax::{At, Call, Expr, FactId};
 use super::{Frame, paths};
 use crate::library::{self, Receiver, convert};
-use crate::probe::{Callee, Fact, First, Function, Method, Written, references_in};
+use crate::probe::{Callee, Fact, First, Function, Impl, Method, Written, references_in};
 use crate::trace::control::if_else;
 use crate::trace::place::Place;
 use crate::trace::term::Term;
@@ -60,10 +60,7 @@ fn call_path(callee: Callee, args: Vec<Term>, result: Option<Ty>, inner: Fact) -
         ("take", [target], _) => {
             library::function("replace", &[target.clone(), evaluate(inner)?], None)
         }
-        (_, _, Fact::Overload(find))
-            if let Some(overload) =
-                find().filter(|it| name != "clone" || (it.method)(name).is_some()) =>
-        {
+        (_, _, Fact::Overload(find)) if let Some(overload) = find().filter(|it| it.runs(name)) => {
             call_overload(overload, name, args)
         }
         // These share a name and a count of arguments with a free function.
@@ -132,6 +129,19 @@ impl Method {
             twin => Ok(Some(twin)),
         }
     }
+
+    /// A standard trait's method on a type of the user's may be hidden by an inherent one.
+    fn ensure_unhidden(&self, name: &str, receiver: &Ty, overload: Option<Impl>) -> Flow<()> {
+        let receiver = receiver.peeled();
+        if !self.is_concrete || receiver.identity().is_none() {
+            return Ok(());
+        }
+        let has_inherent = match overload {
+            Some(overload) => (overload.has_inherent)(name),
+            None => receiver.record().is_none_or(|it| (it.traits.has_inherent)(name)),
+        };
+        if has_inherent { refuse_hidden(name) } else { Ok(()) }
+    }
 }
 
 fn refuse_hidden_by_bound<T>(name: &str) -> Flow<T> {
@@ -192,49 +202,47 @@ impl Frame {
         if let Some(twin) = method.chosen_twin(name)? {
             return invoke(twin, self.with_receiver(at, (method.twin_step)(), call.args)?);
         }
-        // A standard trait's method on a type of the user's is theirs, or is hidden by one of theirs.
-        let overload = self.overload(call.inner).filter(|_| name != "unwrap_or_default");
-        let ensure_unhidden = |receiver: &Ty| {
-            let receiver = receiver.peeled();
-            let has_inherent = match (overload, receiver.record()) {
-                _ if !method.is_concrete || receiver.identity().is_none() => false,
-                (Some(overload), _) => (overload.has_inherent)(name),
-                (None, record) => record.is_none_or(|it| (it.traits.has_inherent)(name)),
-            };
-            if has_inherent { refuse_hidden(name) } else { Ok(()) }
-        };
-        let written = overload.filter(|it| name != "clone" || (it.method)(name).is_some());
-        if written.is_some() || name == "into" {
+        if name == "unwrap_or_default" {
+            return self.unwrap_or_default(at, &method, call);
+        }
+        let overload = self.overload(call.inner);
+        if let Some(overload) = overload.filter(|it| it.runs(name)) {
             let args = self.with_receiver(at, (method.standard_step)(), call.args)?;
-            return match (written, self.result(call)) {
-                (Some(overload), _) => {
-                    ensure_unhidden(&args[0].ty())?;
-                    call_overload(overload, name, args)
-                }
-                (None, Some(ty)) => {
-                    let converted = convert::from(args[0].clone(), &ty)?;
-                    ensure_unhidden(&args[0].ty()).map(|()| converted)
-                }
-                _ => unsupported(format_args!("this conversion")),
+            method.ensure_unhidden(name, &args[0].ty(), Some(overload))?;
+            return call_overload(overload, name, args);
+        }
+        if name == "into" {
+            let args = self.with_receiver(at, (method.standard_step)(), call.args)?;
+            let Some(ty) = self.result(call) else {
+                return unsupported(format_args!("this conversion"));
             };
+            let converted = convert::from(args[0].clone(), &ty)?;
+            method.ensure_unhidden(name, &args[0].ty(), overload)?;
+            return Ok(converted);
         }
         let (receiver, args) = (&call.args[0], &call.args[1..]);
         let writes = library::writes_receiver(name) || name == "take" && args.is_empty();
         let place = self.place(receiver, writes)?;
         self.at(at);
         let ty = place.ty();
-        let value = if name == "unwrap_or_default" {
-            let option = place.read()?;
-            if_else(option.part(0)?.num()?, || option.part(1), || evaluate(self.fact(call.inner)))?
-        } else {
-            let is_named = matches!(
-                receiver,
-                Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(..)
-            );
-            let receiver = Receiver::new(name, place, is_named)?;
-            library::method(name, receiver, &self.operands(at, args)?, self.result(call))?
-        };
-        ensure_unhidden(&ty)?;
+        let is_named = matches!(
+            receiver,
+            Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(..)
+        );
+        let receiver = Receiver::new(name, place, is_named)?;
+        let value = library::method(name, receiver, &self.operands(at, args)?, self.result(call))?;
+        method.ensure_unhidden(name, &ty, overload)?;
+        completed(value, self.result(call))
+    }
+
+    /// Its `inner` is the payload's `Default`, and not an overload of the receiver's.
+    fn unwrap_or_default(&self, at: At, method: &Method, call: &'static Call) -> Flow<Term> {
+        let place = self.place(&call.args[0], false)?;
+        self.at(at);
+        let option = place.read()?;
+        let is_some = option.part(0)?.num()?;
+        let value = if_else(is_some, || option.part(1), || evaluate(self.fact(call.inner)))?;
+        method.ensure_unhidden("unwrap_or_default", &place.ty(), None)?;
         completed(value, self.result(call))
     }
 
