@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Derives the maths library's coefficients, and prints them as Rust. Needs mpmath.
 
-Usage: scripts/fit_maths.py | rustfmt > crates/opt/src/maths/coefficients.rs
+Usage: scripts/fit_maths.py | rustfmt > crates/lower/src/maths/coefficients.rs
 """
 
 from collections.abc import Callable

@@ -7,7 +7,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const COMPILER: [&str; 5] = ["ir", "opt", "back-ptx", "back-spirv", "back-x86"];
+const COMPILER: [&str; 7] =
+    ["ir", "opt", "lower", "back-cpu", "back-ptx", "back-spirv", "back-x86"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();

@@ -15,13 +15,13 @@ mod target;
 
 use target::Target;
 use warpsmith_ir::{Diagnostic, Kernel};
-use warpsmith_opt::lower::{
+use warpsmith_lower::{
     Gpu, lower_async_copies, lower_constant_division, lower_gpu_maths, lower_halves,
-    lower_matrices, lower_narrow_ints, lower_private_atomics, lower_tiles, raise_alignment,
+    lower_matrices, lower_narrow_ints, lower_private_atomics, lower_tiles, raise_alignment, report,
     shorten_long_division, split_unaligned,
 };
 use warpsmith_opt::passes::{merge_accesses, screen_checks};
-use warpsmith_opt::{flatten, optimise, report, run, tidy};
+use warpsmith_opt::{flatten, optimise, run, tidy};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {

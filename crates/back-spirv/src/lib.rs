@@ -17,9 +17,9 @@ pub use features::Feature;
 
 use lower::{Memory, TileStep, Workgroup, lavapipe};
 use warpsmith_ir::{Class, Diagnostic, Kernel, Type};
-use warpsmith_opt::lower::*;
+use warpsmith_lower::{report, *};
 use warpsmith_opt::passes::{drop_dead_code, merge_accesses, promote_locals, screen_checks};
-use warpsmith_opt::{flatten, optimise, report, run, tidy};
+use warpsmith_opt::{flatten, optimise, run, tidy};
 
 /// The specialization constant that holds the size of the shared memory that a launch adds. Those
 /// before it hold the size of the block.

@@ -22,10 +22,10 @@ mod allocate;
 #[cfg(feature = "object")]
 mod elf;
 mod emit;
+mod legalise;
 mod listing;
 mod machine;
 mod peephole;
-mod prepare;
 mod routine;
 mod select;
 
@@ -33,11 +33,11 @@ mod select;
 pub use elf::{Definition, Linkable, object};
 pub use routine::{Routine, link};
 
-use prepare::Gangs;
+use warpsmith_back_cpu::{Gangs, VectorUnit, run_blocks_in_gangs, widen, yield_in_waiting_loops};
 use warpsmith_ir::{Class, Diagnostic, Kernel, Symbol};
-use warpsmith_opt::{
-    VectorUnit, flatten, lower, maths, optimise, passes, report, run, tidy, widen,
-};
+use warpsmith_lower as lower;
+use warpsmith_lower::{maths, report};
+use warpsmith_opt::{flatten, optimise, passes, run, tidy};
 
 /// The longest vector: 32 lanes of 8 bytes.
 pub const PADDING: usize = 256;
@@ -74,14 +74,14 @@ pub fn compile(mut kernel: Kernel, options: &Options) -> Result<Program, Diagnos
     run(kernel, lower::lower_matrices);
     run(kernel, passes::promote_locals);
     let gangs = Gangs::choose(kernel);
-    run(kernel, |kernel| prepare::yield_in_waiting_loops(kernel, &gangs));
+    run(kernel, |kernel| yield_in_waiting_loops(kernel, &gangs));
     run(kernel, report::leave_loops_after_fault);
     run(kernel, report::lower_prints);
     run(kernel, maths::lower_maths);
     run(kernel, |kernel| lower::lower_halves(kernel, |_, _, _| false));
     run(kernel, lower::lower_narrow_ints);
 
-    let data_bytes = run(kernel, |kernel| prepare::run_blocks_in_gangs(kernel, &gangs))?;
+    let data_bytes = run(kernel, |kernel| run_blocks_in_gangs(kernel, &gangs))?;
     vectorise(kernel, options);
     encode(select::select(kernel), gangs.fibers(), data_bytes)
 }
@@ -92,14 +92,16 @@ fn vectorise(kernel: &mut Kernel, options: &Options) {
     run(kernel, lower::lower_constant_division);
     if kernel.warp_width > 1 {
         run(kernel, passes::gather_checks);
-        let unit =
-            VectorUnit { has_vector_form: prepare::has_vector_form, may_read_past: options.padded };
+        let unit = VectorUnit {
+            has_vector_form: legalise::has_vector_form,
+            may_read_past: options.padded,
+        };
         run(kernel, |kernel| widen(kernel, unit));
         tidy(kernel);
     }
     run(kernel, passes::carry_recurrences);
     run(kernel, report::lower_checks);
-    run(kernel, prepare::legalise);
+    run(kernel, legalise::legalise);
     run(kernel, passes::sink_into_branches);
     run(kernel, passes::hoist_invariants);
     tidy(kernel);

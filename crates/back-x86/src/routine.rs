@@ -4,7 +4,9 @@ use crate::machine::Pool;
 use crate::{Options, encode, select, vectorise};
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Class, Diagnostic, Kernel, Space};
-use warpsmith_opt::{lower, maths, run};
+use warpsmith_lower as lower;
+use warpsmith_lower::maths;
+use warpsmith_opt::run;
 
 const MAX_FRAME_BYTES: u64 = 1 << 29;
 /// The opcodes that load a word, and its address.

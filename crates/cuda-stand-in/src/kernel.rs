@@ -30,7 +30,7 @@ pub fn compile(ptx: &[u8]) -> std::result::Result<Vec<Kernel>, Diagnostic> {
         let max_dynamic_shared_bytes = DEFAULT_SHARED_BYTES
             .checked_sub(fixed_shared_bytes)
             .ok_or_else(|| Diagnostic::error(Class::Limit, "too much shared data"))?;
-        warpsmith_opt::maths::lower_maths(&mut kernel);
+        warpsmith_lower::maths::lower_maths(&mut kernel);
         Ok(Kernel { program: Program::new(kernel)?, fixed_shared_bytes, max_dynamic_shared_bytes })
     });
     each.collect()

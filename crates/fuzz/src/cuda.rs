@@ -7,7 +7,7 @@ use warpsmith_back_ptx::Options;
 use warpsmith_driver::Error;
 use warpsmith_driver::cuda::{Function, Gpu, Stream};
 use warpsmith_ir::{Diagnostic, ParamLayout};
-use warpsmith_opt::report;
+use warpsmith_lower::report;
 
 pub(crate) struct Code {
     pub text: String,

@@ -4,7 +4,7 @@ use crate::Sample;
 use crate::route::Results;
 use warpsmith_check::Arg;
 use warpsmith_driver::{Error, GpuStream, Shape};
-use warpsmith_opt::report::Header;
+use warpsmith_lower::report::Header;
 
 /// A kernel that is loaded on a GPU, with a stream there.
 pub(crate) struct Loaded<S: GpuStream> {

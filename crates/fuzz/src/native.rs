@@ -6,7 +6,7 @@ use warpsmith_back_x86::Program;
 use warpsmith_check::Arg;
 use warpsmith_driver::cpu::{self, Code, Memory, Runner};
 use warpsmith_driver::{Error, Shape};
-use warpsmith_opt::report::{HEADER_BYTES, Header, Sites};
+use warpsmith_lower::report::{HEADER_BYTES, Header, Sites};
 
 pub(crate) fn run(sample: &Sample, program: &Program, sites: &Sites) -> Result<Results, Error> {
     if let Some(feature) = cpu::missing_feature() {

@@ -10,8 +10,8 @@ use warpsmith_back_x86::Program;
 use warpsmith_check::Arg;
 use warpsmith_driver::cuda::Gpu;
 use warpsmith_ir::{Class, Kernel};
-use warpsmith_opt::maths::lower_maths;
-use warpsmith_opt::report::{self, HEADER_BYTES, Header, Sites};
+use warpsmith_lower::maths::lower_maths;
+use warpsmith_lower::report::{self, HEADER_BYTES, Header, Sites};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Route {

@@ -16,7 +16,7 @@ fn random_programs_agree_on_every_route() {
 fn a_planted_bug_shows_and_shrinks_to_a_statement() {
     let fails = |case: &Case| {
         let mut sample = generate(case);
-        warpsmith_opt::maths::lower_maths(&mut sample.kernel);
+        warpsmith_lower::maths::lower_maths(&mut sample.kernel);
         let mut broken = sample.kernel.clone();
         for data in broken.body.insts.values_mut().filter(|data| data.op == Op::Alu(Alu::MaxS)) {
             data.op = Op::Alu(Alu::MaxU);

@@ -31,7 +31,7 @@ pub fn optimise(kernel: &mut Kernel) -> Result<(), Diagnostic> {
 
 /// Leaves no calls, no dead code, and as few addresses in private memory as can be, so that each can
 /// be followed from its origin to its uses. A kernel that is refused stays as it was.
-pub(crate) fn expose_addresses(kernel: &mut Kernel) -> Result<(), Diagnostic> {
+pub fn expose_addresses(kernel: &mut Kernel) -> Result<(), Diagnostic> {
     inline_calls(kernel)?;
     run(kernel, split_slots);
     tidy(kernel);

@@ -1,7 +1,7 @@
 //! What a kernel really uses of a launch and of its module, once its dead code is gone.
 
+use crate::address::moved;
 use crate::analysis::{Floats, Origins, Reach, Root};
-use crate::lower::moved;
 use crate::pipeline::expose_addresses;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Function, InstData, Kernel, Op, Space, Special, Symbol, Type, Value};

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use warpsmith_driver::Shape;
 use warpsmith_ir::{Class, Kernel, Message, Op, Param, ParamKind, ParamLayout, Space};
-use warpsmith_opt::Confinement;
+use warpsmith_lower::Confinement;
 
 /// A buffer whose address is a multiple of this gets code that relies on it.
 const WIDE_ALIGNMENT: u32 = 16;
@@ -154,7 +154,7 @@ impl Program {
             defers_faults: is_full && device.kind() == DeviceKind::Vulkan,
         });
         let buffer_bytes: Vec<_> = buffers.iter().map(|bytes| bytes.unwrap_or(0)).collect();
-        let table = device.upload(&warpsmith_opt::bounds_table(&buffer_bytes, allocations))?;
+        let table = device.upload(&warpsmith_lower::bounds_table(&buffer_bytes, allocations))?;
         let offset = self.layout.size.next_multiple_of(8) as usize;
         block[offset..][..8].copy_from_slice(&table.address().to_le_bytes());
         Ok(table)
@@ -244,7 +244,7 @@ impl Program {
             kernel.trusted = self.checks_besides_assertions();
         }
         if let Some(confinement) = &variant.confined {
-            warpsmith_opt::confine(&mut kernel, confinement)
+            warpsmith_lower::confine(&mut kernel, confinement)
                 .map_err(|refusal| Error::with_sources(&refusal, &self.sources))?;
         }
         Ok(kernel)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use warpsmith_driver::{Shape, console};
 use warpsmith_ir::{Class, Diagnostic, Location, Severity};
-use warpsmith_opt::report::{Header, Sites};
+use warpsmith_lower::report::{Header, Sites};
 
 pub(crate) struct Stream {
     pub backend: Box<dyn Backend>,

@@ -158,6 +158,6 @@ fn refuse_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
 }
 
 fn machine_code(mut kernel: Kernel) -> Result<(String, Program), Diagnostic> {
-    warpsmith_opt::report::attach(&mut kernel);
+    warpsmith_lower::report::attach(&mut kernel);
     Ok((kernel.name.clone(), warpsmith_back_x86::compile(kernel, &Default::default())?))
 }

@@ -8,7 +8,7 @@ use std::fmt::{self, Display, Formatter};
 use warpsmith_ir::{
     Access, Alu, AtomicOp, Entity, InstData, Op, Order, Ordering, Scope, Slot, Space, Type, Value,
 };
-use warpsmith_opt::lower::address::split;
+use warpsmith_opt::address::split;
 
 pub struct Address<T>(T, i32);
 

@@ -31,7 +31,7 @@ use warpsmith_ir::{
     Span, Special, Symbol, Value,
 };
 
-use warpsmith_opt::lower::PrivateMemory;
+use warpsmith_lower::PrivateMemory;
 
 type Operands = SmallVec<[Operand; 4]>;
 

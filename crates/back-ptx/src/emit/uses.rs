@@ -4,7 +4,7 @@ use warpsmith_ir::{
     Alu, Def, Effect, InstData, Kernel, Op, ParamKind, Region, SideTable, Signature, Space, Type,
     Value,
 };
-use warpsmith_opt::lower::address::split;
+use warpsmith_opt::address::split;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {

@@ -8,7 +8,7 @@ use warpsmith_check::Arg;
 use warpsmith_driver::Shape;
 use warpsmith_front_ptx::forms::{self, Class, Form, Row};
 use warpsmith_ir::{Kernel, Type};
-use warpsmith_opt::maths::lower_maths;
+use warpsmith_lower::maths::lower_maths;
 
 const THREADS: u32 = 128;
 

@@ -10,7 +10,7 @@ use warpsmith_ir::{
     Access, Alu, Axis, Builder, Kernel, Op, Param, ParamKind, Space, Special, Symbol, SymbolData,
     Type, Value,
 };
-use warpsmith_opt::maths::lower_maths;
+use warpsmith_lower::maths::lower_maths;
 
 /// Between them, these take every path that depends on the architecture or on the optimiser.
 pub const OPTIONS: [Options; 3] = [

@@ -6,7 +6,7 @@ use warpsmith_back_ptx::{Options, compile};
 use warpsmith_check::{Arg, run};
 use warpsmith_driver::Shape;
 use warpsmith_ir::{Access, Alu, Class, MessageData, Op, Space, Type, Value, WarpOp};
-use warpsmith_opt::report::{self, HEADER_BYTES, Header};
+use warpsmith_lower::report::{self, HEADER_BYTES, Header};
 
 const THREADS: u32 = 32;
 /// The lane that fails a check, or returns.

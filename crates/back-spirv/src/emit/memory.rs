@@ -15,8 +15,7 @@ use warpsmith_ir::{
     Access, Alu, AtomicOp, Axis, Function, InstData, Op, Order, Ordering, Scope, Space, Special,
     Type, Value,
 };
-use warpsmith_opt::lower::address::split;
-use warpsmith_opt::lower::moved;
+use warpsmith_opt::address::{moved, split};
 
 /// The type and the number of the values in one element of an array.
 type Element = (Type, usize);

@@ -7,7 +7,7 @@ use warpsmith_ir::{
     Alu, Axis, Builder, Entity, Kernel, Label, Op, Shuffle, Slot, Special, Type, Value, Values,
     WarpOp,
 };
-use warpsmith_opt::lower::formulas::source_lane;
+use warpsmith_lower::formulas::source_lane;
 
 /// Makes the kernel one whose warps are as wide as the subgroup, if they are wider. Tells whether
 /// it did, and then the result uses locals.

@@ -6,9 +6,9 @@ use smallvec::smallvec;
 use warpsmith_ir::{
     Access, Alu, AtomicOp, Builder, InstData, Kernel, Op, Order, Ordering, Space, Type, Values,
 };
-use warpsmith_opt::lower::address::{advance, cut, join};
-use warpsmith_opt::lower::formulas::update_by_swapping;
-use warpsmith_opt::lower::{moved, size, split_unaligned};
+use warpsmith_lower::formulas::update_by_swapping;
+use warpsmith_lower::split_unaligned;
+use warpsmith_opt::address::{advance, cut, join, moved, size};
 use warpsmith_opt::rewrite;
 
 pub fn lower_accesses(kernel: &mut Kernel, options: &Options) {

@@ -3,7 +3,8 @@
 use smallvec::smallvec;
 use warpsmith_ir::limits::MAX_GRID;
 use warpsmith_ir::{Alu, Axis, Builder, Kernel, Op, ParamKind, Special, Type, Values, WarpOp};
-use warpsmith_opt::{edit, has, replace_values, report, rewrite};
+use warpsmith_lower::report;
+use warpsmith_opt::{edit, has, replace_values, rewrite};
 
 /// The parameter after it counts the launch's blocks along x.
 pub const FIRST_BLOCK_PARAM: &str = "<first block>";

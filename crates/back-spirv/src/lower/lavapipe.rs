@@ -7,7 +7,7 @@ use warpsmith_ir::{
     Access, Alu, AtomicOp, Builder, Function, InstData, Kernel, Label, Op, Order, Scope, Space,
     Type, Value, Values,
 };
-use warpsmith_opt::maths::{Number, formula};
+use warpsmith_lower::maths::{Number, formula};
 use warpsmith_opt::{edit, gather_ends, replace_values, rewrite};
 
 /// Where a vector is wider than the processor's registers, the driver rounds 3.5 to 3, and takes any

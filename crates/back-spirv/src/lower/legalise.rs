@@ -9,8 +9,8 @@ use warpsmith_ir::{
     Builder, Function, Kernel, Op, Shuffle, SideTable, Signature, Special, Type, Value, WarpOp,
     float,
 };
-use warpsmith_opt::lower::address::{cut, join};
-use warpsmith_opt::lower::formulas::{funnel_shift, source_lane};
+use warpsmith_lower::formulas::{funnel_shift, source_lane};
+use warpsmith_opt::address::{cut, join};
 use warpsmith_opt::replace_values;
 
 pub fn legalise(kernel: &mut Kernel, options: &Options) {

@@ -9,9 +9,9 @@ use warpsmith_ir::{
     Access, Alu, Builder, Class, Diagnostic, Function, InstData, Kernel, Op, ParamKind, SideTable,
     Space, Special, Symbol, SymbolData, Type, Value,
 };
+use warpsmith_lower::{PrivateMemory, report};
 use warpsmith_opt::analysis::{Step, Worklist};
-use warpsmith_opt::lower::PrivateMemory;
-use warpsmith_opt::{replace_values, report, rewrite};
+use warpsmith_opt::{replace_values, rewrite};
 
 pub const TABLES_PARAM: &str = "<tables>";
 /// Shared memory of our own, which goes after all of the kernel's.

@@ -7,8 +7,8 @@ use super::{hidden_zero, soft_float};
 use crate::Arithmetic;
 
 use warpsmith_ir::{Alu, Builder, Class, Diagnostic, InstData, Kernel, Op, Type, Value};
-use warpsmith_opt::lower::sum_to_odd;
-use warpsmith_opt::maths::{Number, formula};
+use warpsmith_lower::maths::{Number, formula};
+use warpsmith_lower::sum_to_odd;
 use warpsmith_opt::replace_values;
 
 pub fn round_exactly(kernel: &mut Kernel, arithmetic: Arithmetic) -> Result<(), Diagnostic> {

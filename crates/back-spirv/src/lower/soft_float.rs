@@ -2,7 +2,7 @@
 
 use super::rounding::is_zero;
 use warpsmith_ir::{Alu, Type};
-use warpsmith_opt::maths::Number;
+use warpsmith_lower::maths::Number;
 
 fn wide_bits(x: Number<'_>) -> Number<'_> {
     x.bits().convert(Alu::ZeroExtend, Type::I64)

@@ -4,11 +4,12 @@
 //! run. So what can be made to work is, and any other endless wait becomes a fault.
 
 use warpsmith_ir::{Alu, Class, Kernel, Op, Special, Values, WarpOp};
+use warpsmith_lower::report;
+use warpsmith_lower::turns::start_each_turn;
 use warpsmith_opt::analysis::{
     Incoming, counts_on_lockstep, is_volatile_shared, takes_lock, waiting_loops,
 };
-use warpsmith_opt::lower::turns::start_each_turn;
-use warpsmith_opt::{break_in_place_of_ending, edit, has, report, rewrite};
+use warpsmith_opt::{break_in_place_of_ending, edit, has, rewrite};
 
 /// Some seconds on a software driver. A GPU's watchdog comes sooner.
 const MAX_TURNS: u64 = 1 << 27;

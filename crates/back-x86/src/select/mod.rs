@@ -32,7 +32,7 @@ use warpsmith_opt::analysis::Ranges;
 
 type Parts = SmallVec<[VReg; 4]>;
 
-/// Selects for a kernel that `prepare` has been through.
+/// Selects for a kernel that runs in gangs.
 pub fn select(kernel: &Kernel) -> Function {
     select_after(kernel, Selector::entry)
 }

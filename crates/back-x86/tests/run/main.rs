@@ -11,7 +11,7 @@ use warpsmith_driver::{Shape, cpu};
 use warpsmith_ir::{
     Access, Alu, Axis, Builder, Diagnostic, Kernel, Param, ParamKind, Space, Special, Type, Value,
 };
-use warpsmith_opt::report::{self, Header};
+use warpsmith_lower::report::{self, Header};
 
 const GLOBAL: Access = Access { space: Space::Global, align: 1, atomic: None };
 

@@ -7,7 +7,7 @@ use crate::translate::{Translator, integers};
 use smallvec::smallvec;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Class, Type, Value, Values};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 impl Translator<'_> {
     pub(super) fn intrinsic(&mut self, call: &Call, name: &str) -> Result<Values> {

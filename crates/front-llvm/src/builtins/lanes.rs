@@ -1,7 +1,7 @@
 //! Reductions, scans and shuffles among the active lanes of a warp, or of each quad in it.
 
 use warpsmith_ir::{Alu, Op, Shuffle, Type, Value, WarpOp};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 pub const WARP: u32 = 32;
 

@@ -21,7 +21,7 @@ use crate::model::TypeId;
 use crate::translate::{Place, Translator, Typed};
 use crate::{Dialect, Result, unsupported};
 use warpsmith_ir::{Diagnostic, Op, Type, Value, Values};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 /// What we leave out on purpose, with words that the names of its built-ins hold.
 const REFUSED: [(&str, &[&str]); 4] = [

@@ -6,7 +6,7 @@ use crate::model::{Memory, Update};
 use crate::{Dialect, Result, invalid, unsupported};
 use smallvec::smallvec;
 use warpsmith_ir::{Access, Alu, AtomicOp, Op, Order, Ordering, Scope, Space, Type, Value, Values};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 impl Translator<'_> {
     pub(super) fn ordering(&self, memory: Memory) -> Ordering {

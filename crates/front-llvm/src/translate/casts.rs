@@ -5,7 +5,7 @@ use crate::model::{Cast, Shape, TypeId};
 use crate::{Dialect, Result, unsupported};
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Op, Space, Type, Value, Values};
-use warpsmith_opt::import::Rounding;
+use warpsmith_lower::import::Rounding;
 
 /// Offset 0 is a real place in shared and private memory, yet null must be zero as an integer and in
 /// memory. So there a pointer is its offset plus this, which keeps any alignment.

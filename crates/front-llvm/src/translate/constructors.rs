@@ -29,7 +29,7 @@ pub fn run(mut translator: Translator) -> Result<FxHashMap<GlobalId, Vec<u8>>> {
     }
     let (variables, linked) = (translator.symbols.known.clone(), translator.symbols.linked.clone());
     let mut kernel = translator.finish()?;
-    warpsmith_opt::maths::lower_maths(&mut kernel);
+    warpsmith_lower::maths::lower_maths(&mut kernel);
 
     let slots = kernel.body.slots.values().map(|slot| u64::from(slot.size + slot.align));
     let sizes = kernel.symbols.values().map(|symbol| u64::from(symbol.size.unwrap_or(0)));

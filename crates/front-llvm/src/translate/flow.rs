@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
 use warpsmith_ir::{Alu, Entity, Inst, Local, Op, SideTable, Span, Type, Values};
-use warpsmith_opt::structurize::Node;
+use warpsmith_lower::structurize::Node;
 
 pub struct Frame<'m> {
     body: &'m Body,

@@ -4,7 +4,7 @@ use crate::model::Binary;
 use smallvec::smallvec;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Type, Value, Values};
-use warpsmith_opt::import::{Folder, Rounding};
+use warpsmith_lower::import::{Folder, Rounding};
 
 /// The types that hold an integer, each with how many of its bits count.
 pub fn limbs(bits: u32) -> impl Iterator<Item = (Type, u32)> {

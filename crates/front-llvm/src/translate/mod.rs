@@ -36,8 +36,8 @@ use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use warpsmith_ir::{Builder, Class, Kernel, MessageData, Op, Value, verify};
-use warpsmith_opt::import::{Folder, Messages};
-use warpsmith_opt::structurize::{Graph, Node, TooDeep, structurize};
+use warpsmith_lower::import::{Folder, Messages};
+use warpsmith_lower::structurize::{Graph, Node, TooDeep, structurize};
 
 /// How many scalars may be handled for each instruction that a kernel may have.
 const WORK_PER_INSTRUCTION: usize = 16;

@@ -7,7 +7,7 @@ use crate::{Number, Result, invalid, over_limit, unsupported};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Op, SideTable, Space, Symbol, SymbolData, Type, Value, float};
-use warpsmith_opt::import::{declared_name, string_in};
+use warpsmith_lower::import::{declared_name, string_in};
 
 /// How far back to look for where a pointer comes from.
 const MAX_STEPS: usize = 32;

@@ -8,8 +8,8 @@ use crate::{Result, over_limit};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use warpsmith_ir::{Alu, Def, Local, SideTable, Space, Type, Value, Values};
-use warpsmith_opt::import::Folder;
-use warpsmith_opt::structurize::Node;
+use warpsmith_lower::import::Folder;
+use warpsmith_lower::structurize::Node;
 
 /// The length of the vector that stands for an 8×8 matrix in AIR.
 const MATRIX_ELEMENTS: u32 = 64;

@@ -6,7 +6,7 @@ use crate::syntax::{Function, Operand, Register, StateSpace};
 use crate::types::PtxType;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_ir::{Access, Alu, AtomicOp, Op, Order, Value};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Update {

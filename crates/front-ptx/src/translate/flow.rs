@@ -4,7 +4,7 @@ use super::Translator;
 use crate::Result;
 use crate::syntax::{LabelId, Operand};
 use warpsmith_ir::{Class, MessageData, Op, Type, Value};
-use warpsmith_opt::structurize::Node;
+use warpsmith_lower::structurize::Node;
 
 /// Instructions for which it matters which threads run them together.
 const CONVERGENT: &[&str] = &[

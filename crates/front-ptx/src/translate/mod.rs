@@ -35,8 +35,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unit::Unit;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use warpsmith_ir::{Diagnostic, Function, Kernel, Location, SideTable, Value};
-use warpsmith_opt::import::Folder;
-use warpsmith_opt::structurize::{Graph, Node, TooDeep, structurize};
+use warpsmith_lower::import::Folder;
+use warpsmith_lower::structurize::{Graph, Node, TooDeep, structurize};
 
 pub fn kernel(tree: &Tree, entry: FunctionId) -> Result<Kernel> {
     let Unit { mut kernel, has_fixed_layout, .. } = translate(Unit::new(tree, entry)?, entry)?;

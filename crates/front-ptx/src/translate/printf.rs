@@ -3,7 +3,7 @@
 use super::Translator;
 use crate::Result;
 use warpsmith_ir::{Alu, Op, Value};
-use warpsmith_opt::import::{Printer, string_in};
+use warpsmith_lower::import::{Printer, string_in};
 
 /// How far back to look for where a pointer comes from.
 const MAX_STEPS: usize = 32;

@@ -5,8 +5,8 @@ use super::unit::function_address;
 use crate::syntax::{Function, Operand, Register, Statement, VariableId};
 use crate::{Result, invalid, unsupported};
 use warpsmith_ir::{Alu, Diagnostic, Entity, Local, SideTable, Span, Table, Type, Value};
-use warpsmith_opt::import::Folder;
-use warpsmith_opt::structurize::{Graph, Node};
+use warpsmith_lower::import::Folder;
+use warpsmith_lower::structurize::{Graph, Node};
 
 pub struct Registers {
     all: Table<Register, State>,

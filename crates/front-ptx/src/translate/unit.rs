@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use warpsmith_ir::{
     Callee, Entity, Kernel, Message, MessageData, Relocation, Space, Span, Symbol, SymbolData,
 };
-use warpsmith_opt::import::{Messages, declared_name};
+use warpsmith_lower::import::{Messages, declared_name};
 
 pub struct Unit<'a> {
     pub tree: &'a Tree,

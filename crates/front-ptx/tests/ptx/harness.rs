@@ -23,7 +23,7 @@ pub fn interpret(
     threads: u32,
     args: &[Arg],
 ) -> Result<Ran, Diagnostic> {
-    warpsmith_opt::maths::lower_maths(&mut kernel);
+    warpsmith_lower::maths::lower_maths(&mut kernel);
     warpsmith_check::run(&kernel, [blocks, 1, 1], [threads, 1, 1], SHARED_BYTES, args)
 }
 
@@ -65,8 +65,8 @@ impl Route {
             match self {
                 Self::Checker | Self::Cpu | Self::Vulkan => {}
                 Self::Lowered => {
-                    warpsmith_opt::lower::lower_async_copies(&mut kernel);
-                    warpsmith_opt::lower::lower_matrices(&mut kernel);
+                    warpsmith_lower::lower_async_copies(&mut kernel);
+                    warpsmith_lower::lower_matrices(&mut kernel);
                 }
                 Self::RoundTrip => kernel = round_trip(kernel, 90)?,
             }

@@ -5,13 +5,13 @@ use warpsmith_ir::{Builder, Def, Function, Inst, InstData, Label, Op, Region, Va
 
 /// What the copies so far call the values and labels of their originals.
 #[derive(Default)]
-pub(crate) struct Copier {
+pub struct Copier {
     values: FxHashMap<Value, Value>,
     labels: FxHashMap<Label, Label>,
 }
 
 /// Where originals come from, and what to do with them besides copying.
-pub(crate) trait Source {
+pub trait Source {
     fn function<'a>(&'a self, b: &'a Builder) -> &'a Function;
 
     /// May change the instruction, whose operands are already the copies', or emit something else
@@ -22,7 +22,7 @@ pub(crate) trait Source {
 }
 
 /// The function under construction itself.
-pub(crate) struct Own;
+pub struct Own;
 
 impl Source for Own {
     fn function<'a>(&'a self, b: &'a Builder) -> &'a Function {

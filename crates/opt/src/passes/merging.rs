@@ -2,8 +2,7 @@
 //!
 //! A merged load stands where the first of its parts did, and a merged store where the last did.
 
-use crate::lower::address::{advance, cut, join, split};
-use crate::lower::{moved, size};
+use crate::address::{advance, cut, join, moved, size, split};
 use crate::rewrite;
 use rustc_hash::FxHashMap;
 use std::ops::Range;

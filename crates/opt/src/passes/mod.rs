@@ -2,7 +2,7 @@
 
 mod checks;
 mod contract;
-pub(crate) mod copy;
+pub mod copy;
 mod dead;
 mod hoist;
 mod inline;

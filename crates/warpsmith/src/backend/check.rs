@@ -7,7 +7,7 @@ use std::sync::Arc;
 use warpsmith_check::{Launch, Memory};
 use warpsmith_driver::Shape;
 use warpsmith_ir::Class;
-use warpsmith_opt::report::BUFFER_BYTES;
+use warpsmith_lower::report::BUFFER_BYTES;
 
 /// A copy within the device goes through the host in pieces of this size.
 const PIECE_BYTES: usize = 1 << 20;

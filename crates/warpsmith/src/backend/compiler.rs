@@ -9,7 +9,7 @@ use std::hash::Hash;
 use std::time::{Duration, Instant};
 use warpsmith_driver::{cpu, cuda};
 use warpsmith_ir::{Diagnostic, Kernel};
-use warpsmith_opt::report::{self, Sites};
+use warpsmith_lower::report::{self, Sites};
 
 /// Code that takes less than this to compile is not written to the disk.
 const WORTH_KEEPING: Duration = Duration::from_millis(3);
@@ -133,8 +133,8 @@ fn interpreted(mut kernel: Kernel, sites: Option<Sites>) -> Result<Code, Diagnos
             symbol.name = name;
         }
     }
-    warpsmith_opt::lower::lower_tiles(&mut kernel);
-    warpsmith_opt::maths::lower_maths(&mut kernel);
+    warpsmith_lower::lower_tiles(&mut kernel);
+    warpsmith_lower::maths::lower_maths(&mut kernel);
     Ok(Code::Interpreted(warpsmith_check::Program::new(kernel)?.into(), sites))
 }
 

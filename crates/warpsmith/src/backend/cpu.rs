@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use warpsmith_driver::Shape;
 use warpsmith_driver::cpu::{Memory, Runner};
-use warpsmith_opt::report::BUFFER_BYTES;
+use warpsmith_lower::report::BUFFER_BYTES;
 
 pub(crate) struct Cpu {
     runner: Runner,

@@ -6,7 +6,7 @@ use crate::{Error, Result};
 use std::ffi::c_void;
 use std::sync::Arc;
 use warpsmith_driver::{self as driver, GpuStream, Shape, cuda};
-use warpsmith_opt::report::{BUFFER_BYTES, HEADER_BYTES, Header};
+use warpsmith_lower::report::{BUFFER_BYTES, HEADER_BYTES, Header};
 
 /// A launch looks through the kernels in flight, so with this many it waits for them first.
 const MAX_IN_FLIGHT: usize = 256;

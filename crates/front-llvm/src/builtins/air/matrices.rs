@@ -7,7 +7,7 @@ use crate::Result;
 use crate::builtins::Call;
 use crate::translate::{Place, Translator};
 use warpsmith_ir::{Alu, Op, Type, Value, Values, WarpOp};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 const ROW_BITS: u64 = 0b10110;
 const COLUMN_BITS: u64 = 0b01001;

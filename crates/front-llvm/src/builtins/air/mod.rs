@@ -10,7 +10,7 @@ use crate::Result;
 use crate::translate::{Translator, function_constant_index};
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Op, Ordering, Scope, Space, Type, Value, Values, WarpOp};
-use warpsmith_opt::import::{Folder, Rounding};
+use warpsmith_lower::import::{Folder, Rounding};
 
 #[rustfmt::skip]
 const ALWAYS_EXACT: &[&str] = &[

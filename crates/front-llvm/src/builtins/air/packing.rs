@@ -6,7 +6,7 @@ use crate::builtins::maths::{Library, formula};
 use crate::translate::Translator;
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Math, Type, Values};
-use warpsmith_opt::maths::Number;
+use warpsmith_lower::maths::Number;
 
 #[derive(Clone, Copy)]
 struct Field {

@@ -3,7 +3,7 @@
 use super::Library;
 use std::f64::consts::PI;
 use warpsmith_ir::{Alu, Math, Type};
-use warpsmith_opt::maths::Number;
+use warpsmith_lower::maths::Number;
 
 /// Halves go away from zero.
 pub fn round(x: Number) -> Number {

@@ -3,8 +3,8 @@
 use super::{Library, formula};
 use crate::translate::Typed;
 use warpsmith_ir::{Alu, Value, Values};
-use warpsmith_opt::import::Folder;
-use warpsmith_opt::maths::Number;
+use warpsmith_lower::import::Folder;
+use warpsmith_lower::maths::Number;
 
 pub fn geometric(b: &mut Folder, name: &str, args: &[Typed]) -> Option<Values> {
     let first = args.first()?;

@@ -2,7 +2,7 @@
 
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Type, Value};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 pub fn of_integers(b: &mut Folder, name: &str, signed: bool, args: &[Value]) -> Option<Value> {
     let ty = b.ty(*args.first()?);

@@ -14,8 +14,8 @@ use special::*;
 use std::cell::RefCell;
 use std::f64::consts::PI;
 use warpsmith_ir::{Alu, Builder, Math, Op, Type, Value};
-use warpsmith_opt::import::Folder;
-use warpsmith_opt::maths::Number;
+use warpsmith_lower::import::Folder;
+use warpsmith_lower::maths::Number;
 
 /// Evaluates a formula, with halves widened to `f32` and its float results narrowed again.
 pub fn formula<const N: usize>(

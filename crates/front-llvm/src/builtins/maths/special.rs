@@ -5,7 +5,7 @@ use super::Library;
 use super::elementary::sin_cos_pi;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI};
 use warpsmith_ir::{Alu, Math, Type};
-use warpsmith_opt::maths::Number;
+use warpsmith_lower::maths::Number;
 
 /// Taylor's series, for sizes up to 1.
 fn erf_near_zero(x: Number) -> Number {

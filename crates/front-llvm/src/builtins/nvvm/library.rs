@@ -5,7 +5,7 @@ use crate::builtins::{Call, maths};
 use crate::translate::Translator;
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Class, MessageData, Op, Space, Type, Value, Values};
-use warpsmith_opt::import::Printer;
+use warpsmith_lower::import::Printer;
 
 /// Those of `math.h`, with GNU's. Any other name, such as `mix`, may be the user's own.
 const C_MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp \

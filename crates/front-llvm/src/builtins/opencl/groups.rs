@@ -6,7 +6,7 @@ use crate::builtins::{Call, Position};
 use crate::translate::{Place, Translator};
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Axis, Op, Space, Type, Value, Values, WarpOp};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 /// Room for the widest value from each warp of the largest block.
 const SCRATCH_BYTES: u32 = 8 * 32;

@@ -7,7 +7,7 @@ use crate::model::Update;
 use crate::translate::{Place, Translator};
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Axis, Order, Ordering, Scope, Type, Values};
-use warpsmith_opt::import::Rounding;
+use warpsmith_lower::import::Rounding;
 
 impl Translator<'_> {
     /// `vload4`, `vstore_half2_rtz`, `vloada_half3` and their like.

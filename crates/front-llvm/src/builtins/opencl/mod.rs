@@ -10,7 +10,7 @@ use crate::Result;
 use crate::translate::Translator;
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Axis, Op, Space, Type, Values};
-use warpsmith_opt::import::Rounding;
+use warpsmith_lower::import::Rounding;
 
 /// A function's name, and what LLVM's types do not say of its first parameter.
 #[derive(Clone, Copy)]

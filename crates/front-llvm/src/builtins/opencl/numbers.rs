@@ -6,7 +6,7 @@ use crate::builtins::{Call, maths};
 use crate::translate::Translator;
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Type, Value, Values};
-use warpsmith_opt::import::{Folder, Rounding};
+use warpsmith_lower::import::{Folder, Rounding};
 
 impl Translator<'_> {
     /// `name` is such as `uchar4_sat_rte`.

@@ -6,7 +6,7 @@ use crate::translate::{Translator, Typed};
 use crate::{Result, invalid, unsupported};
 use smallvec::smallvec;
 use warpsmith_ir::{MessageData, Piece, Reading, Values};
-use warpsmith_opt::import::{Printer, parse_format};
+use warpsmith_lower::import::{Printer, parse_format};
 
 impl Translator<'_> {
     pub(super) fn opencl_printf(&mut self, call: &Call) -> Result<Values> {

@@ -4,7 +4,7 @@ use super::Translator;
 use crate::Result;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Type, Value};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 /// For each mode of `prmt`, the selectors that the low two bits of its operand choose among.
 const PERMUTATIONS: &[(&str, u64)] = &[

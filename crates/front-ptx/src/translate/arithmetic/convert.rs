@@ -8,7 +8,7 @@ use crate::Result;
 use crate::types::PtxType;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Type, Value};
-use warpsmith_opt::import::Rounding;
+use warpsmith_lower::import::Rounding;
 
 const TO_WHOLE: &[(&str, Alu)] =
     &[("rni", RoundToEven), ("rzi", RoundToZero), ("rmi", Floor), ("rpi", Ceil)];

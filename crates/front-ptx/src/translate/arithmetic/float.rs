@@ -6,7 +6,7 @@ use crate::Result;
 use crate::types::PtxType;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Math, Op, Scalar, Type, Value};
-use warpsmith_opt::import::Rounding;
+use warpsmith_lower::import::Rounding;
 
 /// The modifiers that shape a float result.
 #[derive(Clone, Copy)]

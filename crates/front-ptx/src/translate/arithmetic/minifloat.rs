@@ -2,7 +2,7 @@
 
 use warpsmith_ir::Alu::*;
 use warpsmith_ir::{Type, Value};
-use warpsmith_opt::import::Folder;
+use warpsmith_lower::import::Folder;
 
 #[derive(Clone, Copy)]
 pub struct Minifloat {

@@ -12,7 +12,7 @@ use super::Translator;
 use crate::Result;
 use crate::types::PtxType;
 use warpsmith_ir::Value;
-use warpsmith_opt::import::Rounding;
+use warpsmith_lower::import::Rounding;
 
 const ROUNDINGS: &[(&str, Rounding)] = &[
     ("rn", Rounding::Nearest),

@@ -1,0 +1,126 @@
+//! Waiting. The gangs of a block share one processor, and take turns in a ring: one that cannot go
+//! on yields to the next.
+
+use crate::Gangs;
+use warpsmith_ir::{Access, Alu, Builder, Class, Kernel, LaneOp, Op, Space, Type, Value};
+use warpsmith_lower::report;
+use warpsmith_lower::turns::{now_and_then, start_each_turn};
+use warpsmith_opt::analysis::{Incoming, takes_lock, waiting_loops};
+use warpsmith_opt::edit;
+
+const TURNS_BETWEEN_YIELDS: u64 = 64;
+/// After this many tries at a lock, we take it that a lane of the same warp holds it.
+const MAX_LOCK_TURNS: u64 = 1 << 24;
+
+/// The words that a block's gangs keep together.
+pub struct Counters {
+    pub address: Value,
+    pub gangs: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Counter {
+    /// Gangs at the barrier.
+    Arrived,
+    /// Gangs that have finished the block, and so count as arrived.
+    Finished,
+    BarriersPassed,
+    BlocksDone,
+}
+
+impl Counters {
+    pub const BYTES: u32 = 64;
+
+    pub fn reset(&self, b: &mut Builder) {
+        let zero = b.i32(0);
+        for counter in
+            [Counter::Arrived, Counter::Finished, Counter::BarriersPassed, Counter::BlocksDone]
+        {
+            self.set(b, counter, zero);
+        }
+    }
+
+    pub fn barrier(&self, b: &mut Builder) {
+        let passed = self.get(b, Counter::BarriersPassed);
+        self.count_up(b, Counter::Arrived);
+        self.open_barrier_if_full(b);
+        self.wait_for_change(b, Counter::BarriersPassed, passed);
+    }
+
+    /// Waits for the whole block, since the next one uses the same shared memory.
+    pub fn finish_block(&self, b: &mut Builder) {
+        let done = self.get(b, Counter::BlocksDone);
+        let finished = self.count_up(b, Counter::Finished);
+        self.open_barrier_if_full(b);
+        self.once_all(b, finished, Counter::Finished, Counter::BlocksDone);
+        self.wait_for_change(b, Counter::BlocksDone, done);
+    }
+
+    fn open_barrier_if_full(&self, b: &mut Builder) {
+        let (arrived, finished) = (self.get(b, Counter::Arrived), self.get(b, Counter::Finished));
+        let present = b.add(arrived, finished);
+        self.once_all(b, present, Counter::Arrived, Counter::BarriersPassed);
+    }
+
+    fn once_all(&self, b: &mut Builder, count: Value, clear: Counter, advance: Counter) {
+        let is_all = b.alu_with(Alu::Eq, count, self.gangs.into());
+        b.when(is_all, |b| {
+            let zero = b.i32(0);
+            self.set(b, clear, zero);
+            self.count_up(b, advance);
+        });
+    }
+
+    fn wait_for_change(&self, b: &mut Builder, counter: Counter, before: Value) {
+        let (label, _) = b.begin_loop(&[], &[]);
+        b.emit(Op::Lanes(LaneOp::Yield), &[], &[]);
+        let now = self.get(b, counter);
+        let changed = b.alu(Alu::Ne, &[now, before]);
+        b.when(changed, |b| b.break_to(label, &[]));
+        b.end();
+    }
+
+    /// The operands are uniform, so this counts once for the gang.
+    fn count_up(&self, b: &mut Builder, counter: Counter) -> Value {
+        let before = self.get(b, counter);
+        let after = b.alu_with(Alu::Add, before, 1);
+        self.set(b, counter, after);
+        after
+    }
+
+    fn get(&self, b: &mut Builder, counter: Counter) -> Value {
+        let address = b.alu_with(Alu::Add, self.address, 4 * counter as u64);
+        b.load(Type::I32, Access::new(Space::Global, 4), address)
+    }
+
+    fn set(&self, b: &mut Builder, counter: Counter, value: Value) {
+        let address = b.alu_with(Alu::Add, self.address, 4 * counter as u64);
+        b.store(Access::new(Space::Global, 4), address, value);
+    }
+}
+
+/// Lets other gangs run now and then while one waits, and reports a lock that never comes free.
+pub fn yield_in_waiting_loops(kernel: &mut Kernel, gangs: &Gangs) {
+    let stuck = report::stuck_lock_message(kernel).filter(|_| gangs.lanes > 1);
+    let loops = waiting_loops(&kernel.body);
+    if loops.is_empty() {
+        return;
+    }
+    let incoming = Incoming::of(&kernel.body);
+    edit(&mut kernel.body, |b| {
+        for label in loops {
+            let (body, stuck) = (b[label].op.regions()[0], stuck.filter(|_| takes_lock(b, label)));
+            start_each_turn(b, label, incoming.continues(body), |b, turn| {
+                now_and_then(b, turn, TURNS_BETWEEN_YIELDS, |b| {
+                    if gangs.fibers() > 1 {
+                        b.emit(Op::Lanes(LaneOp::Yield), &[], &[]);
+                    }
+                    if let Some(message) = stuck {
+                        let has_hope = b.alu_with(Alu::LtU, turn, MAX_LOCK_TURNS);
+                        b.emit(Op::Check(Class::Hang, message), &[has_hope], &[]);
+                    }
+                });
+            });
+        }
+    });
+}

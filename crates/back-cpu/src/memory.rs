@@ -1,0 +1,227 @@
+//! Places shared and private memory in the scratch area, so that every address is the host's.
+
+use crate::Gangs;
+use crate::barriers::Counters;
+use smallvec::smallvec;
+use warpsmith_ir::{
+    Access, Alu, Builder, Class, Diagnostic, Function, InstData, Kernel, Op, Order, Ordering,
+    Scope, SideTable, Slot, Space, Symbol, Type, Value, Values,
+};
+use warpsmith_lower::PrivateMemory;
+use warpsmith_opt::address::moved;
+
+/// The scratch area holds the counters, each fiber's private memory, and then shared memory.
+pub struct Layout {
+    slots: SideTable<Slot, Option<u32>>,
+    symbols: SideTable<Symbol, Option<u32>>,
+    lanes: u32,
+    /// One thread's private memory.
+    private_bytes: u32,
+    /// If set, lanes take turns in private memory in pieces of this size, so that the same element
+    /// of an array makes one vector. Otherwise each lane's memory is whole, as a pointer needs.
+    granule: Option<u32>,
+    shared_start: usize,
+    /// Up to the end of the fixed shared memory.
+    pub bytes: usize,
+}
+
+impl Layout {
+    pub fn of(kernel: &Kernel, gangs: &Gangs) -> Result<Self, Diagnostic> {
+        refuse_global_variables(kernel)?;
+        let private = PrivateMemory::of(kernel, 1)?;
+        let (slots, private_bytes) = (private.offsets, private.bytes.next_multiple_of(64));
+        let granule = (gangs.lanes > 1).then(|| private_granule(&kernel.body)).flatten();
+
+        let shared = || kernel.symbols.iter().filter(|(_, data)| data.space == Space::Shared);
+        let (mut symbols, mut shared_bytes) = (SideTable::default(), 0usize);
+        for (symbol, data) in shared().filter(|(_, data)| data.size.is_some()) {
+            shared_bytes = shared_bytes.next_multiple_of(data.align as usize);
+            symbols[symbol] = Some(shared_bytes as u32);
+            shared_bytes += data.size.unwrap_or(0) as usize;
+        }
+        shared_bytes = shared_bytes
+            .next_multiple_of(shared().map(|(_, data)| data.align).fold(64, u32::max) as usize);
+        for (symbol, _) in shared().filter(|(_, data)| data.size.is_none()) {
+            symbols[symbol] = Some(shared_bytes as u32);
+        }
+        if shared_bytes > i32::MAX as usize {
+            let why = format!("needs {shared_bytes} bytes of shared memory");
+            return Err(kernel.refusal(Class::Limit, why));
+        }
+        let shared_start = Counters::BYTES as usize
+            + (gangs.fibers() * gangs.lanes) as usize * private_bytes as usize;
+        let (lanes, bytes) = (gangs.lanes, shared_start + shared_bytes);
+        Ok(Self { slots, symbols, lanes, private_bytes, granule, shared_start, bytes })
+    }
+}
+
+fn refuse_global_variables(kernel: &Kernel) -> Result<(), Diagnostic> {
+    let (mut is_linked, mut refusal) = (SideTable::<Symbol, bool>::default(), Ok(()));
+    kernel.relocations.iter().for_each(|it| is_linked[it.holder] = true);
+    kernel.body.walk(kernel.body.body, &mut |_, inst| {
+        if let Op::SymbolAddress(symbol) = inst.op
+            && (kernel.symbols[symbol].space == Space::Global || is_linked[symbol])
+        {
+            let name = &kernel.symbols[symbol].name;
+            let why = format!("uses the global variable `{name}`, which x86 code cannot hold");
+            refusal = Err(kernel.refusal(Class::Unsupported, why).at(kernel.locate(inst.span)));
+        }
+    });
+    refusal
+}
+
+/// The widest element in private memory, if all are aligned and no pointer leads there.
+fn private_granule(function: &Function) -> Option<u32> {
+    let mut granule = Some(1);
+    function.walk(function.body, &mut |_, inst| match inst.op.access() {
+        Some(Access { space: Space::Private, align, .. }) => {
+            let size = function.ty(moved(inst)[0]).bytes();
+            granule = granule.filter(|_| u32::from(align) >= size).map(|most| size.max(most));
+        }
+        _ if inst.op == Op::ToGeneric(Space::Private) => granule = None,
+        _ => {}
+    });
+    granule
+}
+
+/// The layout, with the addresses that it has in one run.
+pub struct Memory<'a> {
+    layout: &'a Layout,
+    shared: Value,
+    shared_bytes: Value,
+    /// This lane's first byte.
+    private: Value,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(
+        b: &mut Builder,
+        layout: &'a Layout,
+        data: Value,
+        fiber: Value,
+        lane: Value,
+        dynamic_bytes: Value,
+    ) -> Self {
+        let step = |b: &mut Builder, base, count, bytes: u32| {
+            let count = b.resize(count, Type::I64, false);
+            let offset = b.alu_with(Alu::Mul, count, bytes.into());
+            b.add(base, offset)
+        };
+        let first = b.alu_with(Alu::Add, data, Counters::BYTES.into());
+        let gang = step(b, first, fiber, layout.private_bytes * layout.lanes);
+        let dynamic_bytes = b.resize(dynamic_bytes, Type::I64, false);
+        Self {
+            layout,
+            private: step(b, gang, lane, layout.granule.unwrap_or(layout.private_bytes)),
+            shared: b.alu_with(Alu::Add, data, layout.shared_start as u64),
+            shared_bytes: b.alu_with(
+                Alu::Add,
+                dynamic_bytes,
+                (layout.bytes - layout.shared_start) as u64,
+            ),
+        }
+    }
+
+    /// Rewrites an instruction that knows of spaces. It also leaves one value to each access.
+    pub fn lower(&self, b: &mut Builder, inst: &InstData) -> Option<Values> {
+        let value = match inst.op {
+            Op::SlotAddress(slot) => b.i32(self.layout.slots[slot]?),
+            Op::SymbolAddress(symbol) => b.i32(self.layout.symbols[symbol]?),
+            Op::ToGeneric(space) => self.host_address(b, space, inst.args[0], 1),
+            Op::FromGeneric(space) => match self.extent(b, space) {
+                Some((start, _)) => {
+                    let offset = b.sub(inst.args[0], start);
+                    b.resize(offset, Type::I32, false)
+                }
+                None => inst.args[0],
+            },
+            Op::IsInSpace(space) => self.is_in(b, space, inst.args[0]),
+            op => return op.access().map(|access| self.access(b, access, inst)),
+        };
+        Some(smallvec![value])
+    }
+
+    fn extent(&self, b: &mut Builder, space: Space) -> Option<(Value, Value)> {
+        match space {
+            Space::Shared => Some((self.shared, self.shared_bytes)),
+            Space::Private => Some((self.private, b.i64(self.layout.private_bytes.into()))),
+            _ => None,
+        }
+    }
+
+    fn is_in(&self, b: &mut Builder, space: Space, address: Value) -> Value {
+        let Some((start, bytes)) = self.extent(b, space) else {
+            let [shared, private] =
+                [Space::Shared, Space::Private].map(|other| self.is_in(b, other, address));
+            let elsewhere = b.or(shared, private);
+            return b.not(elsewhere);
+        };
+        let offset = b.sub(address, start);
+        b.alu(Alu::LtU, &[offset, bytes])
+    }
+
+    fn host_address(&self, b: &mut Builder, space: Space, address: Value, size: u32) -> Value {
+        let Some((start, _)) = self.extent(b, space) else { return address };
+        let mut offset = address;
+        if let (Space::Private, Some(granule)) = (space, self.layout.granule) {
+            let within = b.alu_with(
+                Alu::And,
+                address,
+                if size < granule { (granule - 1).into() } else { 0 },
+            );
+            let whole = b.sub(address, within);
+            let spread = b.alu_with(Alu::Mul, whole, self.layout.lanes.into());
+            offset = b.add(spread, within);
+        }
+        // No offset is negative, and knowing so saves a test that lanes do not wrap.
+        let offset = b.resize(offset, Type::I64, true);
+        b.add(start, offset)
+    }
+
+    fn access(&self, b: &mut Builder, access: Access, inst: &InstData) -> Values {
+        let is_own = matches!(access.space, Space::Shared | Space::Private);
+        let space = if access.space == Space::Constant { Space::Constant } else { Space::Global };
+        // Every aligned load and store of x86 is atomic, and only we could reorder them.
+        let plain = Access { space, align: 1, atomic: None };
+        let fence = |b: &mut Builder| {
+            if let Some(ordering) = access.atomic.filter(|it| it.order != Order::Relaxed) {
+                b.emit(Op::Fence(ordering), &[], &[]);
+            }
+        };
+        let at = |b: &mut Builder, index: usize, ty: Type| {
+            let address = b.alu_with(Alu::Add, inst.args[0], (index as u32 * ty.bytes()).into());
+            self.host_address(b, access.space, address, ty.bytes())
+        };
+        let mut results = Values::new();
+        match inst.op {
+            Op::Load(_) => {
+                for (index, &result) in inst.results.iter().enumerate() {
+                    let ty = b.ty(result);
+                    let address = at(b, index, ty);
+                    results.push(b.value(Op::Load(plain), &[address, inst.args[1]], ty));
+                }
+                fence(b);
+            }
+            Op::Atomic(op, _) => {
+                // One processor runs the whole block, so its own memory needs no lock.
+                let scope = if is_own { Scope::Block } else { Scope::Device };
+                let atomic = Some(Ordering { order: Order::SeqCst, scope });
+                let (ty, mut args) = (b.ty(inst.results[0]), inst.args.clone());
+                args[0] = at(b, 0, ty);
+                results.push(b.value(
+                    Op::Atomic(op, Access { space, atomic, ..access }),
+                    &args,
+                    ty,
+                ));
+            }
+            _ => {
+                for (index, &value) in inst.args[2..].iter().enumerate() {
+                    let address = at(b, index, b.ty(value));
+                    b.emit(Op::Store(plain), &[address, inst.args[1], value], &[]);
+                }
+                fence(b);
+            }
+        }
+        results
+    }
+}

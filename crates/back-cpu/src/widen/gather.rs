@@ -1,0 +1,177 @@
+//! Loads whose lanes are not side by side.
+
+use super::Widener;
+use smallvec::SmallVec;
+use warpsmith_ir::{Access, Alu, InstData, LaneOp, Op, Shuffle, Type, Value};
+use warpsmith_opt::analysis::{Range, Shape};
+
+/// Where lanes lie up to this many elements apart, loading all between them beats a gather.
+const MAX_STEP: i64 = 4;
+/// How many operations deep an address is taken apart.
+const DEPTH: u32 = 6;
+
+/// Each lane's address, as `base + index * scale`. The index is a vector, and signed.
+struct Indexed {
+    base: Value,
+    index: Value,
+    scale: u64,
+}
+
+/// Values of the source, each with its factor.
+type Terms = SmallVec<[(Value, u64); 8]>;
+
+impl Widener<'_> {
+    pub(super) fn load_scattered(&mut self, access: Access, data: &InstData, mask: Value) -> Value {
+        let (address, ty) = (data.args[0], self.source.ty(data.results[0]).with_lanes(self.lanes));
+        let (size, unaligned) = (i64::from(ty.bytes()), Access { align: 1, ..access });
+        if let Shape::Affine { stride, .. } = self.divergence.shape(address)
+            && stride % size == 0
+            && (2..=MAX_STEP).contains(&(stride / size))
+            && self.b.bits(mask) == Some(1)
+        {
+            return self.load_strided(unaligned, address, stride / size, ty);
+        }
+        if ty.bits() == 16 && access.align < 2 {
+            return self.load_by_lane(data, mask);
+        }
+        let indexed = self.short_indexes(address).unwrap_or_else(|| self.long_indexes(address));
+        if ty.bits() >= 32 {
+            self.gather(unaligned, indexed, mask, ty)
+        } else {
+            self.gather_narrow(unaligned, indexed, mask, ty)
+        }
+    }
+
+    /// Loads all from the first lane's element to the last's, and picks every `step`th.
+    fn load_strided(&mut self, access: Access, address: Value, step: i64, ty: Type) -> Value {
+        let (base, wanted) = (self.base_address(address), self.ramp(Type::I32, step));
+        let (lanes, mut picked) = (u64::from(self.lanes), self.b.undef(ty));
+        for piece in 0..step as u64 {
+            let start = (piece * lanes).min((step as u64 - 1) * (lanes - 1));
+            let address = self.b.alu_with(Alu::Add, base, start * u64::from(ty.bytes()));
+            let (loaded, first) = (self.b.load(ty, access, address), self.b.i32(start as u32));
+            let first = self.splat(first);
+            let within = self.less_or_zero(wanted, first);
+            let within = self.b.alu_with(Alu::MinU, within, lanes - 1);
+            let moved =
+                self.b.value(Op::Lanes(LaneOp::Shuffle(Shuffle::Index)), &[loaded, within], ty);
+            let has_begun = self.b.alu(Alu::LeU, &[first, wanted]);
+            picked = self.b.select(has_begun, moved, picked);
+        }
+        picked
+    }
+
+    fn gather(&mut self, access: Access, indexed: Indexed, mask: Value, ty: Type) -> Value {
+        let op = Op::Lanes(LaneOp::Gather { access, scale: indexed.scale as u8 });
+        self.b.value(op, &[indexed.base, mask, indexed.index], ty)
+    }
+
+    /// Gathers the aligned words that hold the elements. Such a word never crosses into another page.
+    fn gather_narrow(&mut self, access: Access, indexed: Indexed, mask: Value, ty: Type) -> Value {
+        let Indexed { base, index, scale } = indexed;
+        let (b, word) = (&mut self.b, Type::I32.with_lanes(self.lanes));
+        let (aligned, spare) = (b.alu_with(Alu::And, base, !3), b.alu_with(Alu::And, base, 3));
+        let (spare, bytes) = (b.resize(spare, Type::I32, false), b.resize(index, Type::I32, false));
+        let bytes = b.alu_with(Alu::Mul, bytes, scale);
+        let (bytes, spare) = (b.alu_with(Alu::And, bytes, 3), self.splat(spare));
+        let b = &mut self.b;
+        let within = b.add(bytes, spare);
+        let index = if scale >= 4 {
+            index
+        } else {
+            let words = b.alu_with(Alu::ShrS, index, (4 / scale).ilog2().into());
+            let carry = b.alu_with(Alu::ShrU, within, 2);
+            let carry = b.resize(carry, b.ty(index), false);
+            b.add(words, carry)
+        };
+        let words = Indexed { base: aligned, index, scale: scale.max(4) };
+        let (words, b) = (self.gather(access, words, mask, word), &mut self.b);
+        let bits = b.alu_with(Alu::Shl, within, 3);
+        let bits = b.alu_with(Alu::And, bits, 31);
+        let elements = b.alu(Alu::ShrU, &[words, bits]);
+        let elements = b.resize(elements, ty.as_int(), false);
+        b.bitcast(elements, ty)
+    }
+
+    fn collect_terms(&self, value: Value, factor: u64, depth: u32, terms: &mut Terms) {
+        let is_even = matches!(self.divergence.shape(value), Shape::Uniform | Shape::Affine { .. });
+        let Some((alu, &[left, right])) =
+            self.source.as_alu(value).filter(|_| !is_even && depth > 0)
+        else {
+            return terms.push((value, factor));
+        };
+        let mut collect =
+            |value, by: u64| self.collect_terms(value, factor.wrapping_mul(by), depth - 1, terms);
+        match (alu, self.source.bits(right)) {
+            (Alu::Add | Alu::Sub, _) => {
+                collect(left, 1);
+                collect(right, if alu == Alu::Add { 1 } else { u64::MAX });
+            }
+            (Alu::Shl, Some(count @ ..64)) => collect(left, 1 << count),
+            (Alu::Mul, Some(by)) => collect(left, by),
+            _ => terms.push((value, factor)),
+        }
+    }
+
+    /// An address with indexes of 32 bits, if they are sure to be enough.
+    fn short_indexes(&mut self, address: Value) -> Option<Indexed> {
+        let (mut terms, mut uneven) = (Terms::new(), SmallVec::<[_; 2]>::new());
+        self.collect_terms(address, 1, DEPTH, &mut terms);
+        let (mut base, mut stride) = (self.b.i64(0), 0u64);
+        for (value, factor) in terms {
+            if let shape @ (Shape::Uniform | Shape::Affine { .. }) = self.divergence.shape(value) {
+                let first = self.scalar(value);
+                let first = self.b.alu_with(Alu::Mul, first, factor);
+                base = self.b.add(base, first);
+                stride = stride.wrapping_add(factor.wrapping_mul(shape.stride()? as u64));
+            } else {
+                uneven.push((self.narrow_index(value)?, factor));
+            }
+        }
+        let factors = uneven.iter().fold(stride | 8, |all, (_, factor)| all | factor);
+        let scale = 1 << factors.trailing_zeros();
+        let steps = |bytes: u64| bytes as i64 / scale as i64;
+        let ramp = steps(stride).unsigned_abs().saturating_mul(u64::from(self.lanes) - 1);
+        let reach = uneven.iter().fold(ramp, |reach, ((_, _, range), factor)| {
+            reach.saturating_add(range.high.saturating_mul(steps(*factor).unsigned_abs()))
+        });
+        let mut index = self.ramp(Type::I32, steps(stride));
+        match *uneven {
+            _ if reach < Type::I32.sign_bit() => {}
+            // The lanes fill low bits that are clear, so nothing carries.
+            [((_, is_signed, range), factor)]
+                if factor == scale && steps(stride) >= 0 && ramp >> range.zeros.min(31) == 0 =>
+            {
+                if !is_signed {
+                    index = self.b.alu_with(Alu::Add, index, Type::I32.sign_bit());
+                    base = self.b.alu_with(Alu::Add, base, Type::I32.sign_bit() * scale);
+                }
+            }
+            _ => return None,
+        }
+        for ((narrow, is_signed, _), factor) in uneven {
+            let vector = self.vector(narrow);
+            let vector = self.b.resize(vector, Type::I32, is_signed);
+            let scaled = self.b.alu_with(Alu::Mul, vector, steps(factor) as u64);
+            index = self.b.add(scaled, index);
+        }
+        Some(Indexed { base, index, scale })
+    }
+
+    /// What an index was extended from, whether that is signed, and the index's range.
+    fn narrow_index(&self, index: Value) -> Option<(Value, bool, Range)> {
+        let (alu @ (Alu::ZeroExtend | Alu::SignExtend), &[narrow]) = self.source.as_alu(index)?
+        else {
+            return None;
+        };
+        Some((narrow, alu == Alu::SignExtend, self.divergence.ranges().get(self.source, index)))
+    }
+
+    fn long_indexes(&mut self, address: Value) -> Indexed {
+        let linear = self.split(address, |this, term| this.divergence.is_uniform(term));
+        // The instruction scales by 8 at most.
+        let (scale, index) = (1 << linear.scale.trailing_zeros().min(3), self.vector(linear.rest));
+        let index = self.b.alu_with(Alu::Mul, index, linear.scale / scale);
+        Indexed { base: linear.offset, index, scale }
+    }
+}

@@ -1,0 +1,178 @@
+//! Turns the program of one thread into that of a whole warp, with a lane for each thread.
+//!
+//! The result has only uniform control flow, and a mask stands for the lanes that are active. A
+//! value that is the same in every lane stays a scalar, and so does the base of one that grows
+//! evenly from lane to lane, so that neighbouring lanes make one vector access.
+//!
+//! Invariant: an instruction that is not pure runs only while some lane is active.
+
+mod conditions;
+mod control;
+mod gather;
+mod linear;
+mod memory;
+mod values;
+mod warp;
+
+use control::Flow;
+use linear::Steady;
+use values::Wide;
+use warpsmith_ir::{
+    Alu, Builder, Function, Inst, InstData, Kernel, Op, SideTable, Slot, Special, Type, Value,
+    Values,
+};
+use warpsmith_opt::analysis::{Divergence, Shape};
+
+/// What the device can do with vectors.
+#[derive(Clone, Copy)]
+pub struct VectorUnit {
+    /// Takes an opcode, its first operand's type and its result's. Other arithmetic runs lane by lane.
+    pub has_vector_form: fn(Alu, Type, Type) -> bool,
+    /// Whether a vector's length can be read on either side of any valid address, so that a
+    /// contiguous load needs no mask.
+    pub may_read_past: bool,
+}
+
+/// Widens the body to `kernel.warp_width` lanes. The result uses locals, so tidy it afterwards.
+///
+/// The body has no calls or locals, returns only with every lane, and accesses memory a value at a time
+/// by 64-bit addresses.
+pub fn widen(kernel: &mut Kernel, unit: VectorUnit) {
+    let divergence = Divergence::of(kernel);
+    let source = std::mem::take(&mut kernel.body);
+    let lanes = kernel.warp_width as u8;
+    let mut b = Builder::default();
+    b.results.clone_from(&source.results);
+    let mut wide = SideTable::beside(&source.values);
+    for &param in source.params() {
+        wide[param] = Wide::scalar(b.param(source.ty(param)));
+    }
+    let mut widener = Widener {
+        flow: Flow::new(&source, &divergence),
+        steady: Steady::of(&source),
+        source: &source,
+        divergence,
+        unit,
+        lanes,
+        mask: b.constant(Type::BOOL.with_lanes(lanes), 1),
+        wide,
+        slots: Vec::new(),
+        b,
+    };
+    widener.run(&source[source.body].insts);
+    kernel.body = widener.b.finish();
+}
+
+struct Widener<'a> {
+    source: &'a Function,
+    divergence: Divergence,
+    steady: Steady,
+    unit: VectorUnit,
+    lanes: u8,
+    b: Builder,
+    /// The lanes that are active here.
+    mask: Value,
+    /// What stands for each value of the source, in the copy of its region that is being made.
+    wide: SideTable<Value, Wide>,
+    flow: Flow,
+    /// Room to take vectors apart. Nothing stays there, so every use starts again from the first.
+    slots: Vec<Slot>,
+}
+
+impl Widener<'_> {
+    /// Widens instructions up to the end of their region.
+    fn run(&mut self, mut insts: &[Inst]) {
+        let source = self.source;
+        while let Some(&inst) = insts.first() {
+            let data = &source[inst];
+            self.b.span = data.span;
+            let mut taken = 1;
+            match data.op {
+                Op::Check(..) => {
+                    taken = insts
+                        .iter()
+                        .take_while(|&&inst| matches!(source[inst].op, Op::Check(..)))
+                        .count();
+                    self.checks(&insts[..taken]);
+                }
+                Op::If(_) if self.try_full_path_after_guard(insts) => return,
+                Op::Block(_) | Op::If(_) | Op::Loop(_) => self.construct(inst),
+                Op::Break(_) | Op::Continue(_) => self.jump(data),
+                _ => self.instruction(data),
+            }
+            insts = &insts[taken..];
+        }
+    }
+
+    fn instruction(&mut self, data: &InstData) {
+        let wide = match data.op {
+            Op::Special(Special::LaneId) => Wide::scalar(self.b.i32(0)),
+            Op::Alu(alu) => self.arithmetic(alu, data),
+            Op::Load(access) => self.load(access, data),
+            Op::Store(access) => return self.store(access, data),
+            Op::Atomic(..) => Wide::vector(self.atomic(data)),
+            Op::Warp(op) => return self.warp(op, data),
+            _ => return self.once(data),
+        };
+        self.wide[data.results[0]] = wide;
+    }
+
+    /// Copies an instruction whose operands are uniform.
+    fn once(&mut self, data: &InstData) {
+        let args = self.scalars(&data.args);
+        let copy = self.b.emit(data.op, &args, &self.source.types(&data.results));
+        for (&result, &copy) in data.results.iter().zip(&self.b[copy].results) {
+            self.wide[result] = Wide::scalar(copy);
+        }
+    }
+
+    fn arithmetic(&mut self, alu: Alu, data: &InstData) -> Wide {
+        let (result, from) = (data.results[0], self.source.ty(data.args[0]));
+        let ty = self.source.ty(result);
+        match self.divergence.shape(result) {
+            Shape::Uniform | Shape::Affine { .. } => Wide::scalar(self.base_of(alu, data)),
+            Shape::LikelyAffine { .. } => {
+                let (base, guard) = (self.base_of(alu, data), self.guard_of(alu, data));
+                Wide { scalar: Some(base), guard, ..self.deferred(alu, data) }
+            }
+            Shape::Varying if !(self.unit.has_vector_form)(alu, from, ty) => {
+                Wide::vector(self.in_each_lane(data))
+            }
+            Shape::Varying if self.is_worth_deferring(alu, data) => self.deferred(alu, data),
+            Shape::Varying => Wide::vector(self.on_vectors(alu, data)),
+        }
+    }
+
+    /// Tests a run of checks at once. Only if one may fail does each lane go through them in turn.
+    fn checks(&mut self, checks: &[Inst]) {
+        let source = self.source;
+        let operands: Values =
+            checks.iter().flat_map(|&check| source[check].args.iter().copied()).collect();
+        if operands.iter().all(|&operand| self.divergence.is_uniform(operand)) {
+            return checks.iter().for_each(|&check| self.once(&source[check]));
+        }
+        let all_pass = self.surely_all(checks.iter().map(|&check| source[check].args[0]));
+        self.b.begin_if(all_pass, &[]);
+        self.b.begin_else();
+        self.b.mark_cold();
+        self.for_each_lane(self.mask, &operands, None, |b, mut operands| {
+            for &check in checks {
+                let (own, rest) = operands.split_at(source[check].args.len());
+                b.span = source[check].span;
+                b.emit(source[check].op, own, &[]);
+                operands = rest;
+            }
+            None
+        });
+        self.b.end();
+    }
+
+    /// Runs an instruction with one result in each active lane, in order.
+    fn in_each_lane(&mut self, data: &InstData) -> Value {
+        let ty = self.source.ty(data.results[0]);
+        let vector = self.for_each_lane(self.mask, &data.args, Some(ty), |b, args| {
+            Some(b.value(data.op, args, ty))
+        });
+        vector.expect("a type was given")
+    }
+}

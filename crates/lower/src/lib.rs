@@ -1,0 +1,39 @@
+//! What devices and importers share: emulations, the maths library, the structurizer and reports.
+//!
+//! This crate is internal to warpsmith: it changes without notice.
+//!
+//! A `lower_*` pass replaces what a device lacks with what it has. Each back end lists those it needs.
+
+#![forbid(unsafe_code)]
+
+mod alignment;
+mod approximations;
+mod async_copies;
+mod confine;
+mod constant_division;
+pub mod formulas;
+mod halves;
+pub mod import;
+mod long_division;
+pub mod maths;
+mod matrices;
+mod narrow_ints;
+mod private_atomics;
+mod private_memory;
+pub mod report;
+pub mod structurize;
+mod tiles;
+pub mod turns;
+
+pub use alignment::{raise_alignment, split_unaligned};
+pub use approximations::{Gpu, lower_gpu_maths};
+pub use async_copies::lower_async_copies;
+pub use confine::{Confinement, bounds_table, confine};
+pub use constant_division::lower_constant_division;
+pub use halves::{lower_halves, sum_to_odd};
+pub use long_division::shorten_long_division;
+pub use matrices::lower_matrices;
+pub use narrow_ints::lower_narrow_ints;
+pub use private_atomics::lower_private_atomics;
+pub use private_memory::PrivateMemory;
+pub use tiles::lower_tiles;
