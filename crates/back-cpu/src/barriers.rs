@@ -1,9 +1,10 @@
 //! Waiting. The gangs of a block share one processor, and take turns in a ring: one that cannot go
 //! on yields to the next.
 
-use crate::Gangs;
+use crate::gangs::Gangs;
+use warpsmith_ir::Message;
+use warpsmith_ir::Purpose;
 use warpsmith_ir::{Access, Alu, Builder, Class, Kernel, LaneOp, Op, Space, Type, Value};
-use warpsmith_lower::report;
 use warpsmith_lower::turns::{now_and_then, start_each_turn};
 use warpsmith_opt::analysis::{Incoming, takes_lock, waiting_loops};
 use warpsmith_opt::edit;
@@ -11,6 +12,8 @@ use warpsmith_opt::edit;
 const TURNS_BETWEEN_YIELDS: u64 = 64;
 /// After this many tries at a lock, we take it that a lane of the same warp holds it.
 const MAX_LOCK_TURNS: u64 = 1 << 24;
+/// The longest wait in a callee. It may be for another processor, so it is some seconds.
+const MAX_WAIT_TURNS: u64 = 1 << 31;
 
 /// The words that a block's gangs keep together.
 pub struct Counters {
@@ -100,27 +103,41 @@ impl Counters {
 }
 
 /// Lets other gangs run now and then while one waits, and reports a lock that never comes free.
+///
+/// A callee cannot yield, so there a wait that goes on for too long is a fault.
 pub fn yield_in_waiting_loops(kernel: &mut Kernel, gangs: &Gangs) {
-    let stuck = report::stuck_lock_message(kernel).filter(|_| gangs.lanes > 1);
-    let loops = waiting_loops(&kernel.body);
-    if loops.is_empty() {
-        return;
-    }
-    let incoming = Incoming::of(&kernel.body);
-    edit(&mut kernel.body, |b| {
+    let stuck_lock = kernel.message_for(Purpose::StuckLock).filter(|_| gangs.lanes > 1);
+    let stuck_wait = kernel.message_for(Purpose::StuckWait);
+    for function in kernel.functions_mut() {
+        let loops = waiting_loops(function);
+        if loops.is_empty() {
+            continue;
+        }
+        let incoming = Incoming::of(function);
+        let yields = gangs.fibers() > 1 && !function.is_callee();
         for label in loops {
-            let (body, stuck) = (b[label].op.regions()[0], stuck.filter(|_| takes_lock(b, label)));
-            start_each_turn(b, label, incoming.continues(body), |b, turn| {
-                now_and_then(b, turn, TURNS_BETWEEN_YIELDS, |b| {
-                    if gangs.fibers() > 1 {
-                        b.emit(Op::Lanes(LaneOp::Yield), &[], &[]);
-                    }
-                    if let Some(message) = stuck {
-                        let has_hope = b.alu_with(Alu::LtU, turn, MAX_LOCK_TURNS);
-                        b.emit(Op::Check(Class::Hang, message), &[has_hope], &[]);
-                    }
-                });
-            });
+            let limit = match (stuck_lock, stuck_wait) {
+                (Some(message), _) if takes_lock(function, label) => {
+                    Some((MAX_LOCK_TURNS, message))
+                }
+                (_, Some(message)) if function.is_callee() => Some((MAX_WAIT_TURNS, message)),
+                _ => None,
+            };
+            let continues = incoming.continues(function[label].op.regions()[0]);
+            let pause = |b: &mut Builder, turn| pause_now_and_then(b, turn, yields, limit);
+            edit(function, |b| start_each_turn(b, label, continues, pause));
+        }
+    }
+}
+
+fn pause_now_and_then(b: &mut Builder, turn: Value, yields: bool, limit: Option<(u64, Message)>) {
+    now_and_then(b, turn, TURNS_BETWEEN_YIELDS, |b| {
+        if yields {
+            b.emit(Op::Lanes(LaneOp::Yield), &[], &[]);
+        }
+        if let Some((most, message)) = limit {
+            let has_hope = b.alu_with(Alu::LtU, turn, most);
+            b.emit(Op::Check(Class::Hang, message), &[has_hope], &[]);
         }
     });
 }

@@ -1,12 +1,12 @@
 //! Wraps a thread's body in the loops over blocks and gangs.
 
-use crate::Gangs;
 use crate::barriers::Counters;
+use crate::gangs::Gangs;
 use crate::memory::{Layout, Memory};
 use warpsmith_ir::limits::{MAX_BLOCK, MAX_GRID};
 use warpsmith_ir::{
-    Access, Alu, Builder, Diagnostic, Inst, Kernel, Label, Op, ParamKind, Space, Special, Type,
-    Value, Values,
+    Access, Alu, Builder, Diagnostic, Hidden, Inst, Kernel, Label, Op, Space, Special, Type, Value,
+    Values,
 };
 use warpsmith_opt::{edit, rewrite};
 
@@ -21,12 +21,16 @@ const DYNAMIC_SHARED_BYTES: u64 = 40;
 /// past the frames, and the number of the fiber. Gives how much of that memory the kernel uses.
 ///
 /// Afterwards the only special value is the lane's number, and all addresses are the host's.
-pub fn run_blocks_in_gangs(kernel: &mut Kernel, gangs: &Gangs) -> Result<usize, Diagnostic> {
-    let layout = Layout::of(kernel, gangs)?;
-    let (block, aligned) = (kernel.block, |align| ParamKind::Buffer { align, writable: true });
-    let task = kernel.add_param("<task>", aligned(8), Type::I64);
-    let data = kernel.add_param("<data>", aligned(64), Type::I64);
-    let fiber = kernel.add_param("<fiber>", ParamKind::Scalar, Type::I32);
+pub fn run_blocks_in_gangs(
+    kernel: &mut Kernel,
+    gangs: &Gangs,
+    private_bytes: u32,
+) -> Result<usize, Diagnostic> {
+    let layout = Layout::of(kernel, gangs, private_bytes)?;
+    let block = kernel.block;
+    let task = kernel.add_hidden(Hidden::Task);
+    let data = kernel.add_hidden(Hidden::Scratch);
+    let fiber = kernel.add_hidden(Hidden::Fiber);
     kernel.warp_width = gangs.lanes;
     let counters = (gangs.fibers() > 1).then_some(Counters { address: data, gangs: gangs.count });
 
@@ -65,7 +69,24 @@ pub fn run_blocks_in_gangs(kernel: &mut Kernel, gangs: &Gangs) -> Result<usize, 
         }
         _ => memory.lower(b, inst),
     });
+    place_memory_of_callees(kernel, &layout);
     Ok(layout.bytes)
+}
+
+fn place_memory_of_callees(kernel: &mut Kernel, layout: &Layout) {
+    let hidden = [Hidden::Task, Hidden::Scratch, Hidden::Fiber].map(|hidden| {
+        (kernel.hidden_index(hidden).expect("it has just been added"), hidden.declaration().1)
+    });
+    let find_memory = |b: &mut Builder| {
+        let [task, data, fiber] = hidden.map(|(index, ty)| b.kernel_param(index, ty));
+        let task = Task::load(b, task, None);
+        let lane = b.lane();
+        Memory::new(b, layout, data, fiber, lane, task.dynamic_shared_bytes)
+    };
+    for function in kernel.callees.values_mut() {
+        let memory = edit(function, |b| b.prepend(b.body, find_memory));
+        rewrite(function, |b, inst| memory.lower(b, inst));
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -1,16 +1,136 @@
-//! What the back ends for processors share: a block becomes gangs, and a gang becomes vectors.
+//! What the back ends for processors share: a block becomes gangs, a gang becomes vectors, and
+//! values get registers. A back end describes its [`VectorUnit`], selects instructions and encodes them.
 //!
 //! This crate is internal to warpsmith: it changes without notice.
 
 #![forbid(unsafe_code)]
 
+mod allocate;
+mod arguments;
 mod barriers;
+mod calls;
 mod gangs;
 mod launch;
+pub mod machine;
 mod memory;
+mod unit;
 mod widen;
 
-pub use barriers::yield_in_waiting_loops;
-pub use gangs::Gangs;
-pub use launch::run_blocks_in_gangs;
-pub use widen::{VectorUnit, widen};
+pub use allocate::{SPILL_SLOT_BYTES, allocate};
+pub use unit::VectorUnit;
+pub use warpsmith_opt::Calls;
+
+use gangs::Gangs;
+use warpsmith_ir::{Class, Diagnostic, Family, Kernel, Phase};
+use warpsmith_lower::{self as lower, Native, maths, report};
+use warpsmith_opt::analysis::CallGraph;
+use warpsmith_opt::{enter, flatten, optimise, passes, run, tidy};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Whether to run more than the passes that are needed.
+    pub optimise: bool,
+    /// Promises that a gang's longest vector can be read before and after each buffer and the
+    /// scratch memory, so that a contiguous load needs no mask.
+    pub padded: bool,
+    pub calls: Calls,
+}
+
+impl Options {
+    pub const DEFAULT: Self = Self { optimise: true, padded: false, calls: Calls::Large };
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+/// What a prepared kernel needs of its scratch memory.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    /// How many gangs are under way at once, each with a frame of its own.
+    pub fibers: u32,
+    /// What follows the frames and the stack, without the shared memory that a launch adds.
+    pub data_bytes: usize,
+    /// Whether a function may have many frames on the stack.
+    pub recurses: bool,
+}
+
+/// What widening takes: all that a thread does, with only the host's addresses.
+const BEFORE_WIDENING: Phase = {
+    use Family::*;
+    Phase::of(&[Locals, Calls, HostCalls, Checks, Prints, Specials, Barriers, Collectives])
+};
+const WIDENED: Phase =
+    BEFORE_WIDENING.without(&[Family::Specials, Family::Collectives]).with(&[Family::Vectors]);
+const SELECTED: Phase = WIDENED.without(&[Family::Locals, Family::Checks, Family::Prints]);
+
+/// Turns unoptimised IR into the program of a processor that runs a range of blocks.
+pub fn prepare(
+    kernel: &mut Kernel,
+    unit: &VectorUnit,
+    options: &Options,
+) -> Result<Needs, Diagnostic> {
+    run!(kernel, lower::lower_synchronisation, Native::NONE)?;
+    run!(kernel, lower::lower_tiles);
+    if options.optimise {
+        optimise(kernel, options.calls)
+    } else {
+        flatten(kernel, options.calls)
+    }?;
+    run!(kernel, lower::lower_async_copies);
+    run!(kernel, lower::lower_matrices);
+    run!(kernel, each passes::promote_locals);
+    let gangs = Gangs::choose(kernel, unit);
+    let private_bytes = run!(kernel, calls::give_callees_a_stack, &gangs)?;
+    run!(kernel, barriers::yield_in_waiting_loops, &gangs);
+    run!(kernel, report::leave_loops_after_fault);
+    run!(kernel, report::lower_prints);
+    lower_arithmetic(kernel);
+    run!(kernel, calls::return_in_one_place);
+    run!(kernel, calls::pass_specials);
+    let data_bytes = run!(kernel, launch::run_blocks_in_gangs, &gangs, private_bytes)?;
+    vectorise(kernel, unit, options);
+    let recurses = CallGraph::of(kernel).has_recursion();
+    Ok(Needs { fibers: gangs.fibers(), data_bytes, recurses })
+}
+
+/// For optimised IR that is one gang already: its control flow is uniform, and so are its parameters.
+pub fn prepare_gang(kernel: &mut Kernel, unit: &VectorUnit) {
+    lower_arithmetic(kernel);
+    vectorise(kernel, unit, &Options::DEFAULT);
+}
+
+fn lower_arithmetic(kernel: &mut Kernel) {
+    run!(kernel, maths::lower_maths);
+    run!(kernel, lower::lower_halves, |_, _, _| false);
+    run!(kernel, lower::lower_narrow_ints);
+}
+
+/// Leaves only what a back end has instructions for.
+fn vectorise(kernel: &mut Kernel, unit: &VectorUnit, options: &Options) {
+    enter(kernel, BEFORE_WIDENING);
+    tidy(kernel);
+    run!(kernel, lower::lower_constant_division);
+    if kernel.warp_width > 1 {
+        run!(kernel, each passes::gather_checks);
+        enter(kernel, BEFORE_WIDENING.with(&[Family::Vectors]));
+        run!(kernel, widen::widen, unit, options.padded);
+        tidy(kernel);
+    }
+    enter(kernel, WIDENED);
+    run!(kernel, arguments::pass_arguments_in_memory);
+    run!(kernel, passes::carry_recurrences);
+    run!(kernel, report::lower_checks);
+    let legalise = unit.legalise;
+    run!(kernel, each legalise);
+    run!(kernel, each passes::sink_into_branches);
+    run!(kernel, each passes::hoist_invariants);
+    tidy(kernel);
+    enter(kernel, SELECTED);
+}
+
+pub fn too_large() -> Diagnostic {
+    Diagnostic::error(Class::Limit, "the kernel is too large to compile for the CPU")
+}

@@ -1,7 +1,8 @@
 //! Places shared and private memory in the scratch area, so that every address is the host's.
 
-use crate::Gangs;
+use crate::arguments::area_bytes;
 use crate::barriers::Counters;
+use crate::gangs::Gangs;
 use smallvec::smallvec;
 use warpsmith_ir::{
     Access, Alu, Builder, Class, Diagnostic, Function, InstData, Kernel, Op, Order, Ordering,
@@ -10,7 +11,7 @@ use warpsmith_ir::{
 use warpsmith_lower::PrivateMemory;
 use warpsmith_opt::address::moved;
 
-/// The scratch area holds the counters, each fiber's private memory, and then shared memory.
+/// The scratch area holds the counters, the arguments of a call, each fiber's private memory, and then shared memory.
 pub struct Layout {
     slots: SideTable<Slot, Option<u32>>,
     symbols: SideTable<Symbol, Option<u32>>,
@@ -20,17 +21,18 @@ pub struct Layout {
     /// If set, lanes take turns in private memory in pieces of this size, so that the same element
     /// of an array makes one vector. Otherwise each lane's memory is whole, as a pointer needs.
     granule: Option<u32>,
+    private_start: usize,
     shared_start: usize,
     /// Up to the end of the fixed shared memory.
     pub bytes: usize,
 }
 
 impl Layout {
-    pub fn of(kernel: &Kernel, gangs: &Gangs) -> Result<Self, Diagnostic> {
+    pub fn of(kernel: &Kernel, gangs: &Gangs, private_bytes: u32) -> Result<Self, Diagnostic> {
         refuse_global_variables(kernel)?;
-        let private = PrivateMemory::of(kernel, 1)?;
-        let (slots, private_bytes) = (private.offsets, private.bytes.next_multiple_of(64));
-        let granule = (gangs.lanes > 1).then(|| private_granule(&kernel.body)).flatten();
+        let slots = PrivateMemory::of(&kernel.body, kernel, 1)?.offsets;
+        let private_bytes = private_bytes.next_multiple_of(64);
+        let granule = if gangs.lanes > 1 { private_granule(kernel) } else { None };
 
         let shared = || kernel.symbols.iter().filter(|(_, data)| data.space == Space::Shared);
         let (mut symbols, mut shared_bytes) = (SideTable::default(), 0usize);
@@ -48,17 +50,33 @@ impl Layout {
             let why = format!("needs {shared_bytes} bytes of shared memory");
             return Err(kernel.refusal(Class::Limit, why));
         }
-        let shared_start = Counters::BYTES as usize
-            + (gangs.fibers() * gangs.lanes) as usize * private_bytes as usize;
+        let private_start = Counters::BYTES as usize + area_bytes(kernel, gangs.lanes);
+        let shared_start =
+            private_start + (gangs.fibers() * gangs.lanes) as usize * private_bytes as usize;
         let (lanes, bytes) = (gangs.lanes, shared_start + shared_bytes);
-        Ok(Self { slots, symbols, lanes, private_bytes, granule, shared_start, bytes })
+        Ok(Self {
+            slots,
+            symbols,
+            lanes,
+            private_bytes,
+            granule,
+            private_start,
+            shared_start,
+            bytes,
+        })
+    }
+}
+
+fn walk_all(kernel: &Kernel, mut visit: impl FnMut(&Function, &InstData)) {
+    for function in kernel.functions() {
+        function.walk(function.body, &mut |_, inst| visit(function, inst));
     }
 }
 
 fn refuse_global_variables(kernel: &Kernel) -> Result<(), Diagnostic> {
     let (mut is_linked, mut refusal) = (SideTable::<Symbol, bool>::default(), Ok(()));
     kernel.relocations.iter().for_each(|it| is_linked[it.holder] = true);
-    kernel.body.walk(kernel.body.body, &mut |_, inst| {
+    walk_all(kernel, |_, inst| {
         if let Op::SymbolAddress(symbol) = inst.op
             && (kernel.symbols[symbol].space == Space::Global || is_linked[symbol])
         {
@@ -71,9 +89,9 @@ fn refuse_global_variables(kernel: &Kernel) -> Result<(), Diagnostic> {
 }
 
 /// The widest element in private memory, if all are aligned and no pointer leads there.
-fn private_granule(function: &Function) -> Option<u32> {
+fn private_granule(kernel: &Kernel) -> Option<u32> {
     let mut granule = Some(1);
-    function.walk(function.body, &mut |_, inst| match inst.op.access() {
+    walk_all(kernel, |function, inst| match inst.op.access() {
         Some(Access { space: Space::Private, align, .. }) => {
             let size = function.ty(moved(inst)[0]).bytes();
             granule = granule.filter(|_| u32::from(align) >= size).map(|most| size.max(most));
@@ -107,7 +125,7 @@ impl<'a> Memory<'a> {
             let offset = b.alu_with(Alu::Mul, count, bytes.into());
             b.add(base, offset)
         };
-        let first = b.alu_with(Alu::Add, data, Counters::BYTES.into());
+        let first = b.alu_with(Alu::Add, data, layout.private_start as u64);
         let gang = step(b, first, fiber, layout.private_bytes * layout.lanes);
         let dynamic_bytes = b.resize(dynamic_bytes, Type::I64, false);
         Self {

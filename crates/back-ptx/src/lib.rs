@@ -14,14 +14,14 @@ mod masks;
 mod target;
 
 use target::Target;
-use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_ir::{Diagnostic, Family, Kernel, Phase};
 use warpsmith_lower::{
-    Gpu, lower_async_copies, lower_constant_division, lower_gpu_maths, lower_halves,
-    lower_matrices, lower_narrow_ints, lower_private_atomics, lower_tiles, raise_alignment, report,
-    shorten_long_division, split_unaligned,
+    Gpu, Native, lower_async_copies, lower_constant_division, lower_gpu_maths, lower_halves,
+    lower_matrices, lower_narrow_ints, lower_private_atomics, lower_synchronisation, lower_tiles,
+    raise_alignment, report, shorten_long_division, split_unaligned,
 };
 use warpsmith_opt::passes::{merge_accesses, screen_checks};
-use warpsmith_opt::{flatten, optimise, run, tidy};
+use warpsmith_opt::{Calls, enter, flatten, optimise, run, tidy};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -30,6 +30,13 @@ pub struct Options {
     pub arch: u32,
     /// Whether to run more than the passes that are needed.
     pub optimise: bool,
+}
+
+impl Options {
+    /// The synchronisation that the target has instructions for.
+    pub fn native(&self) -> Native {
+        Target::new(self.arch).map_or(Native::NONE, Target::native)
+    }
 }
 
 impl Default for Options {
@@ -61,47 +68,52 @@ pub fn compile_module(kernels: Vec<Kernel>, options: &Options) -> Result<Ptx, Di
     Ok(module.finish())
 }
 
+const EMITTED: Phase =
+    Phase::SOURCE.without(&[Family::Calls, Family::HostCalls, Family::Collectives, Family::Tiles]);
+
 /// Leaves only what PTX has instructions for. The checker can still run the result.
 pub fn prepare(kernel: &mut Kernel, options: &Options) -> Result<(), Diagnostic> {
     let (target, optimising) = (Target::new(options.arch)?, options.optimise);
-    run(kernel, lower_tiles);
-    if optimising { optimise(kernel) } else { flatten(kernel) }?;
+    run!(kernel, lower_synchronisation, target.native())?;
+    run!(kernel, lower_tiles);
+    if optimising { optimise(kernel, Calls::None) } else { flatten(kernel, Calls::None) }?;
     limits::check(kernel, target)?;
     if optimising {
-        run(kernel, raise_alignment);
-        run(kernel, merge_accesses);
-        run(kernel, screen_checks);
+        run!(kernel, raise_alignment);
+        run!(kernel, each merge_accesses);
+        run!(kernel, each screen_checks);
     }
-    run(kernel, report::leave_loops_after_fault);
+    run!(kernel, report::leave_loops_after_fault);
     if target.has_matrices() {
-        run(kernel, report::end_short_warps);
+        run!(kernel, report::end_short_warps);
     }
-    run(kernel, report::lower_prints);
-    run(kernel, report::lower_checks);
+    run!(kernel, report::lower_prints);
+    run!(kernel, report::lower_checks);
 
     let size = kernel.body.insts.len();
     if !target.has_async_copy() {
-        run(kernel, lower_async_copies);
+        run!(kernel, lower_async_copies);
     }
     if !target.has_matrices() {
-        run(kernel, lower_matrices);
+        run!(kernel, lower_matrices);
     }
-    run(kernel, lower::promote_print_fields);
-    run(kernel, lower_private_atomics);
-    run(kernel, split_unaligned);
-    run(kernel, |kernel| lower_gpu_maths(kernel, Gpu::Cuda { has_tanh: target.has_tanh() }));
-    run(kernel, |kernel| lower_halves(kernel, |alu, from, to| target.has_half(alu, from, to)));
-    run(kernel, lower_narrow_ints);
-    run(kernel, |kernel| lower::lower_reductions(kernel, target));
+    run!(kernel, lower::promote_print_fields);
+    run!(kernel, lower_private_atomics);
+    run!(kernel, split_unaligned);
+    run!(kernel, lower_gpu_maths, Gpu::Cuda { has_tanh: target.has_tanh() });
+    run!(kernel, lower_halves, |alu, from, to| target.has_half(alu, from, to));
+    run!(kernel, lower_narrow_ints);
+    run!(kernel, lower::lower_reductions, target);
     if optimising {
-        run(kernel, lower_constant_division);
-        run(kernel, shorten_long_division);
+        run!(kernel, lower_constant_division);
+        run!(kernel, shorten_long_division);
         if kernel.body.insts.len() > size {
             tidy(kernel);
         }
-        run(kernel, lower::test_last);
-        run(kernel, lower::announce_uniform_indexes);
+        run!(kernel, lower::test_last);
+        run!(kernel, lower::announce_uniform_indexes);
     }
-    run(kernel, masks::carry_masks);
+    run!(kernel, masks::carry_masks);
+    enter(kernel, EMITTED);
     Ok(())
 }

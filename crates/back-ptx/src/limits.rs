@@ -1,11 +1,11 @@
 //! Refuses, by name, the kernels that the driver would refuse less clearly.
 
 use crate::target::Target;
+use warpsmith_ir::limits::MAX_FIXED_SHARED_BYTES;
 use warpsmith_ir::{
     Class, Diagnostic, Kernel, MmaShape, Op, ParamKind, SideTable, Space, Type, WarpOp,
 };
 
-const MAX_FIXED_SHARED_BYTES: u64 = 48 << 10;
 const MAX_PARAM_BYTES: u32 = 32_764;
 
 pub fn check(kernel: &Kernel, target: Target) -> Result<(), Diagnostic> {

@@ -1,6 +1,7 @@
 //! What each architecture has, from the "Target ISA Notes" of NVIDIA's PTX manual.
 
 use warpsmith_ir::{Alu, Class, Diagnostic, Type};
+use warpsmith_lower::Native;
 
 /// Each architecture, with ten times the PTX version that introduced it.
 const ARCHS: [(u32, u32); 13] = [
@@ -33,6 +34,11 @@ impl Target {
             let message = format!("sm_{arch} is too old: PTX is written for sm_70 and later");
             Diagnostic::error(Class::Unsupported, message)
         })
+    }
+
+    pub fn native(self) -> Native {
+        let (reductions, elections) = (self.has_redux(), self.arch >= 90);
+        Native { named_barriers: true, members: true, reductions, elections }
     }
 
     pub fn has_redux(self) -> bool {

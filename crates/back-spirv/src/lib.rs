@@ -16,10 +16,10 @@ pub mod probe;
 pub use features::Feature;
 
 use lower::{Memory, TileStep, Workgroup, lavapipe};
-use warpsmith_ir::{Class, Diagnostic, Kernel, Type};
+use warpsmith_ir::{Class, Diagnostic, Family, Kernel, Phase, Type};
 use warpsmith_lower::{report, *};
 use warpsmith_opt::passes::{drop_dead_code, merge_accesses, promote_locals, screen_checks};
-use warpsmith_opt::{flatten, optimise, run, tidy};
+use warpsmith_opt::{Calls, enter, flatten, optimise, run, tidy};
 
 /// The specialization constant that holds the size of the shared memory that a launch adds. Those
 /// before it hold the size of the block.
@@ -127,66 +127,73 @@ struct Plan {
     tile_steps: Vec<TileStep>,
 }
 
+const EMITTED: Phase = {
+    use Family::*;
+    Phase::of(&[Maths, Specials, Barriers, Collectives, Custom])
+};
+
 /// Leaves only what SPIR-V has instructions for.
 fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     let clean = |kernel: &mut Kernel| match options.optimise {
         true => tidy(kernel),
-        false => run(kernel, promote_locals),
+        false => run!(kernel, each promote_locals),
     };
+    run!(kernel, lower_synchronisation, Native::NONE)?;
     if options.optimise {
-        optimise(kernel)?;
-        run(kernel, raise_alignment);
-        run(kernel, merge_accesses);
-        run(kernel, screen_checks);
+        optimise(kernel, Calls::None)?;
+        run!(kernel, raise_alignment);
+        run!(kernel, each merge_accesses);
+        run!(kernel, each screen_checks);
     } else {
-        flatten(kernel)?;
+        flatten(kernel, Calls::None)?;
     }
-    let tile_steps = run(kernel, |kernel| lower::hold_tiles_in_variables(kernel, options));
-    run(kernel, lower_tiles);
-    run(kernel, |kernel| lower::lower_waiting(kernel, options.subgroup));
-    run(kernel, report::leave_loops_after_fault);
-    run(kernel, report::lower_prints);
-    run(kernel, report::lower_checks);
-    run(kernel, lower::lower_reports_with_no_buffer)?;
+    let tile_steps = run!(kernel, lower::hold_tiles_in_variables, options);
+    run!(kernel, lower_tiles);
+    run!(kernel, lower::lower_waiting, options.subgroup);
+    run!(kernel, report::leave_loops_after_fault);
+    run!(kernel, report::lower_prints);
+    run!(kernel, report::lower_checks);
+    run!(kernel, lower::lower_reports_with_no_buffer)?;
 
-    run(kernel, lower_async_copies);
-    run(kernel, lower_matrices);
-    run(kernel, |kernel| lower_gpu_maths(kernel, Gpu::Vulkan));
-    run(kernel, |kernel| lower_halves(kernel, |_, _, _| false));
-    run(kernel, lower_narrow_ints);
-    run(kernel, lower::lower_generic_addresses);
-    run(kernel, lower_private_atomics);
-    run(kernel, lower::fence_sequential_writes);
-    run(kernel, lower::split_grid);
-    let workgroup = run(kernel, |kernel| lower::form_warps(kernel, options.subgroup));
+    run!(kernel, lower_async_copies);
+    run!(kernel, lower_matrices);
+    run!(kernel, lower_gpu_maths, Gpu::Vulkan);
+    run!(kernel, lower_halves, |_, _, _| false);
+    run!(kernel, lower_narrow_ints);
+    run!(kernel, lower::lower_generic_addresses);
+    run!(kernel, lower_private_atomics);
+    run!(kernel, lower::fence_sequential_writes);
+    run!(kernel, lower::split_grid);
+    let workgroup = run!(kernel, lower::form_warps, options.subgroup);
     clean(kernel);
-    run(kernel, lower_constant_division);
-    run(kernel, shorten_long_division);
-    run(kernel, |kernel| lower::round_exactly(kernel, options.arithmetic))?;
+    run!(kernel, lower_constant_division);
+    run!(kernel, shorten_long_division);
+    run!(kernel, lower::round_exactly, options.arithmetic)?;
     if options.is_for_lavapipe {
-        run(kernel, |kernel| lavapipe::round_to_whole_numbers(kernel, &[Type::F32, Type::F64]));
+        run!(kernel, lavapipe::round_to_whole_numbers, &[Type::F32, Type::F64]);
     } else if !report::is_attached(kernel) {
         // A module that stands alone may meet that driver too, and rounding doubles is rare.
-        run(kernel, |kernel| lavapipe::round_to_whole_numbers(kernel, &[Type::F64]));
+        run!(kernel, lavapipe::round_to_whole_numbers, &[Type::F64]);
     }
 
-    if run(kernel, lockstep::keep_block_together) {
+    if run!(kernel, lockstep::keep_block_together) {
         clean(kernel);
     }
-    if run(kernel, |kernel| lockstep::fold_warps(kernel, workgroup)) {
+    if run!(kernel, lockstep::fold_warps, workgroup) {
         clean(kernel);
     }
-    if options.is_for_lavapipe && run(kernel, lavapipe::let_warps_take_turns) {
+    if options.is_for_lavapipe && run!(kernel, lavapipe::let_warps_take_turns) {
         clean(kernel);
     }
-    let memory = run(kernel, |kernel| lower::place_memory(kernel, workgroup))?;
-    run(kernel, |kernel| lower::lower_accesses(kernel, options));
+    let memory = run!(kernel, lower::place_memory, workgroup)?;
+    run!(kernel, lower::lower_accesses, options);
     clean(kernel);
-    run(kernel, |kernel| lower::legalise(kernel, options));
-    run(kernel, |kernel| lower::hide_constant_factors(kernel, options.is_for_lavapipe));
+    run!(kernel, lower::legalise, options);
+    run!(kernel, lower::hide_constant_factors, options.is_for_lavapipe);
     if options.is_for_lavapipe && options.subgroup > 8 {
-        run(kernel, lavapipe::hide_wide_constants);
+        run!(kernel, lavapipe::hide_wide_constants);
     }
-    run(kernel, drop_dead_code);
+    run!(kernel, each drop_dead_code);
+    enter(kernel, EMITTED);
     Ok(Plan { workgroup, memory, tile_steps })
 }

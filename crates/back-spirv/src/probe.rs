@@ -77,7 +77,6 @@ fn kernel(types: &[Type]) -> Kernel {
         let sum = b.end()[0];
         b.store(access, last, sum);
     });
-    let param =
-        Param { name: "samples".into(), kind: ParamKind::Buffer { align: 8, writable: true } };
+    let param = Param::new("samples", ParamKind::Buffer { align: 8, writable: true });
     Kernel { params: vec![param], body: b.finish(), block: Some([1; 3]), ..Kernel::new("probe") }
 }

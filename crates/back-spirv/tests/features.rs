@@ -12,7 +12,7 @@ fn kernel(ty: Type) -> Kernel {
     let value = b.load(ty, access, address);
     let twice = b.alu(if ty.is_float() { Alu::FAdd } else { Alu::Add }, &[value, value]);
     b.store(access, address, twice);
-    let param = Param { name: "data".into(), kind: ParamKind::Buffer { align: 8, writable: true } };
+    let param = Param::new("data", ParamKind::Buffer { align: 8, writable: true });
     Kernel { params: vec![param], body: b.finish(), ..Kernel::new("double") }
 }
 

@@ -2,9 +2,10 @@
 
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{
-    Access, AtomicOp, Builder, InstData, Kernel, LaneOp, Op, Scalar, Scope, Type, Value, Values,
+    Access, AtomicOp, Builder, Function, InstData, LaneOp, Op, Scalar, Scope, Type, Value, Values,
 };
-use warpsmith_lower::formulas::{funnel_shift, update_by_swapping, update_in_place};
+use warpsmith_lower::atomics::{update_by_swapping, update_in_place};
+use warpsmith_lower::formulas::funnel_shift;
 use warpsmith_opt::rewrite;
 
 /// Whether AVX2 can do this on vectors, perhaps with the help of [`legalise`].
@@ -17,8 +18,8 @@ pub fn has_vector_form(alu: Alu, from: Type, to: Type) -> bool {
     }
 }
 
-pub fn legalise(kernel: &mut Kernel) {
-    rewrite(&mut kernel.body, |b, inst| match inst.op {
+pub fn legalise(function: &mut Function) {
+    rewrite(function, |b, inst| match inst.op {
         Op::Alu(alu) => {
             let to = b.ty(inst.results[0]);
             expand(b, alu, &inst.args, to).map(|value| Values::from_slice(&[value]))
@@ -70,7 +71,9 @@ fn atomic(b: &mut Builder, op: AtomicOp, access: Access, args: &[Value]) -> Valu
             update_in_place(b, op, access, args)
         }
         AtomicOp::Update(alu) if alu != Add => {
-            update_by_swapping(b, alu, access, Access { atomic: None, ..access }, args)
+            update_by_swapping(b, access, args[0], b.ty(args[2]), |b, old| {
+                b.alu(alu, &[old, args[2]])
+            })
         }
         _ => {
             let ty = b.ty(args[2]);

@@ -18,7 +18,6 @@
 
 #![forbid(unsafe_code)]
 
-mod allocate;
 #[cfg(feature = "object")]
 mod elf;
 mod emit;
@@ -26,34 +25,29 @@ mod legalise;
 mod listing;
 mod machine;
 mod peephole;
+mod registers;
 mod routine;
 mod select;
 
 #[cfg(feature = "object")]
 pub use elf::{Definition, Linkable, object};
 pub use routine::{Routine, link};
+pub use warpsmith_back_cpu::Options;
 
-use warpsmith_back_cpu::{Gangs, VectorUnit, run_blocks_in_gangs, widen, yield_in_waiting_loops};
-use warpsmith_ir::{Class, Diagnostic, Kernel, Symbol};
-use warpsmith_lower as lower;
-use warpsmith_lower::{maths, report};
-use warpsmith_opt::{flatten, optimise, passes, run, tidy};
+use warpsmith_back_cpu::{Needs, VectorUnit, allocate, prepare};
+use warpsmith_ir::{Diagnostic, Kernel, Symbol};
+
+const AVX2: VectorUnit = VectorUnit {
+    vector_bytes: 32,
+    vectors_in_flight: 2,
+    least_masked_bits: 32,
+    has_vector_form: legalise::has_vector_form,
+    legalise: legalise::legalise,
+    registers: registers::registers,
+};
 
 /// The longest vector: 32 lanes of 8 bytes.
 pub const PADDING: usize = 256;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub optimise: bool,
-    /// Promises [`PADDING`] readable bytes before and after each buffer and the scratch memory.
-    pub padded: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { optimise: true, padded: false }
-    }
-}
 
 /// Position-independent code with its entry at 0, to be placed at a multiple of 64 bytes.
 #[derive(Clone, Debug)]
@@ -67,56 +61,15 @@ pub struct Program {
 }
 
 pub fn compile(mut kernel: Kernel, options: &Options) -> Result<Program, Diagnostic> {
-    let kernel = &mut kernel;
-    run(kernel, lower::lower_tiles);
-    if options.optimise { optimise(kernel) } else { flatten(kernel) }?;
-    run(kernel, lower::lower_async_copies);
-    run(kernel, lower::lower_matrices);
-    run(kernel, passes::promote_locals);
-    let gangs = Gangs::choose(kernel);
-    run(kernel, |kernel| yield_in_waiting_loops(kernel, &gangs));
-    run(kernel, report::leave_loops_after_fault);
-    run(kernel, report::lower_prints);
-    run(kernel, maths::lower_maths);
-    run(kernel, |kernel| lower::lower_halves(kernel, |_, _, _| false));
-    run(kernel, lower::lower_narrow_ints);
-
-    let data_bytes = run(kernel, |kernel| run_blocks_in_gangs(kernel, &gangs))?;
-    vectorise(kernel, options);
-    encode(select::select(kernel), gangs.fibers(), data_bytes)
+    let needs = prepare(&mut kernel, &AVX2, options)?;
+    encode(select::select(&kernel), needs)
 }
 
-/// Leaves only what [`select`] has instructions for.
-fn vectorise(kernel: &mut Kernel, options: &Options) {
-    tidy(kernel);
-    run(kernel, lower::lower_constant_division);
-    if kernel.warp_width > 1 {
-        run(kernel, passes::gather_checks);
-        let unit = VectorUnit {
-            has_vector_form: legalise::has_vector_form,
-            may_read_past: options.padded,
-        };
-        run(kernel, |kernel| widen(kernel, unit));
-        tidy(kernel);
+fn encode(mut module: machine::Module, needs: Needs) -> Result<Program, Diagnostic> {
+    let mut allocations = Vec::new();
+    for function in &mut module.functions {
+        peephole::improve(function);
+        allocations.push(allocate(&function.blocks, &function.order, function.vregs, &AVX2)?);
     }
-    run(kernel, passes::carry_recurrences);
-    run(kernel, report::lower_checks);
-    run(kernel, legalise::legalise);
-    run(kernel, passes::sink_into_branches);
-    run(kernel, passes::hoist_invariants);
-    tidy(kernel);
-}
-
-fn encode(
-    mut function: machine::Function,
-    fibers: u32,
-    data_bytes: usize,
-) -> Result<Program, Diagnostic> {
-    peephole::improve(&mut function);
-    let allocation = allocate::allocate(&function)?;
-    emit::emit(&function, &allocation, fibers, data_bytes)
-}
-
-fn too_large() -> Diagnostic {
-    Diagnostic::error(Class::Limit, "the kernel is too large for the x86 back end")
+    emit::emit(&module, &allocations, needs)
 }

@@ -4,15 +4,22 @@ use iced_x86::{Code, OpKind};
 use regalloc2::{PReg, RegClass, VReg};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::{Symbol, Table, entity};
+use warpsmith_ir::{Callee, Symbol, Table};
 
-entity!(pub struct Block = "block");
+pub use warpsmith_back_cpu::machine::Block;
+pub type BlockData = warpsmith_back_cpu::machine::BlockData<Inst>;
 
 /// Each frame starts with where its fiber resumes, the next frame of the ring, and its number.
 pub const FRAME_RESUME: i32 = 0;
 pub const FRAME_NEXT: i32 = 8;
 pub const FRAME_FIBER: i32 = 16;
 pub const FRAME_HEADER_BYTES: u32 = 32;
+
+/// While a callee runs, the machine's stack holds only these words. Its return address is in its frame.
+pub const STACK_FIBER_FRAME: i32 = 0;
+pub const STACK_SCRATCH: i32 = 8;
+pub const STACK_TASK: i32 = 16;
+pub const STACK_ARGUMENTS: i32 = 24;
 
 pub const RAX: PReg = PReg::new(0, RegClass::Int);
 pub const RCX: PReg = PReg::new(1, RegClass::Int);
@@ -48,7 +55,7 @@ pub enum Base {
     Frame,
     /// The constants that follow the code.
     Pool,
-    /// Where a call's arguments go once the registers are full.
+    /// The machine's stack, where a C function's arguments go once the registers are full.
     Stack,
     /// The word in which the linker puts the address of a symbol.
     Linked(Symbol),
@@ -143,12 +150,16 @@ pub enum Kind {
     Entry,
     /// Switches to the next fiber, which keeps no register.
     Yield,
-    /// Calls the address in `r11`.
-    Call,
+    /// Calls the C function whose address is in `r11`.
+    HostCall,
+    /// Calls a function of the kernel's own, which keeps no register.
+    Call(Callee),
     Jump,
     /// To the first successor if the code's condition holds, or else to the second.
     Branch,
     Return,
+    /// Leaves the kernel's entry point from a callee.
+    Exit,
     Trap,
 }
 
@@ -159,17 +170,11 @@ pub struct Inst {
     pub args: SmallVec<[Arg; 4]>,
 }
 
-#[derive(Debug, Default)]
-pub struct BlockData {
-    pub params: Vec<VReg>,
-    pub insts: Vec<Inst>,
-    pub successors: SmallVec<[Block; 2]>,
-    /// What a `Jump` passes to its successor's parameters.
-    pub passed: Vec<VReg>,
-    pub cold: bool,
-    pub is_loop_head: bool,
-    /// It leaves a loop, so the loop's other blocks should not have to jump over it.
-    pub out_of_line: bool,
+/// The body and then the callees, with the constants that they share.
+#[derive(Default)]
+pub struct Module {
+    pub functions: Vec<Function>,
+    pub pool: Pool,
 }
 
 #[derive(Default)]
@@ -180,7 +185,7 @@ pub struct Function {
     pub vregs: usize,
     /// The frame's size without the spill slots.
     pub frame_bytes: u32,
-    pub pool: Pool,
+    pub is_callee: bool,
     /// A routine has its frame on the stack, and a kernel in its scratch memory.
     pub stack: Option<Stack>,
 }

@@ -62,7 +62,9 @@ fn fold_loads(block: &mut BlockData, uses: &[u32]) {
             (Kind::Load, Some(&Arg::Def(def, _))) if uses[def.vreg()] == 1 => {
                 _ = loads.insert(def, index)
             }
-            (Kind::Store | Kind::Locked | Kind::Yield | Kind::Call, _) => loads.clear(),
+            (Kind::Store | Kind::Locked | Kind::Yield | Kind::HostCall | Kind::Call(_), _) => {
+                loads.clear()
+            }
             _ => {}
         }
     }

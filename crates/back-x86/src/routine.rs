@@ -1,12 +1,10 @@
 //! One warp as a C function, and the linking of such functions in memory.
 
 use crate::machine::Pool;
-use crate::{Options, encode, select, vectorise};
+use crate::{AVX2, encode, select};
 use rustc_hash::FxHashMap;
+use warpsmith_back_cpu::{Needs, prepare_gang};
 use warpsmith_ir::{Class, Diagnostic, Kernel, Space};
-use warpsmith_lower as lower;
-use warpsmith_lower::maths;
-use warpsmith_opt::run;
 
 const MAX_FRAME_BYTES: u64 = 1 << 29;
 /// The opcodes that load a word, and its address.
@@ -35,12 +33,9 @@ impl Routine {
                 format!("the variables of `{}` take over {MAX_FRAME_BYTES} bytes", kernel.name);
             return Err(Diagnostic::error(Class::Limit, message));
         }
-        let (linked, kernel) = (kernel.symbols.len(), &mut kernel);
-        run(kernel, maths::lower_maths);
-        run(kernel, |kernel| lower::lower_halves(kernel, |_, _, _| false));
-        run(kernel, lower::lower_narrow_ints);
-        vectorise(kernel, &Options::default());
-        let program = encode(select::select_routine(kernel, linked), 1, 0)?;
+        let linked = kernel.symbols.len();
+        prepare_gang(&mut kernel, &AVX2);
+        let program = encode(select::select_routine(&kernel, linked), Needs::default())?;
         let links = program
             .links
             .iter()

@@ -23,7 +23,7 @@ impl Machine<'_> {
             WarpOp::ExpectLanes => self.expect_lanes(warp, step),
             WarpOp::LoadMatrix { transposed } => self.load_matrix(warp, step, transposed),
             WarpOp::Mma(shape) => crate::matrix::multiply(warp, step, shape),
-            WarpOp::Tile(_) | WarpOp::Custom(_) => {
+            WarpOp::Members(_) | WarpOp::Tile(_) | WarpOp::Custom(_) => {
                 unreachable!("{op:?} is lowered before it is run")
             }
         }

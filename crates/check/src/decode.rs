@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{
     Class, Def, Diagnostic, Entity, Function, Inst, InstData, Kernel, Label, Local, Op, Region,
-    SideTable, Span, Type, Value,
+    SideTable, Span, Type, Value, WarpOp,
 };
 
 type Regs = SmallVec<[Reg; 4]>;
@@ -22,12 +22,12 @@ pub(crate) fn decode(kernel: &Kernel) -> Result<Code, Diagnostic> {
         let mut refused = None;
         function.walk(function.body, &mut |_, data| {
             let is_vector = data.results.iter().any(|&result| function.ty(result).is_vector());
-            if is_vector || matches!(data.op, Op::Math(_) | Op::Lanes(_)) {
+            if is_vector || matches!(data.op, Op::Lanes(_) | Op::Warp(WarpOp::Custom(_))) {
                 refused.get_or_insert(data);
             }
         });
         if let Some(InstData { op, span, .. }) = refused {
-            let message = format!("the interpreter was given {op:?}, which must be lowered first");
+            let message = format!("the interpreter was given {op:?}, which is a back end's own");
             return Err(Diagnostic::error(Class::Internal, message).at(kernel.locate(*span)));
         }
         let decoder = Decoder {
@@ -106,6 +106,7 @@ impl Decoder<'_> {
         let home_of = |local: Local| first_local + local.index() as Reg;
         let alias = match data.op {
             Op::Special(special) => Some(self.preset(Preset::Special(special))),
+            Op::KernelParam(index) => Some(self.preset(Preset::Param(index as usize))),
             Op::SymbolAddress(symbol) => Some(self.preset(Preset::Symbol(symbol))),
             Op::Get(local) if self.lifetimes.stays_in_local(data.results[0]) => {
                 Some(home_of(local))

@@ -7,10 +7,9 @@ use crate::program::{Action, Reg, Step};
 use crate::register::{Register, first, lanes};
 use crate::unwritten::Sink;
 use crate::warp::{Call, Warp};
-use warpsmith_ir::limits::MAX_PRIVATE_BYTES;
+use warpsmith_ir::limits::{MAX_CALL_DEPTH, MAX_PRIVATE_BYTES};
 use warpsmith_ir::{Class, Diagnostic, Message, Op, Space};
 
-const MAX_CALL_DEPTH: usize = 10_000;
 pub(crate) const MAX_PRINTED_BYTES: usize = 64 << 20;
 
 impl Machine<'_> {

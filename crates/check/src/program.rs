@@ -6,6 +6,9 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
 use warpsmith_ir::{Alu, Diagnostic, Kernel, Location, Op, Span, Special, Symbol, Type};
+use warpsmith_lower::maths::lower_maths;
+use warpsmith_lower::{Native, lower_synchronisation, lower_tiles};
+use warpsmith_opt::run;
 
 /// The number of one of a warp's registers.
 pub(crate) type Reg = u32;
@@ -94,8 +97,11 @@ pub(crate) enum Action {
 }
 
 impl Program {
-    /// Decodes a well-formed kernel whose maths functions have been lowered.
-    pub fn new(kernel: Kernel) -> Result<Self, Diagnostic> {
+    /// Decodes a well-formed kernel. It is not optimised, so that it does all that its source says.
+    pub fn new(mut kernel: Kernel) -> Result<Self, Diagnostic> {
+        run!(&mut kernel, lower_synchronisation, Native::NONE)?;
+        run!(&mut kernel, lower_tiles);
+        run!(&mut kernel, lower_maths);
         Ok(Self { code: decode(&kernel)?, kernel, identity: Arc::default() })
     }
 

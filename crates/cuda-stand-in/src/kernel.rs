@@ -24,13 +24,12 @@ pub struct Queued {
 pub fn compile(ptx: &[u8]) -> std::result::Result<Vec<Kernel>, Diagnostic> {
     let module = warpsmith_front_ptx::Module::parse("<jit>", ptx)?;
     let each = module.entries().iter().map(|entry| {
-        let mut kernel = module.kernel(&entry.name)?;
+        let kernel = module.kernel(&entry.name)?;
         let shared = kernel.symbols.values().filter(|symbol| symbol.space == Space::Shared);
         let fixed_shared_bytes: u32 = shared.filter_map(|symbol| symbol.size).sum();
         let max_dynamic_shared_bytes = DEFAULT_SHARED_BYTES
             .checked_sub(fixed_shared_bytes)
             .ok_or_else(|| Diagnostic::error(Class::Limit, "too much shared data"))?;
-        warpsmith_lower::maths::lower_maths(&mut kernel);
         Ok(Kernel { program: Program::new(kernel)?, fixed_shared_bytes, max_dynamic_shared_bytes })
     });
     each.collect()

@@ -222,6 +222,7 @@ pub struct Call {
 #[derive(Clone)]
 pub enum Intrinsic {
     Math(Math),
+    Formula(Formula),
     /// `() -> bool`
     Mask,
     /// `(bool) -> uniform int32`
@@ -453,4 +454,16 @@ impl Jumps {
     pub fn varies(self, kinds: u8) -> bool {
         self.varying & kinds != 0
     }
+}
+
+/// A function of the maths library that has no opcode.
+#[derive(Clone, Copy, Debug)]
+pub enum Formula {
+    Erf,
+    Erfc,
+    /// `(float, power: int32)`
+    Ldexp,
+    /// The two results of `frexp`. The exponent is a float.
+    Fraction,
+    Exponent,
 }

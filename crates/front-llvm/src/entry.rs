@@ -2,13 +2,11 @@
 
 use crate::builtins::{Position, refused_feature};
 use crate::limits::MAX_PARAMETER_BYTES;
-use crate::model::{Function, GlobalId, MetaId, Module, Shape, TypeId};
-use crate::{
-    Dialect, Entry, Parameter, ParameterType, Result, invalid, model, over_limit, unsupported,
-};
+use crate::model::{self, Function, GlobalId, MetaId, Module, Shape, TypeId};
+use crate::{Dialect, Result, invalid, over_limit, unsupported};
 use rustc_hash::FxHashMap;
 use warpsmith_ir::limits::MAX_BLOCK_THREADS;
-use warpsmith_ir::{Space, Type};
+use warpsmith_ir::{Entry, Parameter, ParameterType, Space, Type};
 
 /// The metadata that lists each of Metal's other kinds of entry point.
 const STAGES: [(&str, &str); 6] = [

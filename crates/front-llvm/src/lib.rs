@@ -20,12 +20,11 @@ mod translate;
 
 pub use bitcode::is_bitcode;
 pub use limits::MAX_SOURCE_BYTES;
-pub use warpsmith_front_ptx::{Entry, Parameter, ParameterType};
 
 use entry::Declared;
 use std::collections::BTreeMap;
 use translate::Survey;
-use warpsmith_ir::{Class, Diagnostic, Kernel};
+use warpsmith_ir::{Class, Diagnostic, Entry, Kernel};
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 

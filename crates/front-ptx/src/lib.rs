@@ -19,9 +19,8 @@ mod translate;
 mod types;
 
 pub use limits::MAX_SOURCE_BYTES;
-pub use signature::{Entry, Parameter, ParameterType};
 
-use warpsmith_ir::{Class, Diagnostic, Kernel};
+use warpsmith_ir::{Class, Diagnostic, Entry, Kernel};
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 

@@ -22,12 +22,12 @@ pub(crate) fn compile(
     may_fault: bool,
 ) -> Result<Code, Diagnostic> {
     let mut kernel = sample.kernel.clone();
+    let options = Options { arch: sample.arch.min(gpu.arch), optimise };
     // With no report buffer a fault is `__assertfail`, which ends the context.
     if may_fault || sample.has_report_buffer {
-        report::attach(&mut kernel);
+        report::attach(&mut kernel, options.native())?;
     }
     let layout = kernel.param_layout();
-    let options = Options { arch: sample.arch.min(gpu.arch), optimise };
     let mut ptx = warpsmith_back_ptx::compile(kernel, &options)?;
     Ok(Code { text: ptx.text, entry: ptx.entries.remove(0), layout })
 }

@@ -10,8 +10,10 @@ mod generate;
 mod gpu;
 mod native;
 mod route;
+mod sample;
 mod vulkan;
 
 pub use case::{Case, shrink};
-pub use generate::{Sample, generate};
-pub use route::{Failure, Route, judge};
+pub use generate::generate;
+pub use route::{Failure, Results, Route, expected, judge};
+pub use sample::{Sample, directives, parse_bytes};

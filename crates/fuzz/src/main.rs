@@ -3,10 +3,12 @@
 
 use clap::Parser;
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
-use warpsmith_fuzz::{Case, Failure, Route, generate, judge, shrink};
+use warpsmith_fuzz::{Case, Failure, Route, Sample, generate, judge, shrink};
+use warpsmith_opt::each_function;
 use warpsmith_opt::passes::drop_dead_code;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -29,6 +31,9 @@ struct Options {
     /// Print one program, as written and as each route compiles it, and judge it in this process.
     #[arg(long, value_name = "CASE")]
     replay: Option<Case>,
+    /// Judge the program in a file of IR, such as a shrunk failure is printed as.
+    #[arg(long, conflicts_with = "replay")]
+    file: Option<PathBuf>,
     /// Judge the cases on standard input, a line each.
     #[arg(long, hide = true)]
     serve: bool,
@@ -87,20 +92,21 @@ fn serve(routes: &[Route]) -> io::Result<()> {
     Ok(())
 }
 
-fn show(case: &Case) {
-    let mut sample = generate(case);
-    drop_dead_code(&mut sample.kernel);
-    let specialised = if sample.kernel.block.is_some() { ", specialised" } else { "" };
-    println!("grid {:?}, block {:?}{specialised}\n{}", sample.grid, sample.block, sample.kernel);
+/// Prints the program as a file for `crates/filetests`, in the form that the failing route took.
+fn show(case: &Case, failure: &str, routes: &[Route]) {
+    let sample = generate(case);
+    let route = routes.iter().find(|route| failure.starts_with(&format!("{route} ")));
+    let mut sample = route.and_then(|route| route.own_form(&sample)).unwrap_or(sample);
+    each_function(&mut sample.kernel, drop_dead_code);
+    println!("{sample}");
 }
 
-fn replay(case: &Case, routes: &[Route]) -> bool {
-    show(case);
-    let sample = generate(case);
+fn replay(sample: &Sample, routes: &[Route]) -> bool {
+    println!("{sample}");
     for route in routes {
-        println!("{route}:\n{}", route.listing(&sample).unwrap_or_else(|refusal| refusal));
+        println!("{route}:\n{}", route.listing(sample).unwrap_or_else(|refusal| refusal));
     }
-    judge(&sample, routes).inspect_err(|failure| println!("{failure}")).is_ok()
+    judge(sample, routes).inspect_err(|failure| println!("{failure}")).is_ok()
 }
 
 fn campaign(options: &Options) -> io::Result<bool> {
@@ -119,7 +125,7 @@ fn campaign(options: &Options) -> io::Result<bool> {
             alike.map(|again| failure = again).is_some()
         });
         println!("{failure}\n--replay {small}");
-        show(&small);
+        show(&small, &failure, routes);
     }
     println!("{programs} programs, {failures} failed");
     Ok(failures == 0)
@@ -131,10 +137,14 @@ fn main() -> io::Result<ExitCode> {
     if options.routes.is_empty() {
         options.routes = Route::available();
     }
-    let has_passed = match &options.replay {
+    let has_passed = match (&options.replay, &options.file) {
         _ if options.serve => serve(&options.routes).map(|()| true)?,
-        Some(case) => replay(case, &options.routes),
-        None => campaign(&options)?,
+        (Some(case), _) => replay(&generate(case), &options.routes),
+        (_, Some(path)) => {
+            let sample = std::fs::read_to_string(path)?.parse().map_err(io::Error::other)?;
+            replay(&sample, &options.routes)
+        }
+        (None, None) => campaign(&options)?,
     };
     Ok(if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

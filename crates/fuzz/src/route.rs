@@ -10,8 +10,9 @@ use warpsmith_back_x86::Program;
 use warpsmith_check::Arg;
 use warpsmith_driver::cuda::Gpu;
 use warpsmith_ir::{Class, Kernel};
-use warpsmith_lower::maths::lower_maths;
+use warpsmith_lower::Native;
 use warpsmith_lower::report::{self, HEADER_BYTES, Header, Sites};
+use warpsmith_opt::Calls;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Route {
@@ -53,18 +54,21 @@ impl Failure {
 type Trouble = (&'static str, String);
 
 /// The final bytes of each argument, or `None` after a failed check.
-pub(crate) type Results = Option<Vec<Vec<u8>>>;
+pub type Results = Option<Vec<Vec<u8>>>;
+
+/// What the checker makes of a program as it stands.
+pub fn expected(sample: &Sample) -> Result<Results, Failure> {
+    attempt(None, || interpret(sample, &sample.kernel, &sample.args))
+}
 
 /// Runs a program by each route, and gives the first failure.
 pub fn judge(sample: &Sample, routes: &[Route]) -> Result<(), Failure> {
-    let expect =
-        |sample: &Sample| attempt(None, || interpret(sample, sample.kernel.clone(), &sample.args));
-    let expected = expect(sample)?;
+    let usual = expected(sample)?;
     routes.iter().try_for_each(|&route| {
         let own = route.own_form(sample);
-        let own_expected = own.as_ref().map(expect).transpose()?;
+        let own_expected = own.as_ref().map(expected).transpose()?;
         let (sample, expected) =
-            (own.as_ref().unwrap_or(sample), own_expected.as_ref().unwrap_or(&expected));
+            (own.as_ref().unwrap_or(sample), own_expected.as_ref().unwrap_or(&usual));
         attempt(Some(route), || compare(sample, expected, &route.run(sample, expected)?))
     })
 }
@@ -117,7 +121,7 @@ impl Route {
     }
 
     /// The program as this route takes it, if that differs.
-    fn own_form(self, sample: &Sample) -> Option<Sample> {
+    pub fn own_form(self, sample: &Sample) -> Option<Sample> {
         match self {
             Self::PlainVulkan | Self::Vulkan => vulkan::adapted(sample, false),
             Self::NarrowVulkan => vulkan::adapted(sample, true),
@@ -127,7 +131,7 @@ impl Route {
 
     fn run(self, sample: &Sample, expected: &Results) -> Result<Results, Trouble> {
         match self {
-            Self::Optimised => interpret(sample, optimised(sample)?, &sample.args),
+            Self::Optimised => interpret(sample, &optimised(sample)?, &sample.args),
             Self::PlainPtx | Self::Ptx => round_trip(sample, &ptx(sample, self == Self::Ptx)?),
             Self::PlainX86 | Self::X86 => {
                 let (program, sites) = x86(sample, self == Self::X86)?;
@@ -174,9 +178,8 @@ fn driver_failed(error: warpsmith_driver::Error) -> Trouble {
     (Failure::IN_DRIVER, error.to_string())
 }
 
-fn interpret(sample: &Sample, mut kernel: Kernel, args: &[Arg]) -> Result<Results, Trouble> {
-    lower_maths(&mut kernel);
-    let ran = warpsmith_check::run(&kernel, sample.grid, sample.block, sample.shared_bytes, args)
+fn interpret(sample: &Sample, kernel: &Kernel, args: &[Arg]) -> Result<Results, Trouble> {
+    let ran = warpsmith_check::run(kernel, sample.grid, sample.block, sample.shared_bytes, args)
         .map_err(refused)?;
 
     // Only a round trip has more arguments than the sample, and the first of them is its report buffer.
@@ -194,26 +197,26 @@ fn interpret(sample: &Sample, mut kernel: Kernel, args: &[Arg]) -> Result<Result
 
 fn optimised(sample: &Sample) -> Result<Kernel, Trouble> {
     let mut kernel = sample.kernel.clone();
-    warpsmith_opt::optimise(&mut kernel).map_err(refused)?;
+    warpsmith_opt::optimise(&mut kernel, Calls::All).map_err(refused)?;
     Ok(kernel)
 }
 
 fn ptx(sample: &Sample, optimise: bool) -> Result<String, Trouble> {
     let mut kernel = sample.kernel.clone();
-    if sample.has_report_buffer {
-        report::attach(&mut kernel);
-    }
     let options = warpsmith_back_ptx::Options { arch: sample.arch, optimise };
+    if sample.has_report_buffer {
+        report::attach(&mut kernel, options.native()).map_err(refused)?;
+    }
     Ok(warpsmith_back_ptx::compile(kernel, &options).map_err(refused)?.text)
 }
 
 fn x86(sample: &Sample, optimise: bool) -> Result<(Program, Sites), Trouble> {
     let mut kernel = sample.kernel.clone();
-    let sites = report::attach(&mut kernel);
-    let program = warpsmith_back_x86::compile(
-        kernel,
-        &warpsmith_back_x86::Options { optimise, padded: optimise },
-    );
+    let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
+    // Random functions are small, so they would hardly ever stay calls by themselves.
+    let calls = if sample.has_report_buffer { Calls::All } else { Calls::Large };
+    let options = warpsmith_back_x86::Options { optimise, padded: optimise, calls };
+    let program = warpsmith_back_x86::compile(kernel, &options);
     Ok((program.map_err(refused)?, sites))
 }
 
@@ -223,7 +226,7 @@ fn spirv(sample: &Sample, optimise: bool, may_fault: bool) -> Result<(Spirv, Vec
         vulkan::options().ok_or_else(|| refused("there is no Vulkan device"))?.clone();
     let mut kernel = sample.kernel.clone();
     if optimise || may_fault || sample.has_report_buffer {
-        report::attach(&mut kernel);
+        report::attach(&mut kernel, Native::NONE).map_err(refused)?;
     }
     if !optimise {
         let fused_multiply_add = [sample.arch != 70, options.arithmetic.fused_multiply_add[1]];
@@ -237,7 +240,11 @@ fn spirv(sample: &Sample, optimise: bool, may_fault: bool) -> Result<(Spirv, Vec
     // Many drivers give shared memory only one type, which rules out some programs.
     let mut one_type = options.clone();
     one_type.features.retain(|&feature| feature != Feature::SharedViews);
-    let with_one_type = sample.case.seed.is_multiple_of(3).then(|| compile(&one_type).ok());
+    let with_one_type = sample
+        .case
+        .as_ref()
+        .is_some_and(|case| case.seed.is_multiple_of(3))
+        .then(|| compile(&one_type).ok());
     Ok((with_one_type.flatten().map_or_else(|| compile(&options), Ok).map_err(refused)?, offsets))
 }
 
@@ -260,10 +267,10 @@ fn round_trip(sample: &Sample, ptx: &str) -> Result<Results, Trouble> {
         warpsmith_front_ptx::Module::parse("random.ptx", ptx.as_bytes()).map_err(refused)?;
     let kernel = module.kernel(&sample.kernel.name).map_err(refused)?;
     if !sample.has_report_buffer {
-        return interpret(sample, kernel, &sample.args);
+        return interpret(sample, &kernel, &sample.args);
     }
     let hidden = [Arg::Buffer(vec![0; HEADER_BYTES]), Arg::value(0u32)];
-    interpret(sample, kernel, &[&sample.args[..], &hidden].concat())
+    interpret(sample, &kernel, &[&sample.args[..], &hidden].concat())
 }
 
 impl fmt::Display for Route {

@@ -46,9 +46,13 @@ pub(crate) fn adapted(sample: &Sample, is_narrow: bool) -> Option<Sample> {
     let flushes = ![Feature::Subnormals32, Feature::Subnormals64]
         .iter()
         .all(|it| options.features.contains(it));
-    let width =
-        if is_narrow { (options.subgroup >> (sample.case.seed % 2)).clamp(2, 32) } else { 32 };
-    let mut sample = (flushes || is_narrow).then(|| generate_for_warps(&sample.case, width))?;
+    let mut sample = match &sample.case {
+        Some(case) if is_narrow => {
+            generate_for_warps(case, (options.subgroup >> (case.seed % 2)).clamp(2, 32))
+        }
+        _ if flushes => sample.clone(),
+        _ => return None,
+    };
     for function in sample.kernel.functions_mut().filter(|_| flushes) {
         rewrite(function, |b, inst| {
             let computes = match inst.op {

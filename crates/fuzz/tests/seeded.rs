@@ -15,8 +15,7 @@ fn random_programs_agree_on_every_route() {
 #[test]
 fn a_planted_bug_shows_and_shrinks_to_a_statement() {
     let fails = |case: &Case| {
-        let mut sample = generate(case);
-        warpsmith_lower::maths::lower_maths(&mut sample.kernel);
+        let sample = generate(case);
         let mut broken = sample.kernel.clone();
         for data in broken.body.insts.values_mut().filter(|data| data.op == Op::Alu(Alu::MaxS)) {
             data.op = Op::Alu(Alu::MaxU);

@@ -131,6 +131,12 @@ macro_rules! opcodes {
         impl Alu {
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name),)*
+                }
+            }
+
             #[inline]
             pub const fn signature(self) -> Signature {
                 use Signature::*;

@@ -5,6 +5,9 @@ use std::ops::{Index, IndexMut};
 
 /// A handle into a [`Table`].
 pub trait Entity: Copy {
+    /// What comes before its number in print.
+    const PREFIX: &str;
+
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
 }
@@ -18,6 +21,8 @@ macro_rules! entity {
         $visibility struct $name(u32);
 
         impl $crate::Entity for $name {
+            const PREFIX: &str = $prefix;
+
             #[inline]
             fn new(index: usize) -> Self {
                 Self(index as u32)

@@ -72,6 +72,8 @@ pub struct SlotData {
 /// Passes leave dead entries in the tables; only what `body` reaches counts.
 #[derive(Clone, Debug)]
 pub struct Function {
+    /// What the source calls a callee. A kernel's body has none.
+    pub name: Option<String>,
     pub body: Region,
     pub results: Vec<Type>,
     pub values: Table<Value, (Type, Def)>,
@@ -85,8 +87,8 @@ pub struct Function {
 impl Hash for Function {
     fn hash<H: Hasher>(&self, state: &mut H) {
         // What is interned follows from the values.
-        let Self { body, results, values, insts, regions, locals, slots, interned: _ } = self;
-        (body, results, values, insts, regions, locals, slots).hash(state);
+        let Self { name, body, results, values, insts, regions, locals, slots, interned: _ } = self;
+        (name, body, results, values, insts, regions, locals, slots).hash(state);
     }
 }
 
@@ -94,6 +96,7 @@ impl Default for Function {
     fn default() -> Self {
         let mut regions = Table::default();
         Self {
+            name: None,
             body: regions.push(RegionData::default()),
             results: Vec::new(),
             values: Table::default(),
@@ -107,6 +110,10 @@ impl Default for Function {
 }
 
 impl Function {
+    pub fn is_callee(&self) -> bool {
+        self.name.is_some()
+    }
+
     pub fn params(&self) -> &[Value] {
         &self[self.body].params
     }
@@ -222,6 +229,11 @@ impl Function {
         self[region].insts.iter().any(|&inst| {
             test(&self[inst]) || self[inst].op.regions().iter().any(|&inner| self.any(inner, test))
         })
+    }
+
+    /// Whether any of its instructions passes the test.
+    pub fn has(&self, mut test: impl FnMut(&InstData) -> bool) -> bool {
+        self.any(self.body, &mut test)
     }
 
     /// How often each value is an operand.

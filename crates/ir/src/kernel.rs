@@ -1,8 +1,8 @@
 //! The unit of compilation: one entry point and all that it uses.
 
 use crate::{
-    Alu, Builder, Class, Diagnostic, Function, Location, Message, MessageData, Space, Span,
-    Special, Table, Type, Value, entity,
+    Alu, Builder, Class, Diagnostic, Function, Hidden, Location, Message, MessageData, Phase,
+    Purpose, Space, Span, Special, Table, Type, Value, entity,
 };
 use std::sync::Arc;
 
@@ -31,6 +31,9 @@ pub struct Kernel {
     pub trusted: Vec<Message>,
     /// The names that spans refer to.
     pub files: Vec<Arc<str>>,
+    pub phase: Phase,
+    /// The shared memory that a back end has taken for itself.
+    pub own_shared: Option<Symbol>,
     pub warp_width: u32,
     /// Allows contraction into fused multiply-adds, and the hardware's approximate functions.
     pub fast_math: bool,
@@ -38,6 +41,8 @@ pub struct Kernel {
     pub indexes_never_wrap: bool,
     /// Promises that a float which becomes an integer fits it, so that nothing need saturate.
     pub floats_fit_integers: bool,
+    /// It addresses shared memory by bare numbers, in a layout that one more symbol would change.
+    pub has_fixed_shared_layout: bool,
     /// The most threads that a block may have, if the author set a bound.
     pub max_threads: Option<u32>,
     /// How many blocks the author wants a multiprocessor to have registers for. It is only a hint.
@@ -50,6 +55,13 @@ pub struct Kernel {
 pub struct Param {
     pub name: String,
     pub kind: ParamKind,
+    pub hidden: Option<Hidden>,
+}
+
+impl Param {
+    pub fn new(name: impl Into<String>, kind: ParamKind) -> Self {
+        Self { name: name.into(), kind, hidden: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +93,12 @@ pub struct SymbolData {
     pub align: u32,
     /// The first bytes of a constant or global symbol; the rest are zero.
     pub init: Vec<u8>,
+}
+
+impl SymbolData {
+    pub fn shared(name: impl Into<String>, size: Option<u32>, align: u32) -> Self {
+        Self { name: name.into(), space: Space::Shared, size, align, init: Vec::new() }
+    }
 }
 
 /// Eight bytes of a symbol's `init`, to which the address of a constant or global symbol is added.
@@ -132,20 +150,47 @@ impl Kernel {
             messages: Table::default(),
             trusted: Vec::new(),
             files: Vec::new(),
+            phase: Phase::SOURCE,
+            own_shared: None,
             warp_width: 32,
             fast_math: false,
             indexes_never_wrap: false,
             floats_fit_integers: false,
+            has_fixed_shared_layout: false,
             max_threads: None,
             min_blocks: None,
             block: None,
         }
     }
 
-    /// Appends a parameter. Those of the compiler's own have names that no source can spell.
     pub fn add_param(&mut self, name: &str, kind: ParamKind, ty: Type) -> Value {
-        self.params.push(Param { name: name.into(), kind });
+        self.params.push(Param::new(name, kind));
         self.body.add_param(self.body.body, ty)
+    }
+
+    /// Appends a parameter of the compiler's own.
+    pub fn add_hidden(&mut self, hidden: Hidden) -> Value {
+        let (kind, ty) = hidden.declaration();
+        self.params.push(Param { name: format!("<{hidden:?}>"), kind, hidden: Some(hidden) });
+        self.body.add_param(self.body.body, ty)
+    }
+
+    /// The place of such a parameter among the others.
+    pub fn hidden_index(&self, hidden: Hidden) -> Option<usize> {
+        self.params.iter().position(|param| param.hidden == Some(hidden))
+    }
+
+    pub fn hidden(&self, hidden: Hidden) -> Option<Value> {
+        self.hidden_index(hidden).map(|index| self.body.params()[index])
+    }
+
+    /// Where such a parameter is in the argument block.
+    pub fn hidden_offset(&self, hidden: Hidden) -> Option<u32> {
+        self.hidden_index(hidden).map(|index| self.param_layout().offsets[index])
+    }
+
+    pub fn message_for(&self, purpose: Purpose) -> Option<Message> {
+        self.messages.keys().find(|&message| self.messages[message].purpose == Some(purpose))
     }
 
     /// An error that says what is wrong with the kernel, in words that follow its name.
@@ -188,6 +233,28 @@ impl Kernel {
     pub fn locate(&self, span: Span) -> Option<Location> {
         let file = self.files.get(usize::from(span.file)).filter(|_| span.line != 0)?;
         Some(Location { file: file.clone(), line: span.line, column: span.column.into() })
+    }
+
+    pub fn add_callee(&mut self, name: &str, mut function: Function) -> Callee {
+        function.name = Some(name.into());
+        self.callees.push(function)
+    }
+
+    /// What is known of a function's parameters: nothing, unless it is the body.
+    pub fn params_of(&self, function: &Function) -> &[Param] {
+        if function.is_callee() { &[] } else { &self.params }
+    }
+
+    /// Lends each function in turn, beside the rest of the kernel.
+    pub fn edit_functions(&mut self, mut edit: impl FnMut(&mut Function, &mut Self)) {
+        let mut body = std::mem::take(&mut self.body);
+        edit(&mut body, self);
+        self.body = body;
+        for callee in self.callees.keys() {
+            let mut function = std::mem::take(&mut self.callees[callee]);
+            edit(&mut function, self);
+            self.callees[callee] = function;
+        }
     }
 
     /// The body, then the callees.

@@ -12,14 +12,20 @@ mod alu;
 mod builder;
 mod diagnostic;
 mod entity;
+mod entry;
 pub mod float;
+mod fold;
 mod function;
 mod kernel;
 pub mod limits;
 mod message;
 mod op;
-mod print;
+mod operator;
+mod phase;
 mod printf;
+mod role;
+mod sync;
+mod text;
 mod tile;
 mod types;
 mod verify;
@@ -28,6 +34,7 @@ pub use alu::{Alu, Signature};
 pub use builder::Builder;
 pub use diagnostic::{Class, Diagnostic, Location, Note, Severity, Span};
 pub use entity::{Entity, SideTable, Table};
+pub use entry::{Entry, Parameter, ParameterType};
 pub use function::{
     Def, Function, Inst, InstData, Label, Local, Region, RegionData, Slot, SlotData, Value, Values,
 };
@@ -39,6 +46,11 @@ pub use op::{
     Access, AtomicOp, Axis, Effect, LaneOp, Math, MmaShape, Op, Order, Ordering, Scope, Shuffle,
     Space, Special, WarpOp,
 };
+pub use operator::Operator;
+pub use phase::{Family, Phase};
+pub use role::{Hidden, Purpose};
+pub use sync::{BarrierOp, MemberOp};
+pub use text::parse_constant;
 pub use tile::{Tile, TileAccess, TileOp};
 pub use types::{Scalar, Type};
 pub use verify::verify;

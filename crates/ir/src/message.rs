@@ -1,12 +1,13 @@
 //! The text of faults and prints. A device sends back only the fields' bits; the host formats them.
 
-use crate::{Scalar, Type, entity, float};
+use crate::{Purpose, Scalar, Type, entity, float};
 
 entity!(pub struct Message = "message");
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MessageData {
     pub pieces: Vec<Piece>,
+    pub purpose: Option<Purpose>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,8 +66,16 @@ pub enum Align {
 }
 
 impl MessageData {
+    pub fn new(pieces: Vec<Piece>) -> Self {
+        Self { pieces, purpose: None }
+    }
+
     pub fn text(text: impl Into<String>) -> Self {
-        Self { pieces: vec![Piece::Text(text.into())] }
+        Self::new(vec![Piece::Text(text.into())])
+    }
+
+    pub fn with_purpose(self, purpose: Purpose) -> Self {
+        Self { purpose: Some(purpose), ..self }
     }
 
     /// A message with one of `fields` for each `{}` in `template`.
@@ -75,7 +84,7 @@ impl MessageData {
         let pieces = template.split("{}").flat_map(|text| {
             [Some(Piece::Text(text.into())), fields.next().copied().map(Piece::Field)]
         });
-        Self { pieces: pieces.flatten().collect() }
+        Self::new(pieces.flatten().collect())
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {

@@ -1,6 +1,9 @@
 //! What each instruction means. Operands are written `(like, this) -> results`.
 
-use crate::{Alu, Callee, Class, Label, Local, Message, Region, Slot, Symbol, TileOp, Type};
+use crate::{
+    Alu, BarrierOp, Callee, Class, Label, Local, MemberOp, Message, Region, Slot, Symbol, TileOp,
+    Type,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -9,6 +12,8 @@ pub enum Op {
     Math(Math),
     /// `() -> i32`
     Special(Special),
+    /// `() -> value`: in a callee, the kernel's parameter with this index.
+    KernelParam(u32),
 
     /// `() -> value`. Unspecified before the first `Set`.
     Get(Local),
@@ -37,6 +42,7 @@ pub enum Op {
     Fence(Ordering),
     /// Waits for every thread of the block that has not ended, and shows each the others' writes.
     Barrier,
+    NamedBarrier(BarrierOp),
     /// An operation among the active lanes: those of the warp that run this instruction together.
     Warp(WarpOp),
 
@@ -105,7 +111,7 @@ impl Op {
         use Op::*;
         match self {
             Alu(_) | Math(_) | Special(_) | SlotAddress(_) | SymbolAddress(_) => Effect::Pure,
-            ToGeneric(_) | FromGeneric(_) | IsInSpace(_) => Effect::Pure,
+            KernelParam(_) | ToGeneric(_) | FromGeneric(_) | IsInSpace(_) => Effect::Pure,
             Load(access) | Lanes(LaneOp::Gather { access, .. }) => match access {
                 Access { atomic: Some(_), .. } => Effect::Acts,
                 Access { space: Space::Constant, .. } => Effect::ReadsConstant,
@@ -113,15 +119,21 @@ impl Op {
             },
             Lanes(LaneOp::Yield | LaneOp::Call) => Effect::Acts,
             Lanes(_) => Effect::Pure,
-            Warp(WarpOp::Barrier | WarpOp::ExpectLanes) => Effect::Acts,
+            Warp(WarpOp::Barrier | WarpOp::ExpectLanes | WarpOp::Members(_)) => Effect::Acts,
             Warp(WarpOp::Tile(TileOp::Store(_)) | WarpOp::Custom(_)) => Effect::Acts,
             Get(_) | Warp(_) => Effect::Reads,
-            Set(_) | Store(_) | Atomic(..) | Fence(_) | Barrier => Effect::Acts,
+            Set(_) | Store(_) | Atomic(..) | Fence(_) | Barrier | NamedBarrier(_) => Effect::Acts,
             AsyncCopy { .. } | AsyncCommit | AsyncWait { .. } => Effect::Acts,
             Check(..) | Print(_) | Call(_) => Effect::Acts,
             Block(_) | If(_) | Loop(_) => Effect::Control,
             Break(_) | Continue(_) | Return | Exit | Unreachable => Effect::Control,
         }
+    }
+
+    /// Whether it matters which threads run this together.
+    #[inline]
+    pub fn is_collective(&self) -> bool {
+        matches!(self, Self::Barrier | Self::NamedBarrier(_) | Self::Warp(_))
     }
 
     /// Whether this ends its region.
@@ -276,6 +288,8 @@ pub enum WarpOp {
     /// `(lanes: i32)`: claims that the set holds this lane, and that each lane in it is active or
     /// has ended. It does nothing; the checker reports a false claim.
     ExpectLanes,
+    /// An operation among the lanes that a mask names, whether or not they are active.
+    Members(MemberOp),
     /// `(row's shared address) -> i32...`: one, two or four 8×8 matrices of 16-bit elements, laid
     /// out as PTX's `ldmatrix` does. All 32 lanes take part.
     LoadMatrix { transposed: bool },

@@ -7,10 +7,11 @@
 //! 5. Operands and results have the types that [`Op`] and [`Alu`] give them.
 //! 6. Memory holds no `bool`, constant memory is only read, and atomics are aligned.
 //! 7. Only a function's or a loop's body has parameters, and the kernel describes each of its own.
+//! 8. Each opcode belongs to the kernel's [`Phase`](crate::Phase), and each entity that is named exists.
 
 use crate::{
-    Access, Alu, AtomicOp, Class, Def, Diagnostic, Function, Inst, InstData, Kernel, LaneOp,
-    Message, Op, ParamKind, Region, Scalar, SideTable, Space, Type, Value, WarpOp,
+    Access, Alu, AtomicOp, Class, Def, Diagnostic, Family, Function, Inst, InstData, Kernel,
+    LaneOp, Message, Op, ParamKind, Region, Scalar, SideTable, Space, Type, Value, WarpOp,
 };
 
 /// Checks the rules above. A kernel that breaks one is our bug.
@@ -22,6 +23,14 @@ pub fn verify(kernel: &Kernel) -> Result<(), Diagnostic> {
         || described.any(|(param, &ty)| param.kind != ParamKind::Scalar && ty != Type::I64)
     {
         return Err(broken("its parameters do not match their descriptions"));
+    }
+    if kernel.body.is_callee() || !kernel.callees.values().all(Function::is_callee) {
+        return Err(broken("its callees, and no other function, must have names"));
+    }
+    let relocated = kernel.relocations.iter().flat_map(|it| [it.holder, it.target]);
+    let mut named = relocated.chain(kernel.shares.symbols.iter().copied()).chain(kernel.own_shared);
+    if named.any(|symbol| kernel.symbols.get(symbol).is_none()) {
+        return Err(broken("it names a symbol that it lacks"));
     }
     for function in kernel.functions() {
         let mut verifier = Verifier {
@@ -96,6 +105,11 @@ impl Verifier<'_> {
             require(self.enclosing[label], "its label does not enclose it")?;
         }
         let (args, results) = (function.types(&data.args), function.types(&data.results));
+        let phase = self.kernel.phase;
+        let is_allowed = Family::of(data.op).is_none_or(|family| phase.allows(family))
+            && (phase.allows(Family::Vectors) || !results.iter().any(|ty| ty.is_vector()));
+        require(is_allowed, "this phase does not allow it")?;
+        require(self.names_what_exists(data.op), "it names what does not exist")?;
         require(self.is_well_typed(data.op, &args, &results), "the types are wrong")?;
 
         self.enclosing[inst] = true;
@@ -111,6 +125,19 @@ impl Verifier<'_> {
         Ok(())
     }
 
+    fn names_what_exists(&self, op: Op) -> bool {
+        match op {
+            Op::Get(local) | Op::Set(local) => self.function.locals.get(local).is_some(),
+            Op::SlotAddress(slot) => self.function.slots.get(slot).is_some(),
+            Op::SymbolAddress(symbol) => self.kernel.symbols.get(symbol).is_some(),
+            Op::Check(_, message) | Op::Print(message) => {
+                self.kernel.messages.get(message).is_some()
+            }
+            Op::Call(callee) => self.kernel.callees.get(callee).is_some(),
+            _ => true,
+        }
+    }
+
     fn is_well_typed(&self, op: Op, args: &[Type], results: &[Type]) -> bool {
         let function = self.function;
         let is = |from: &[Type], to: &[Type]| args == from && results == to;
@@ -121,9 +148,14 @@ impl Verifier<'_> {
                 matches!(*results, [ty] if ty.is_float() && *args == [ty; 2][..math.arity()])
             }
             Op::Special(_) => is(&[], &[Type::I32]),
+            Op::KernelParam(index) => {
+                let body = &self.kernel.body;
+                let param = body.params().get(index as usize);
+                function.is_callee() && param.is_some_and(|&param| is(&[], &[body.ty(param)]))
+            }
             Op::Get(local) => is(&[], &[function.locals[local]]),
             Op::Set(local) => is(&[function.locals[local]], &[]),
-            Op::SlotAddress(slot) => function.slots.get(slot).is_some() && is(&[], &[Type::I32]),
+            Op::SlotAddress(_) => is(&[], &[Type::I32]),
             Op::SymbolAddress(symbol) => {
                 is(&[], &[self.kernel.symbols[symbol].space.address_type()])
             }
@@ -143,6 +175,7 @@ impl Verifier<'_> {
                 writes && args.len() > 2 && moves(access, args, &args[2..])
             }
             Op::Atomic(op, access) => is_atomic(op, access, args, results),
+            Op::NamedBarrier(op) => op.accepts(args, results),
             Op::Warp(op) => is_warp_op(op, args, results),
             Op::AsyncCopy { bytes } => {
                 matches!(bytes, 4 | 8 | 16) && is(&[Type::I32, Type::I64, Type::I32], &[])
@@ -223,6 +256,7 @@ fn is_warp_op(op: WarpOp, args: &[Type], results: &[Type]) -> bool {
         (WarpOp::LoadMatrix { .. }, [Type::I32], _) => {
             matches!(results.len(), 1 | 2 | 4) && results.iter().all(|&ty| ty == Type::I32)
         }
+        (WarpOp::Members(op), ..) => op.accepts(args, results),
         (WarpOp::Tile(op), ..) => op.signature() == (args.to_vec(), results),
         (WarpOp::Mma(shape), ..) => {
             let [a, b, c] = shape.registers();

@@ -7,7 +7,7 @@ use warpsmith_opt::{has, rewrite};
 
 /// Gives each access the alignment that its address can be shown to have.
 pub fn raise_alignment(kernel: &mut Kernel) {
-    let (ranges, function) = (Ranges::of(kernel), &mut kernel.body);
+    let (ranges, function) = (Ranges::of(&kernel.body, kernel), &mut kernel.body);
     let mut raised = Vec::new();
     function.walk(function.body, &mut |inst, data| {
         if data.op.access().is_some() {

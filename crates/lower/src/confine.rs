@@ -6,10 +6,11 @@
 
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use warpsmith_ir::Function;
 use warpsmith_ir::{
-    Access, Alu, AtomicOp, Builder, Class, Diagnostic, Field, InstData, Kernel, Local, Message,
-    MessageData, Op, ParamKind, Reading, Shares, Space, Span, Special, Symbol, Table, Type, Value,
-    Values,
+    Access, Alu, AtomicOp, Builder, Class, Diagnostic, Field, Hidden, InstData, Kernel, Local,
+    Message, MessageData, Op, Purpose, Reading, Shares, Space, Span, Special, Symbol, Table, Type,
+    Value, Values,
 };
 use warpsmith_opt::analysis::{Origins, Reach, Root};
 use warpsmith_opt::{address, edit, expose_addresses, gather_ends, rewrite};
@@ -39,12 +40,29 @@ pub fn confine(kernel: &mut Kernel, confinement: &Confinement) -> Result<(), Dia
     expose_addresses(kernel)?;
     let origins = Origins::of(kernel, |index| buffers[index]);
     let deferred = defers_faults.then(|| Deferred::new(kernel));
-    let kind = ParamKind::Buffer { align: 8, writable: false };
-    let table = kernel.add_param("<bounds>", kind, Type::I64);
-    let read_words = |b: &mut Builder| {
-        (0..=buffers.len() as u64).map(|index| word(b, table, index)).collect::<Vec<_>>()
+    let table = kernel.params.len();
+    kernel.add_hidden(Hidden::Bounds);
+    kernel.edit_functions(|function, kernel| {
+        // Only recursion stays a call. Where a callee's addresses come from is not known.
+        let origins = (!function.is_callee()).then_some(&origins);
+        let deferred = deferred.as_ref().filter(|_| !function.is_callee());
+        confine_function(function, kernel, (table, buffers.len()), origins, deferred);
+    });
+    Ok(())
+}
+
+fn confine_function(
+    function: &mut Function,
+    kernel: &mut Kernel,
+    (table, buffers): (usize, usize),
+    origins: Option<&Origins>,
+    deferred: Option<&Deferred>,
+) {
+    let read_table = |b: &mut Builder| {
+        let table = b.kernel_param(table, Type::I64);
+        (table, (0..=buffers as u64).map(|index| word(b, table, index)).collect())
     };
-    let words = edit(&mut kernel.body, |b| b.prepend(b.body, read_words));
+    let (table, words) = edit(function, |b| b.prepend(b.body, read_table));
     let mut guard = Guard {
         table,
         words,
@@ -52,10 +70,10 @@ pub fn confine(kernel: &mut Kernel, confinement: &Confinement) -> Result<(), Dia
         messages: &mut kernel.messages,
         known: Default::default(),
     };
-    rewrite(&mut kernel.body, |b, inst| {
+    rewrite(function, |b, inst| {
         let mut sound = None;
         for reach in Reach::of(inst) {
-            let limit = match origins.root(reach.address) {
+            let limit = match origins.and_then(|origins| origins.root(reach.address)) {
                 Some(Root::Param(index)) if reach.may_be_global() => Limit::Buffer(index),
                 Some(Root::Symbol(symbol)) if kernel.symbols[symbol].size.is_none() => {
                     Limit::DynamicShared(symbol)
@@ -66,7 +84,7 @@ pub fn confine(kernel: &mut Kernel, confinement: &Confinement) -> Result<(), Dia
                 _ => continue,
             };
             let (is_sound, fields) = guard.test(b, inst, reach, limit);
-            match &deferred {
+            match deferred {
                 None => guard.check(b, is_sound, &fields, limit, reach),
                 Some(deferred) => {
                     deferred.note(b, is_sound);
@@ -77,9 +95,8 @@ pub fn confine(kernel: &mut Kernel, confinement: &Confinement) -> Result<(), Dia
         sound.map(|is_sound| only_if(b, inst, is_sound))
     });
     if let Some(deferred) = deferred {
-        edit(&mut kernel.body, |b| deferred.check_at_end(b));
+        edit(function, |b| deferred.check_at_end(b));
     }
-    Ok(())
 }
 
 /// What an access must stay inside.
@@ -281,8 +298,8 @@ fn message(limit: Limit, writes: bool) -> MessageData {
     MessageData::with_fields(&template, &fields)
 }
 
-/// Marks the checks that a thread makes only as it ends.
-pub(crate) fn deferred_message() -> MessageData {
+fn deferred_message() -> MessageData {
     let line = Field::new(Type::I32, Reading::Unsigned);
     MessageData::with_fields("an access on line {} leaves its memory", &[line])
+        .with_purpose(Purpose::Deferred)
 }

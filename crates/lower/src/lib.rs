@@ -9,10 +9,13 @@
 mod alignment;
 mod approximations;
 mod async_copies;
+pub mod atomics;
 mod confine;
 mod constant_division;
 pub mod formulas;
+mod groups;
 mod halves;
+#[cfg(feature = "import")]
 pub mod import;
 mod long_division;
 pub mod maths;
@@ -22,6 +25,7 @@ mod private_atomics;
 mod private_memory;
 pub mod report;
 pub mod structurize;
+mod sync;
 mod tiles;
 pub mod turns;
 
@@ -30,10 +34,12 @@ pub use approximations::{Gpu, lower_gpu_maths};
 pub use async_copies::lower_async_copies;
 pub use confine::{Confinement, bounds_table, confine};
 pub use constant_division::lower_constant_division;
+pub use groups::Groups;
 pub use halves::{lower_halves, sum_to_odd};
 pub use long_division::shorten_long_division;
 pub use matrices::lower_matrices;
 pub use narrow_ints::lower_narrow_ints;
 pub use private_atomics::lower_private_atomics;
 pub use private_memory::PrivateMemory;
+pub use sync::{Native, lower_synchronisation};
 pub use tiles::lower_tiles;

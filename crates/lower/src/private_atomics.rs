@@ -1,6 +1,6 @@
 //! A GPU's atomics cannot reach a thread's own memory, where nothing needs to be atomic anyway.
 
-use crate::formulas::update_in_place;
+use crate::atomics::update_in_place;
 use warpsmith_ir::{Access, Builder, InstData, Kernel, Op, Space, Type};
 use warpsmith_opt::{has, replace_values};
 

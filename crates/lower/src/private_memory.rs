@@ -1,7 +1,7 @@
 //! A thread's slots, laid end to end.
 
 use warpsmith_ir::limits::MAX_PRIVATE_BYTES;
-use warpsmith_ir::{Class, Diagnostic, Kernel, Op, SideTable, Slot};
+use warpsmith_ir::{Class, Diagnostic, Function, Kernel, Op, SideTable, Slot};
 
 pub struct PrivateMemory {
     /// `None` for a slot that nothing uses.
@@ -10,9 +10,9 @@ pub struct PrivateMemory {
 }
 
 impl PrivateMemory {
-    /// Refuses a kernel that needs too much. Its body does the work of this many threads.
-    pub fn of(kernel: &Kernel, threads: u32) -> Result<Self, Diagnostic> {
-        let (function, mut offsets, mut end) = (&kernel.body, SideTable::default(), 0u64);
+    /// Refuses a function of the kernel that needs too much. It does the work of this many threads.
+    pub fn of(function: &Function, kernel: &Kernel, threads: u32) -> Result<Self, Diagnostic> {
+        let (mut offsets, mut end) = (SideTable::default(), 0u64);
         function.walk(function.body, &mut |_, inst| {
             if let Op::SlotAddress(slot) = inst.op
                 && Option::is_none(&offsets[slot])
@@ -22,13 +22,18 @@ impl PrivateMemory {
                 end += u64::from(function.slots[slot].size);
             }
         });
-        let each = end / u64::from(threads);
+        Self::within_limit(kernel, end / u64::from(threads))?;
+        Ok(Self { offsets, bytes: end as u32 })
+    }
+
+    /// Gives back a thread's bytes, unless they are too many.
+    pub fn within_limit(kernel: &Kernel, each: u64) -> Result<u32, Diagnostic> {
         if each > MAX_PRIVATE_BYTES.into() {
             let why = format!(
                 "needs {each} bytes of private memory a thread; the most is {MAX_PRIVATE_BYTES}"
             );
             return Err(kernel.refusal(Class::Limit, why));
         }
-        Ok(Self { offsets, bytes: end as u32 })
+        Ok(each as u32)
     }
 }

@@ -25,7 +25,7 @@ impl Test {
     fn new() -> Self {
         let (mut kernel, mut b) = (Kernel::new("k"), Builder::default());
         let kind = ParamKind::Buffer { align: 8, writable: true };
-        kernel.params.push(Param { name: "word".into(), kind });
+        kernel.params.push(Param::new("word", kind));
         let (word, thread) = (b.param(Type::I64), b.special(Special::ThreadIdx(Axis::X)));
         Self { kernel, b, word, thread }
     }
@@ -74,7 +74,7 @@ impl Test {
 
     fn attached(mut self) -> (Kernel, report::Sites) {
         self.kernel.body = self.b.finish();
-        let sites = report::attach(&mut self.kernel);
+        let sites = report::attach(&mut self.kernel, warpsmith_lower::Native::NONE).unwrap();
         (self.kernel, sites)
     }
 

@@ -70,7 +70,7 @@ fn build(shape: &Shape, votes: &dyn Fn(usize) -> bool) -> Result<Kernel, TooDeep
         b.switch_to(outer);
     }
     structurize(&mut b, graph, nodes[0])?;
-    let params = vec![Param { name: "words".into(), kind: ParamKind::Scalar }];
+    let params = vec![Param::new("words", ParamKind::Scalar)];
     Ok(Kernel { params, body: b.finish(), ..Kernel::new("graph") })
 }
 

@@ -7,12 +7,17 @@
 pub mod address;
 pub mod analysis;
 mod ends;
+mod pass;
 pub mod passes;
 mod pipeline;
 mod rewrite;
 mod usage;
 
 pub use ends::{break_in_place_of_ending, gather_ends};
-pub use pipeline::{expose_addresses, flatten, optimise, run, tidy};
+pub use pass::{Outcome, Watcher, after_pass, each_function, enter, watch_passes};
+pub use passes::Calls;
+pub use pipeline::{expose_addresses, flatten, optimise, tidy, tidy_in_rounds};
 pub use rewrite::{edit, has, replace_values, rewrite};
 pub use usage::{Accesses, Usage};
+#[doc(hidden)]
+pub use warpsmith_ir::Kernel;

@@ -28,12 +28,14 @@ pub fn replace_values(
     kernel: &mut Kernel,
     mut replace: impl FnMut(&mut Builder, &InstData) -> Option<Value>,
 ) {
-    rewrite(&mut kernel.body, |b, inst| replace(b, inst).map(|value| smallvec![value]));
+    for function in kernel.functions_mut() {
+        rewrite(function, |b, inst| replace(b, inst).map(|value| smallvec![value]));
+    }
 }
 
 /// Most lowerings have nothing to do in most kernels, and looking is far cheaper than rewriting.
 pub fn has(kernel: &Kernel, mut test: impl FnMut(&InstData) -> bool) -> bool {
-    kernel.body.any(kernel.body.body, &mut test)
+    kernel.functions().any(|function| function.has(&mut test))
 }
 
 fn rewrite_region(

@@ -80,7 +80,7 @@ impl Accesses {
 impl Usage {
     /// Takes unoptimised IR. `is_buffer` tells which of its parameters get buffers.
     pub fn of(mut kernel: Kernel, is_buffer: impl Fn(usize) -> bool) -> Self {
-        let is_flat = expose_addresses(&mut kernel).is_ok();
+        let is_flat = expose_addresses(&mut kernel).is_ok() && kernel.callees.is_empty();
         let mut usage = Self {
             uses_block: false,
             uses_dynamic_shared: false,
@@ -107,6 +107,7 @@ impl Usage {
     fn note_launch(&mut self, kernel: &Kernel, op: Op) {
         match op {
             Op::Special(Special::ThreadIdx(_) | Special::BlockDim(_) | Special::LaneId)
+            | Op::NamedBarrier(_)
             | Op::Warp(_) => self.uses_block = true,
             Op::Special(Special::DynamicSharedBytes) => self.uses_dynamic_shared = true,
             Op::SymbolAddress(symbol) if kernel.symbols[symbol].size.is_none() => {

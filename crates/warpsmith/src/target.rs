@@ -144,7 +144,8 @@ impl Target {
 }
 
 fn optimised_text(mut kernel: Kernel) -> Result<String, Diagnostic> {
-    warpsmith_opt::optimise(&mut kernel).map(|()| kernel.to_string())
+    warpsmith_opt::optimise(&mut kernel, warpsmith_opt::Calls::Large)
+        .map(|()| format!("{kernel:#}"))
 }
 
 /// Only our own runtime can read what compiled code prints.
@@ -158,6 +159,6 @@ fn refuse_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
 }
 
 fn machine_code(mut kernel: Kernel) -> Result<(String, Program), Diagnostic> {
-    warpsmith_lower::report::attach(&mut kernel);
+    warpsmith_lower::report::attach(&mut kernel, warpsmith_lower::Native::NONE)?;
     Ok((kernel.name.clone(), warpsmith_back_x86::compile(kernel, &Default::default())?))
 }

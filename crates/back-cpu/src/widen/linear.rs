@@ -6,7 +6,7 @@
 use super::Widener;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Alu, Def, Effect, Function, SideTable, Value};
-use warpsmith_opt::analysis::Shape;
+use warpsmith_opt::analysis::{Divergence, Shape};
 
 /// How many operations deep a value is taken apart.
 const DEPTH: usize = 8;
@@ -19,13 +19,13 @@ pub(super) struct Linear {
     pub scale: u64,
 }
 
-/// The values that follow from the kernel's parameters alone.
+/// The values that follow from a function's uniform parameters alone.
 pub(super) struct Steady(SideTable<Value, bool>);
 
 impl Steady {
-    pub fn of(source: &Function) -> Self {
+    pub fn of(source: &Function, divergence: &Divergence) -> Self {
         let mut steady = Self(SideTable::beside(&source.values));
-        source.params().iter().for_each(|&param| steady.0[param] = true);
+        source.params().iter().for_each(|&param| steady.0[param] = divergence.is_uniform(param));
         source.walk(source.body, &mut |_, inst| {
             if inst.op.effect() == Effect::Pure && !inst.args.is_empty() {
                 steady.0[inst.results[0]] = inst.args.iter().all(|&arg| steady.holds(source, arg));

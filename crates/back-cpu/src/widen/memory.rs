@@ -25,9 +25,8 @@ impl Widener<'_> {
         self.wide[address].guard.map_or(fits, |guard| self.b.and(fits, guard))
     }
 
-    /// Masks reach only elements of 32 bits or more.
     fn is_maskable(&self, element: Type, mask: Value) -> bool {
-        element.bits() >= 32 || self.b.bits(mask) == Some(1)
+        element.bits() >= self.unit.least_masked_bits || self.b.bits(mask) == Some(1)
     }
 
     /// Whether a whole vector lies in a page that an active lane reads.
@@ -39,7 +38,7 @@ impl Widener<'_> {
     }
 
     fn mask_for(&mut self, element: Type, mask: Value) -> Value {
-        if element.bits() >= 32 { mask } else { self.every_lane(true) }
+        if element.bits() >= self.unit.least_masked_bits { mask } else { self.every_lane(true) }
     }
 
     pub(super) fn load(&mut self, access: Access, data: &InstData) -> Wide {
@@ -53,7 +52,7 @@ impl Widener<'_> {
         if !self.is_contiguous(data) {
             return Wide::vector(self.load_scattered(access, data, mask));
         }
-        let reads_all = self.unit.may_read_past && self.source.bits(predicate) == Some(1);
+        let reads_all = self.may_read_past && self.source.bits(predicate) == Some(1);
         let read = if reads_all { self.every_lane(true) } else { mask };
         let (base, is_maskable) = (self.base_address(address), self.is_maskable(ty, read));
         let fits = if is_maskable { self.b.bool(true) } else { self.is_readable(base, ty, read) };

@@ -6,6 +6,7 @@
 //!
 //! Invariant: an instruction that is not pure runs only while some lane is active.
 
+mod calls;
 mod conditions;
 mod control;
 mod gather;
@@ -14,60 +15,63 @@ mod memory;
 mod values;
 mod warp;
 
+use crate::VectorUnit;
 use control::Flow;
 use linear::Steady;
 use values::Wide;
 use warpsmith_ir::{
-    Alu, Builder, Function, Inst, InstData, Kernel, Op, SideTable, Slot, Special, Type, Value,
-    Values,
+    Alu, Builder, Callee, Function, Inst, InstData, Kernel, Op, SideTable, Slot, Special, Table,
+    Type, Value, Values,
 };
-use warpsmith_opt::analysis::{Divergence, Shape};
+use warpsmith_opt::analysis::{Divergence, Shape, Signatures};
 
-/// What the device can do with vectors.
-#[derive(Clone, Copy)]
-pub struct VectorUnit {
-    /// Takes an opcode, its first operand's type and its result's. Other arithmetic runs lane by lane.
-    pub has_vector_form: fn(Alu, Type, Type) -> bool,
-    /// Whether a vector's length can be read on either side of any valid address, so that a
-    /// contiguous load needs no mask.
-    pub may_read_past: bool,
-}
-
-/// Widens the body to `kernel.warp_width` lanes. The result uses locals, so tidy it afterwards.
+/// Widens each function to `kernel.warp_width` lanes. The result uses locals, so tidy it afterwards.
+/// A callee gets its caller's mask as a last parameter.
 ///
-/// The body has no calls or locals, returns only with every lane, and accesses memory a value at a time
-/// by 64-bit addresses.
-pub fn widen(kernel: &mut Kernel, unit: VectorUnit) {
-    let divergence = Divergence::of(kernel);
-    let source = std::mem::take(&mut kernel.body);
-    let lanes = kernel.warp_width as u8;
-    let mut b = Builder::default();
-    b.results.clone_from(&source.results);
-    let mut wide = SideTable::beside(&source.values);
-    for &param in source.params() {
-        wide[param] = Wide::scalar(b.param(source.ty(param)));
-    }
-    let mut widener = Widener {
-        flow: Flow::new(&source, &divergence),
-        steady: Steady::of(&source),
-        source: &source,
-        divergence,
-        unit,
-        lanes,
-        mask: b.constant(Type::BOOL.with_lanes(lanes), 1),
-        wide,
-        slots: Vec::new(),
-        b,
+/// A function has no locals, returns only with every lane that entered it, and accesses memory a
+/// value at a time by 64-bit addresses. With `may_read_past`, a contiguous load needs no mask.
+pub fn widen(kernel: &mut Kernel, unit: &VectorUnit, may_read_past: bool) {
+    let signatures = Signatures::of(kernel);
+    let widened = |source: &Function, callee| {
+        let divergence = Divergence::with_signatures(source, kernel, callee, &signatures);
+        let lanes = kernel.warp_width as u8;
+        let mut b = Builder::default();
+        let mut widener = Widener {
+            flow: Flow::new(source, &divergence),
+            steady: Steady::of(source, &divergence),
+            source,
+            signatures: &signatures,
+            callee,
+            divergence,
+            unit,
+            may_read_past,
+            lanes,
+            mask: b.constant(Type::BOOL.with_lanes(lanes), 1),
+            wide: SideTable::beside(&source.values),
+            slots: Vec::new(),
+            b,
+        };
+        widener.enter();
+        widener.run(&source[source.body].insts);
+        widener.b.finish()
     };
-    widener.run(&source[source.body].insts);
-    kernel.body = widener.b.finish();
+    let body = widened(&kernel.body, None);
+    let mut callees = Table::default();
+    for (callee, function) in kernel.callees.iter() {
+        callees.push(widened(function, Some(callee)));
+    }
+    (kernel.body, kernel.callees) = (body, callees);
 }
 
 struct Widener<'a> {
     source: &'a Function,
     divergence: Divergence,
     steady: Steady,
-    unit: VectorUnit,
+    signatures: &'a Signatures,
+    /// Which function the source is, unless it is the body.
+    callee: Option<Callee>,
+    unit: &'a VectorUnit,
+    may_read_past: bool,
     lanes: u8,
     b: Builder,
     /// The lanes that are active here.
@@ -112,6 +116,8 @@ impl Widener<'_> {
             Op::Store(access) => return self.store(access, data),
             Op::Atomic(..) => Wide::vector(self.atomic(data)),
             Op::Warp(op) => return self.warp(op, data),
+            Op::Call(callee) => return self.call(callee, data),
+            Op::Return if let Some(callee) = self.callee => return self.leave(callee, data),
             _ => return self.once(data),
         };
         self.wide[data.results[0]] = wide;

@@ -269,7 +269,11 @@ impl<'a> Widener<'a> {
     fn slot(&mut self, index: usize) -> Value {
         while self.slots.len() <= index {
             let size = 8 * u32::from(self.lanes);
-            self.slots.push(self.b.slots.push(SlotData { name: "lanes".into(), size, align: 32 }));
+            self.slots.push(self.b.slots.push(SlotData {
+                name: "lanes".into(),
+                size,
+                align: self.unit.vector_bytes,
+            }));
         }
         self.b.value(Op::SlotAddress(self.slots[index]), &[], Type::I32)
     }

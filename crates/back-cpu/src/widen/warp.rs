@@ -31,9 +31,7 @@ impl Widener<'_> {
                 self.b.value(Op::Lanes(LaneOp::Reduce(alu)), &[active], ty)
             }
             WarpOp::Shuffle(mode) => self.shuffle(mode, data),
-            WarpOp::LoadMatrix { .. } | WarpOp::Mma(_) | WarpOp::Tile(_) | WarpOp::Custom(_) => {
-                unreachable!("matrices are lowered before widening")
-            }
+            _ => unreachable!("{op:?} is lowered before widening"),
         };
         let is_vector = self.b.ty(result).is_vector();
         self.wide[data.results[0]] =

@@ -55,8 +55,6 @@ struct Emitter<'a> {
     span: Span,
     stated: Span,
     layout: Layout,
-    /// The lanes that take part in the next warp operation.
-    lanes: Option<Value>,
     /// The size of the buffer that passes arguments to `vprintf`.
     print_bytes: usize,
     refusal: Option<Diagnostic>,
@@ -65,7 +63,7 @@ struct Emitter<'a> {
 /// Adds the kernel with this index to `module`.
 pub fn write_entry(module: &mut Module, index: usize, kernel: &Kernel) -> Result<(), Diagnostic> {
     let (name, function) = (module.entry(index).to_owned(), &kernel.body);
-    let (private, mut variables) = (PrivateMemory::of(kernel, 1)?, String::new());
+    let (private, mut variables) = (PrivateMemory::of(&kernel.body, kernel, 1)?, String::new());
     let mut emitter = Emitter {
         symbols: module.symbols(kernel, &mut variables)?,
         params: (0..kernel.params.len())
@@ -82,7 +80,6 @@ pub fn write_entry(module: &mut Module, index: usize, kernel: &Kernel) -> Result
         span: Span::NONE,
         stated: Span::NONE,
         layout: Layout::default(),
-        lanes: None,
         print_bytes: 0,
         refusal: None,
     };
@@ -173,6 +170,7 @@ impl Emitter<'_> {
             Op::Alu(alu) => self.arithmetic(alu, data),
             Op::Math(math) => self.approximation(math, data),
             Op::Warp(op) => self.warp(op, data),
+            Op::NamedBarrier(op) => self.named_barrier(op, data),
             Op::Special(special) => self.special(special, data.results[0]),
             Op::Get(local) => {
                 let (to, from) = (self.define(data.results[0]), self.local(local));

@@ -1,59 +1,80 @@
-//! Operations across a warp. Each takes its mask from the `ExpectLanes` that stands before it.
+//! Operations across a warp, and barriers by number.
 
 use super::Emitter;
 use super::memory::combiner;
 use super::operand::{Bank, List, Operand, unsigned};
-use warpsmith_ir::{InstData, MmaShape, Shuffle, Type, WarpOp};
+use warpsmith_ir::{BarrierOp, InstData, MemberOp, MmaShape, Shuffle, Type, WarpOp};
 
 impl Emitter<'_> {
     pub(super) fn warp(&mut self, op: WarpOp, inst: &InstData) {
         match op {
-            WarpOp::ExpectLanes => return self.lanes = Some(inst.args[0]),
-            WarpOp::LoadMatrix { transposed } => {
-                let (rows, to) = (self.register(inst.args[0]), self.define_all(&inst.results));
-                let (count, to, order) =
-                    (to.len(), List(&to), if transposed { ".trans" } else { "" });
-                return put!(
-                    self,
-                    "ldmatrix.sync.aligned.m8n8.x{count}{order}.shared.b16 {{{to}}}, [{rows}]"
-                );
-            }
-            WarpOp::Mma(shape) => return self.multiply_matrices(shape, inst),
-            _ => {}
-        }
-        let Some(lanes) = self.lanes.take().map(|lanes| self.source(lanes)) else {
-            return self.refuse(inst);
-        };
-        let Some(&result) = inst.results.first() else {
-            return put!(self, "bar.warp.sync {lanes}");
-        };
-        let (from, to) = (self.register(inst.args[0]), self.define(result));
-        match op {
-            WarpOp::Ballot => put!(self, "vote.sync.ballot.b32 {to}, {from}, {lanes}"),
-            WarpOp::Any => put!(self, "vote.sync.any.pred {to}, {from}, {lanes}"),
-            WarpOp::All => put!(self, "vote.sync.all.pred {to}, {from}, {lanes}"),
-            WarpOp::Reduce(alu) => {
-                let (name, ty) = combiner(alu, Type::I32);
-                put!(self, "redux.sync.{name}.{ty} {to}, {from}, {lanes}");
-            }
-            WarpOp::Shuffle(shuffle) => {
-                let selector = self.source(inst.args[1]);
-                self.shuffle(shuffle, to, [from, selector, lanes]);
-            }
+            WarpOp::Members(op) => self.among_members(op, inst),
+            WarpOp::LoadMatrix { transposed } => self.load_matrix(transposed, inst),
+            WarpOp::Mma(shape) => self.multiply_matrices(shape, inst),
             _ => self.refuse(inst),
         }
     }
 
-    /// `shfl` moves 32 bits, so other registers are split or widened.
-    fn shuffle(&mut self, shuffle: Shuffle, to: Operand, [from, selector, lanes]: [Operand; 3]) {
-        let (mode, last_lane) = match shuffle {
-            Shuffle::Index => ("idx", 31),
-            Shuffle::Up => ("up", 0),
-            Shuffle::Down => ("down", 31),
-            Shuffle::Xor => ("bfly", 31),
+    /// These are not `.aligned`, so the lanes of a warp need not come together.
+    pub(super) fn named_barrier(&mut self, op: BarrierOp, inst: &InstData) {
+        let args = self.sources(&inst.args);
+        match op {
+            BarrierOp::Wait => put!(self, "barrier.sync {}", List(&args)),
+            BarrierOp::Arrive => put!(self, "barrier.arrive {}", List(&args)),
+            BarrierOp::Count => {
+                let to = self.define(inst.results[0]);
+                put!(self, "barrier.red.popc.u32 {to}, {}, {}", List(&args[1..]), args[0]);
+            }
+        }
+    }
+
+    fn among_members(&mut self, op: MemberOp, inst: &InstData) {
+        let members = self.source(inst.args[0]);
+        let Some(&operand) = inst.args.get(1) else {
+            if op == MemberOp::Barrier {
+                return put!(self, "bar.warp.sync {members}");
+            }
+            self.module.require_version(80);
+            let to = self.define_all(&inst.results);
+            return put!(self, "elect.sync {}|{}, {members}", to[0], to[1]);
         };
+        let from = self.register(operand);
+        let results = self.define_all(&inst.results);
+        let (to, bits) = (results[0], self.function.ty(operand).bits());
+        match op {
+            MemberOp::Ballot => put!(self, "vote.sync.ballot.b32 {to}, {from}, {members}"),
+            MemberOp::Any => put!(self, "vote.sync.any.pred {to}, {from}, {members}"),
+            MemberOp::All => put!(self, "vote.sync.all.pred {to}, {from}, {members}"),
+            MemberOp::Unanimous => put!(self, "vote.sync.uni.pred {to}, {from}, {members}"),
+            MemberOp::MatchAny => put!(self, "match.any.sync.b{bits} {to}, {from}, {members}"),
+            MemberOp::MatchAll => {
+                put!(self, "match.all.sync.b{bits} {to}|{}, {from}, {members}", results[1]);
+            }
+            MemberOp::Reduce(alu) => {
+                let (name, ty) = combiner(alu, Type::I32);
+                put!(self, "redux.sync.{name}.{ty} {to}, {from}, {members}");
+            }
+            MemberOp::Shuffle(mode) => {
+                let mut controls = self.sources(&inst.args[2..]);
+                controls.push(members);
+                self.shuffle(mode, &results, from, &controls);
+            }
+            MemberOp::Barrier | MemberOp::Elect => self.refuse(inst),
+        }
+    }
+
+    /// `shfl` moves 32 bits, so other registers are split or widened.
+    fn shuffle(&mut self, mode: Shuffle, results: &[Operand], from: Operand, controls: &[Operand]) {
+        let mode = match mode {
+            Shuffle::Index => "idx",
+            Shuffle::Up => "up",
+            Shuffle::Down => "down",
+            Shuffle::Xor => "bfly",
+        };
+        let to = results[0];
+        let in_range = results.get(1).map(|predicate| format!("|{predicate}")).unwrap_or_default();
         let word = |this: &mut Self, to, from| {
-            put!(this, "shfl.sync.{mode}.b32 {to}, {from}, {selector}, {last_lane}, {lanes}");
+            put!(this, "shfl.sync.{mode}.b32 {to}{in_range}, {from}, {}", List(controls));
         };
         match to.bank() {
             Bank::Word | Bank::Single => word(self, to, from),
@@ -71,6 +92,14 @@ impl Emitter<'_> {
                 put!(self, "setp.ne.u32 {to}, {received}, 0");
             }
         }
+    }
+
+    fn load_matrix(&mut self, transposed: bool, inst: &InstData) {
+        let rows = self.register(inst.args[0]);
+        let to = self.define_all(&inst.results);
+        let order = if transposed { ".trans" } else { "" };
+        let (count, to) = (to.len(), List(&to));
+        put!(self, "ldmatrix.sync.aligned.m8n8.x{count}{order}.shared.b16 {{{to}}}, [{rows}]");
     }
 
     fn multiply_matrices(&mut self, shape: MmaShape, inst: &InstData) {

@@ -4,7 +4,9 @@
 //! guards every warp operation with a second copy, and leaves the uniform registers unused. What
 //! comes from a shuffle of one lane, it knows to be uniform.
 
-use warpsmith_ir::{Alu, Axis, Builder, Inst, Kernel, Op, Shuffle, Special, Type, Value, WarpOp};
+use warpsmith_ir::{
+    Alu, Axis, Builder, Inst, Kernel, MemberOp, Op, Shuffle, Special, Type, Value, WarpOp,
+};
 use warpsmith_opt::analysis::Divergence;
 use warpsmith_opt::{edit, has};
 
@@ -37,8 +39,10 @@ pub fn announce_uniform_indexes(kernel: &mut Kernel) {
 }
 
 fn from_first_lane(b: &mut Builder, axis: Axis, shift: u64) -> Value {
-    let (index, everyone, first) = (b.special(Special::ThreadIdx(axis)), b.i32(u32::MAX), b.i32(0));
+    let index = b.special(Special::ThreadIdx(axis));
     let part = b.alu_with(Alu::ShrU, index, shift);
-    b.emit(Op::Warp(WarpOp::ExpectLanes), &[everyone], &[]);
-    b.value(Op::Warp(WarpOp::Shuffle(Shuffle::Index)), &[part, first], Type::I32)
+    let [everyone, first, limits] =
+        [u32::MAX, 0, Shuffle::Index.whole_warp_limits()].map(|it| b.i32(it));
+    let shuffle = Op::Warp(WarpOp::Members(MemberOp::Shuffle(Shuffle::Index)));
+    b.value(shuffle, &[everyone, part, first, limits], Type::I32)
 }

@@ -16,27 +16,17 @@ mod survey;
 
 use survey::{Construct, Sequel, Survey, takes_mask};
 use warpsmith_ir::{
-    Alu, Builder, Effect, Function, InstData, Kernel, Label, Local, Op, Region, SideTable, Type,
-    Value, Values, WarpOp,
+    Alu, Builder, Effect, Inst, InstData, Kernel, Label, Local, MemberOp, Op, Region, SideTable,
+    Type, Value, Values, WarpOp,
 };
 use warpsmith_opt::analysis::Divergence;
 use warpsmith_opt::passes::{drop_dead_code, promote_locals};
-use warpsmith_opt::{edit, has, rewrite};
+use warpsmith_opt::{edit, has};
 
-/// Puts an `ExpectLanes` with the right mask before each warp operation that needs one, and drops
-/// all others.
+/// Turns each operation among the active lanes into one among members.
 pub fn carry_masks(kernel: &mut Kernel) {
-    if !has(kernel, |inst| matches!(inst.op, Op::Warp(_))) {
+    if !has(kernel, |inst| takes_mask(inst.op)) {
         return;
-    }
-    if is_claimed_whole(&kernel.body, kernel.body.body) {
-        return rewrite(&mut kernel.body, |b, inst| {
-            if takes_mask(inst.op) {
-                let everyone = b.i32(u32::MAX);
-                expect(b, everyone);
-            }
-            (inst.op == Op::Warp(WarpOp::ExpectLanes)).then(Values::new)
-        });
     }
     let divergence = Divergence::of(kernel);
     edit(&mut kernel.body, |b| {
@@ -56,32 +46,35 @@ pub fn carry_masks(kernel: &mut Kernel) {
             at_head: SideTable::default(),
             innermost_heir: 0,
             funnels: Vec::new(),
+            masked: Vec::new(),
         };
         let wanted = carrier.wanted(body);
         carrier.region(body, &wanted, everyone, None);
+        for (inst, mask) in carrier.masked {
+            name_members(b, inst, mask);
+        }
     });
-    promote_locals(kernel);
-    drop_dead_code(kernel);
+    promote_locals(&mut kernel.body);
+    drop_dead_code(&mut kernel.body);
 }
 
-/// Whether the source says of every warp operation that the whole warp takes part, as most CUDA does.
-fn is_claimed_whole(function: &Function, region: Region) -> bool {
-    let mut is_claimed = false;
-    function[region].insts.iter().map(|&inst| &function[inst]).all(|inst| match inst.op {
-        Op::Warp(WarpOp::ExpectLanes) => {
-            is_claimed = function.bits(inst.args[0]) == Some(u32::MAX.into());
-            true
+/// Gives an operation among the active lanes its members.
+fn name_members(b: &mut Builder, inst: Inst, mask: Value) {
+    let op = match b[inst].op {
+        Op::Warp(WarpOp::Shuffle(mode)) => {
+            let limits = b.i32(mode.whole_warp_limits());
+            b[inst].args.push(limits);
+            MemberOp::Shuffle(mode)
         }
-        op if takes_mask(op) => is_claimed,
-        op => {
-            is_claimed &= op.regions().is_empty();
-            op.regions().iter().all(|&inner| is_claimed_whole(function, inner))
-        }
-    })
-}
-
-fn expect(b: &mut Builder, mask: Value) {
-    b.emit(Op::Warp(WarpOp::ExpectLanes), &[mask], &[]);
+        Op::Warp(WarpOp::Ballot) => MemberOp::Ballot,
+        Op::Warp(WarpOp::Any) => MemberOp::Any,
+        Op::Warp(WarpOp::All) => MemberOp::All,
+        Op::Warp(WarpOp::Reduce(alu)) => MemberOp::Reduce(alu),
+        Op::Warp(WarpOp::Barrier) => MemberOp::Barrier,
+        other => unreachable!("{other:?} takes no mask"),
+    };
+    b[inst].op = Op::Warp(WarpOp::Members(op));
+    b[inst].args.insert(0, mask);
 }
 
 fn has_mask_for_each_turn(found: &Construct) -> bool {
@@ -119,6 +112,8 @@ struct Carrier<'a> {
     /// The depth of the innermost open construct that has one of those.
     innermost_heir: u32,
     funnels: Vec<Funnel>,
+    /// Each operation among the active lanes, with its mask.
+    masked: Vec<(Inst, Value)>,
 }
 
 impl Carrier<'_> {
@@ -158,8 +153,8 @@ impl Carrier<'_> {
             match op {
                 Op::Warp(WarpOp::ExpectLanes) => {}
                 _ if takes_mask(op) => {
-                    expect(self.b, mask);
                     self.b.append(inst);
+                    self.masked.push((inst, mask));
                 }
                 Op::Block(_) | Op::If(_) | Op::Loop(_) => {
                     mask = self.construct(inst, mask, wanted[at + 1]);
@@ -224,8 +219,9 @@ impl Carrier<'_> {
     }
 
     fn ballot(&mut self, condition: Value, mask: Value) -> Value {
-        expect(self.b, mask);
-        self.b.value(Op::Warp(WarpOp::Ballot), &[condition], Type::I32)
+        let ballot = self.b.emit(Op::Warp(WarpOp::Ballot), &[condition], &[Type::I32]);
+        self.masked.push((ballot, mask));
+        self.b[ballot].results[0]
     }
 
     /// The masks for the arms of a divergent `If`.

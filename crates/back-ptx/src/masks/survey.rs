@@ -6,10 +6,10 @@ use warpsmith_opt::analysis::Divergence;
 /// The depth that stands for no construct at all.
 const NOWHERE: u32 = u32::MAX;
 
-/// Matrix operations have no mask, since all 32 lanes must take part.
+/// Whether it spans the active lanes. Matrix operations have no mask, since all 32 lanes take part.
 pub fn takes_mask(op: Op) -> bool {
     use WarpOp::*;
-    matches!(op, Op::Warp(op) if !matches!(op, ExpectLanes | LoadMatrix { .. } | Mma(_)))
+    matches!(op, Op::Warp(op) if !matches!(op, ExpectLanes | Members(_) | LoadMatrix { .. } | Mma(_)))
 }
 
 /// The jumps to one place.
@@ -70,7 +70,7 @@ pub struct Survey {
 impl Survey {
     pub fn of(function: &Function, divergence: &Divergence) -> Self {
         let mut survey = Self { constructs: SideTable::default(), loops: Vec::new() };
-        let meets = &mut |inst: &InstData| matches!(inst.op, Op::Warp(_) | Op::Barrier);
+        let meets = &mut |inst: &InstData| inst.op.is_collective();
         for &inst in function[function.body].insts.iter().rev() {
             survey.constructs[inst].sequel = Sequel::Solitude;
             let data = &function[inst];

@@ -8,7 +8,6 @@ use warpsmith_check::Arg;
 use warpsmith_driver::Shape;
 use warpsmith_front_ptx::forms::{self, Class, Form, Row};
 use warpsmith_ir::{Kernel, Type};
-use warpsmith_lower::maths::lower_maths;
 
 const THREADS: u32 = 128;
 
@@ -74,8 +73,7 @@ impl Trial {
         Self { rows, args, shape: Shape { grid, block, dynamic_shared_bytes: 0 } }
     }
 
-    fn interpret(&self, mut kernel: Kernel) -> Vec<u8> {
-        lower_maths(&mut kernel);
+    fn interpret(&self, kernel: Kernel) -> Vec<u8> {
         let ran = warpsmith_check::run(&kernel, self.shape.grid, self.shape.block, 0, &self.args);
         ran.and_then(|ran| ran.clean()).unwrap().args.swap_remove(1)
     }

@@ -10,7 +10,6 @@ use warpsmith_ir::{
     Access, Alu, Axis, Builder, Kernel, Op, Param, ParamKind, Space, Special, Symbol, SymbolData,
     Type, Value,
 };
-use warpsmith_lower::maths::lower_maths;
 
 /// Between them, these take every path that depends on the architecture or on the optimiser.
 pub const OPTIONS: [Options; 3] = [
@@ -56,7 +55,7 @@ impl Test {
     }
 
     pub fn argument(&mut self, kind: ParamKind, ty: Type, arg: Arg) -> Value {
-        self.kernel.params.push(Param { name: format!("arg{}", self.args.len()), kind });
+        self.kernel.params.push(Param::new(format!("arg{}", self.args.len()), kind));
         self.args.push(arg);
         self.param(ty)
     }
@@ -123,9 +122,7 @@ impl Test {
     }
 
     pub fn run(&self, kernel: &Kernel) -> Ran {
-        let mut kernel = kernel.clone();
-        lower_maths(&mut kernel);
-        run(&kernel, [1; 3], [self.threads, 1, 1], SHARED_BYTES, &self.args).unwrap()
+        run(kernel, [1; 3], [self.threads, 1, 1], SHARED_BYTES, &self.args).unwrap()
     }
 
     pub fn run_ptx(&self, ptx: &Ptx) -> Ran {

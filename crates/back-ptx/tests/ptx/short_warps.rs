@@ -38,7 +38,8 @@ fn load_matrix(test: &mut Test, tile: Value, is_forbidden: Value) -> Value {
 #[track_caller]
 fn expect_fault(test: &Test, words: &str) {
     let mut kernel = test.finish();
-    let sites = report::attach(&mut kernel);
+    let sites =
+        report::attach(&mut kernel, warpsmith_back_ptx::Options::default().native()).unwrap();
     let args = [&test.args[..], &[Arg::Buffer(vec![0; HEADER_BYTES]), Arg::value(0u32)]].concat();
     let shape = Shape { grid: [1; 3], block: [THREADS, 1, 1], dynamic_shared_bytes: 0 };
     for options in OPTIONS.into_iter().filter(|options| options.arch >= 80) {
@@ -137,7 +138,7 @@ fn a_check_that_ends_whole_warps_needs_no_roll_call() {
             test.output("the matrix", loaded);
         }
         let mut kernel = test.finish();
-        report::attach(&mut kernel);
+        report::attach(&mut kernel, warpsmith_back_ptx::Options::default().native()).unwrap();
         compile(kernel, &Options::default()).unwrap().text.matches("vote.sync").count()
     };
     assert_eq!([true, false].map(roll_calls), [0, 1]);

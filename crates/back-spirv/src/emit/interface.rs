@@ -2,10 +2,11 @@
 
 use super::Emitter;
 use super::module::Id;
-use crate::lower::{FAULT_PARAM, FIRST_BLOCK_PARAM, TABLES_PARAM, Workgroup};
+use crate::lower::Workgroup;
 use crate::{DYNAMIC_SHARED_BYTES_ID, Entry, FAULT_ADDRESS_ID};
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op as S, StorageClass, Word};
 use std::collections::BTreeMap;
+use warpsmith_ir::Hidden;
 use warpsmith_ir::{Access, Axis, Class, Diagnostic, ParamKind, Space, Special, Type};
 
 /// As much as one command can copy into a buffer.
@@ -14,12 +15,12 @@ const MAX_ARGUMENT_BYTES: u32 = 65_536;
 impl Emitter<'_> {
     pub(super) fn load_arguments(&mut self) -> Result<Entry, Diagnostic> {
         let (kernel, function, layout) = (self.kernel, self.function, self.kernel.param_layout());
-        let position = |name| kernel.params.iter().position(|param| param.name == name);
         let mut params: Vec<_> =
             function.params().iter().copied().zip(layout.offsets.clone()).collect();
 
-        if position(FAULT_PARAM).is_some() {
-            let (word, _) = params.pop().expect("it is the last parameter");
+        // It is a specialization constant, and no part of the argument block.
+        if let Some(word) = kernel.hidden(Hidden::Fault) {
+            params.retain(|&(value, _)| value != word);
             self.ids[word] = self.specialization(FAULT_ADDRESS_ID, Type::I64, 0);
         }
         let end = params.last().map_or(0, |last| last.1 + kernel.param_extent(params.len() - 1).0);
@@ -60,13 +61,14 @@ impl Emitter<'_> {
             };
             self.ids[value] = self.cut_argument(word, offset % 4, function.ty(value));
         }
-        let offset_of = |name| position(name).map(|index| layout.offsets[index]);
         Ok(Entry {
             name: kernel.name.clone(),
             argument_bytes,
             pushes_arguments,
-            grid_offset: offset_of(FIRST_BLOCK_PARAM),
-            tables: offset_of(TABLES_PARAM).map(|offset| (offset, self.memory.tables.clone())),
+            grid_offset: kernel.hidden_offset(Hidden::FirstBlock),
+            tables: kernel
+                .hidden_offset(Hidden::Tables)
+                .map(|offset| (offset, self.memory.tables.clone())),
             shared_bytes: self.memory.shared_bytes,
             subgroup_threads: match self.workgroup {
                 Workgroup::Threads => None,

@@ -3,10 +3,8 @@
 
 use crate::{Feature, Options};
 use smallvec::smallvec;
-use warpsmith_ir::{
-    Access, Alu, AtomicOp, Builder, InstData, Kernel, Op, Order, Ordering, Space, Type, Values,
-};
-use warpsmith_lower::formulas::update_by_swapping;
+use warpsmith_ir::{Access, Alu, AtomicOp, Builder, InstData, Kernel, Op, Space, Type, Values};
+use warpsmith_lower::atomics::update_by_swapping;
 use warpsmith_lower::split_unaligned;
 use warpsmith_opt::address::{advance, cut, join, moved, size};
 use warpsmith_opt::rewrite;
@@ -33,9 +31,8 @@ pub fn lower_accesses(kernel: &mut Kernel, options: &Options) {
                 by_words(b, access, &always)
             }
             Op::Atomic(AtomicOp::Update(Alu::FAdd), _) if !can_add(access.space, types[0]) => {
-                let atomic = access.atomic.map(|it| Ordering { order: Order::Relaxed, ..it });
-                let peek = Access { atomic, ..access };
-                smallvec![update_by_swapping(b, Alu::FAdd, access, peek, &always.args)]
+                let add = |b: &mut Builder, old| b.fadd(old, inst.args[2]);
+                smallvec![update_by_swapping(b, access, inst.args[0], types[0], add)]
             }
             op => b.results_of(op, &always.args, &types),
         };

@@ -2,12 +2,9 @@
 
 use smallvec::smallvec;
 use warpsmith_ir::limits::MAX_GRID;
-use warpsmith_ir::{Alu, Axis, Builder, Kernel, Op, ParamKind, Special, Type, Values, WarpOp};
+use warpsmith_ir::{Alu, Axis, Builder, Hidden, Kernel, Op, Special, Values, WarpOp};
 use warpsmith_lower::report;
 use warpsmith_opt::{edit, has, replace_values, rewrite};
-
-/// The parameter after it counts the launch's blocks along x.
-pub const FIRST_BLOCK_PARAM: &str = "<first block>";
 
 /// How a block's threads are dealt out to invocations.
 #[derive(Clone, Copy)]
@@ -40,8 +37,8 @@ pub fn split_grid(kernel: &mut Kernel) {
     if !asks || !report::is_attached(kernel) {
         return;
     }
-    let [first, blocks] = [FIRST_BLOCK_PARAM, "<blocks>"]
-        .map(|name| kernel.add_param(name, ParamKind::Scalar, Type::I32));
+    let first = kernel.add_hidden(Hidden::FirstBlock);
+    let blocks = kernel.add_hidden(Hidden::Blocks);
     replace_values(kernel, |b, inst| {
         let value = match inst.op {
             Op::Special(special @ BlockIdx(Axis::X)) => {

@@ -17,11 +17,11 @@ use warpsmith_ir::{Alu, Axis, Builder, Special, Value};
 
 pub use accesses::lower_accesses;
 pub use generic::lower_generic_addresses;
-pub use launch::{FIRST_BLOCK_PARAM, Workgroup, form_warps, split_grid};
+pub use launch::{Workgroup, form_warps, split_grid};
 pub use legalise::legalise;
 pub use ordering::fence_sequential_writes;
-pub use placement::{Memory, TABLES_PARAM, own_shared_memory, place_memory};
-pub use reports::{FAULT_PARAM, lower_reports_with_no_buffer};
+pub use placement::{Memory, own_shared_memory, place_memory};
+pub use reports::lower_reports_with_no_buffer;
 pub use rounding::{hide_constant_factors, round_exactly};
 pub use tiles::{TileStep, TileVariable, hold_tiles_in_variables};
 pub use waiting::lower_waiting;

@@ -6,16 +6,13 @@ use super::generic::{is_in_window, window};
 use std::cmp::Reverse;
 
 use warpsmith_ir::{
-    Access, Alu, Builder, Class, Diagnostic, Function, InstData, Kernel, Op, ParamKind, SideTable,
+    Access, Alu, Builder, Class, Diagnostic, Function, Hidden, InstData, Kernel, Op, SideTable,
     Space, Special, Symbol, SymbolData, Type, Value,
 };
 use warpsmith_lower::{PrivateMemory, report};
 use warpsmith_opt::analysis::{Step, Worklist};
 use warpsmith_opt::{replace_values, rewrite};
 
-pub const TABLES_PARAM: &str = "<tables>";
-/// Shared memory of our own, which goes after all of the kernel's.
-const OWN_SYMBOL: &str = "<barriers>";
 const TABLES_ALIGN: u32 = 256;
 /// An instruction has at most 65,535 words, and one lists all the words of the tables.
 const MAX_EMBEDDED_BYTES: u64 = 255 << 10;
@@ -47,11 +44,8 @@ impl OwnShared {
 }
 
 pub fn own_shared_memory(kernel: &mut Kernel, bytes: u32) -> OwnShared {
-    let known = kernel.symbols.keys().find(|&it| kernel.symbols[it].name == OWN_SYMBOL);
-    let symbol = known.unwrap_or_else(|| {
-        let (name, space) = (OWN_SYMBOL.into(), Space::Shared);
-        kernel.symbols.push(SymbolData { name, space, size: None, align: 4, init: Vec::new() })
-    });
+    let add = || kernel.symbols.push(SymbolData::shared("<barriers>", None, 4));
+    let symbol = *kernel.own_shared.get_or_insert_with(add);
     let offset = kernel.symbols[symbol].size.unwrap_or(0);
     kernel.symbols[symbol].size = Some(offset + bytes);
     OwnShared { symbol, offset }
@@ -75,14 +69,14 @@ impl Shared {
         let mut symbols: Vec<_> =
             kernel.symbols.iter().filter(|(_, it)| it.space == Space::Shared).collect();
         // Those of no size go most aligned first, so that they all get one address.
-        symbols.sort_by_key(|(_, it)| {
-            (it.name == OWN_SYMBOL, it.size.is_none().then_some(Reverse(it.align)))
+        symbols.sort_by_key(|&(symbol, it)| {
+            (Some(symbol) == kernel.own_shared, it.size.is_none().then_some(Reverse(it.align)))
         });
         let is_dynamic = symbols.iter().any(|(_, data)| data.size.is_none());
         for (symbol, data) in symbols {
             offsets[symbol] = place(&mut bytes, data.size.unwrap_or(0), data.align);
             // What the launch adds pushes our own memory up, to the next whole word.
-            bytes += if is_dynamic && data.name == OWN_SYMBOL { 3 } else { 0 };
+            bytes += if is_dynamic && Some(symbol) == kernel.own_shared { 3 } else { 0 };
         }
         Self { offsets, is_dynamic, bytes }
     }
@@ -142,7 +136,8 @@ fn require_room(kernel: &Kernel, what: &str, bytes: u64, most: u64) -> Result<()
 pub fn place_memory(kernel: &mut Kernel, workgroup: Workgroup) -> Result<Memory, Diagnostic> {
     let embeds = !report::is_attached(kernel);
     let tables = Tables::of(kernel, if embeds { MAX_EMBEDDED_BYTES } else { i32::MAX as u64 })?;
-    let (private, shared) = (PrivateMemory::of(kernel, workgroup.copies())?, Shared::of(kernel));
+    let (private, shared) =
+        (PrivateMemory::of(&kernel.body, kernel, workgroup.copies())?, Shared::of(kernel));
     require_room(kernel, "shared memory", shared.bytes, MAX_SHARED_BYTES)?;
 
     if embeds && !tables.bytes.is_empty() {
@@ -151,10 +146,9 @@ pub fn place_memory(kernel: &mut Kernel, workgroup: Workgroup) -> Result<Memory,
     let base = if embeds || tables.bytes.is_empty() {
         kernel.body.constant(Type::I64, window(Space::Constant))
     } else {
-        let kind = ParamKind::Buffer { align: TABLES_ALIGN, writable: false };
-        kernel.add_param(TABLES_PARAM, kind, Type::I64)
+        kernel.add_hidden(Hidden::Tables)
     };
-    let own = kernel.symbols.keys().find(|&it| kernel.symbols[it].name == OWN_SYMBOL);
+    let own = kernel.own_shared;
     replace_values(kernel, |b, inst| match inst.op {
         Op::SlotAddress(slot) => Some(b.i32(private.offsets[slot]?)),
         Op::SymbolAddress(symbol) if shared.is_dynamic && Some(symbol) == own => {

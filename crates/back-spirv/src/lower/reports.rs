@@ -1,12 +1,9 @@
 //! Checks and prints in a module that stands alone, and so has no report buffer.
 
 use warpsmith_ir::{
-    Access, Alu, Class, Diagnostic, Kernel, Op, Order, ParamKind, Scope, Space, Type, Values,
+    Access, Alu, Class, Diagnostic, Hidden, Kernel, Op, Order, Scope, Space, Values,
 };
 use warpsmith_opt::{has, rewrite};
-
-/// It is a specialization constant, and no part of the argument block.
-pub const FAULT_PARAM: &str = "<fault>";
 
 /// A thread that fails a check ends, after writing the source line to a word, if it is given one.
 pub fn lower_reports_with_no_buffer(kernel: &mut Kernel) -> Result<(), Diagnostic> {
@@ -22,7 +19,7 @@ pub fn lower_reports_with_no_buffer(kernel: &mut Kernel) -> Result<(), Diagnosti
     if !has(kernel, |inst| matches!(inst.op, Op::Check(..))) {
         return Ok(());
     }
-    let word = kernel.add_param(FAULT_PARAM, ParamKind::Scalar, Type::I64);
+    let word = kernel.add_hidden(Hidden::Fault);
     rewrite(&mut kernel.body, |b, inst| {
         let Op::Check(..) = inst.op else { return None };
         b.begin_if(inst.args[0], &[]);

@@ -3,8 +3,8 @@
 //! The lanes of a subgroup run in step, and Vulkan does not promise that one subgroup lets another
 //! run. So what can be made to work is, and any other endless wait becomes a fault.
 
+use warpsmith_ir::Purpose;
 use warpsmith_ir::{Alu, Class, Kernel, Op, Special, Values, WarpOp};
-use warpsmith_lower::report;
 use warpsmith_lower::turns::start_each_turn;
 use warpsmith_opt::analysis::{
     Incoming, counts_on_lockstep, is_volatile_shared, takes_lock, waiting_loops,
@@ -17,7 +17,8 @@ const MAX_TURNS: u64 = 1 << 27;
 pub fn lower_waiting(kernel: &mut Kernel, subgroup: u32) {
     let loops = waiting_loops(&kernel.body);
     let locks = loops.iter().any(|&label| takes_lock(&kernel.body, label));
-    let messages = [report::stuck_wait_message(kernel), report::stuck_lock_message(kernel)];
+    let messages =
+        [Purpose::StuckWait, Purpose::StuckLock].map(|purpose| kernel.message_for(purpose));
     let incoming = Incoming::of(&kernel.body);
     edit(&mut kernel.body, |b| {
         for label in loops {

@@ -1,10 +1,15 @@
 //! Entering and leaving a function, and passing from one fiber to the next.
+//!
+//! Scratch memory holds a ring of frames, one for each fiber, then a stack for the frames of callees,
+//! and then the kernel's data. A callee keeps its return address in its frame. So recursion uses none
+//! of the machine's stack, and a callee can leave the entry point at once.
 
 use super::{Emitter, Encoded, Target, at};
-use crate::machine::{FRAME_FIBER, FRAME_NEXT, FRAME_RESUME, Stack};
+use crate::machine::{FRAME_FIBER, FRAME_NEXT, FRAME_RESUME, STACK_SCRATCH, Stack};
 use iced_x86::Code::*;
 use iced_x86::Instruction;
 use iced_x86::Register::{self, *};
+use warpsmith_ir::Callee;
 
 const CALLEE_SAVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
 /// What `Kind::Entry` defines, but for the fiber's number. Each fiber finds them on the stack.
@@ -12,13 +17,18 @@ const ENTRY_REGISTERS: [Register; 3] = [RDI, RSI, RDX];
 const PAGE_BYTES: i32 = 4096;
 
 impl Emitter<'_> {
-    pub(super) fn prologue(&mut self, frame_bytes: i32, fibers: i32) -> Encoded {
+    pub(super) fn prologue(&mut self, fibers: i32, stack_bytes: usize) -> Encoded {
+        let frame_bytes = self.frame_bytes;
+        if self.function.is_callee {
+            self.put(Instruction::with2(Sub_rm64_imm32, RBP, frame_bytes)?)?;
+            return self.put(Instruction::with1(Pop_rm64, at(RBP, FRAME_RESUME))?);
+        }
         CALLEE_SAVED
             .into_iter()
             .try_for_each(|saved| self.put(Instruction::with1(Push_r64, saved)?))?;
         match &self.function.stack {
             Some(stack) => self.grow_stack(stack, frame_bytes),
-            Option::None => self.make_ring(frame_bytes, fibers),
+            Option::None => self.make_ring(frame_bytes, fibers, stack_bytes),
         }
     }
 
@@ -32,7 +42,7 @@ impl Emitter<'_> {
     }
 
     /// Links the frames into a ring, each set to resume at the entry block.
-    fn make_ring(&mut self, frame_bytes: i32, fibers: i32) -> Encoded {
+    fn make_ring(&mut self, frame_bytes: i32, fibers: i32, stack_bytes: usize) -> Encoded {
         self.put(Instruction::with2(Mov_r64_rm64, RBP, RDX)?)?;
         self.put(Instruction::with2(Xor_r32_rm32, ECX, ECX)?)?;
         self.with_address_after(|this| {
@@ -46,6 +56,10 @@ impl Emitter<'_> {
             this.put(Instruction::with2(Cmp_rm32_imm32, ECX, fibers)?)?;
             this.put(Instruction::with_branch(Jb_rel32_64, each as u64)?)?;
             this.put(Instruction::with2(Mov_rm64_r64, at(R8, FRAME_NEXT), RBP)?)?;
+            if stack_bytes > 0 {
+                this.put(Instruction::with2(Mov_r64_imm64, R8, stack_bytes as u64)?)?;
+                this.put(Instruction::with2(Add_r64_rm64, RDX, R8)?)?;
+            }
             ENTRY_REGISTERS
                 .into_iter()
                 .try_for_each(|entry| this.put(Instruction::with1(Push_r64, entry)?))
@@ -76,7 +90,34 @@ impl Emitter<'_> {
         self.put(Instruction::with2(Mov_rm64_r64, at(RBP, 0), RAX)?)
     }
 
+    /// The body's calls start at the top of the stack, which is where the data begins.
+    pub(super) fn call(&mut self, callee: Callee) -> Encoded {
+        let call = Instruction::with_branch(Call_rel32_64, 0)?;
+        if self.function.is_callee {
+            return self.put_referring(call, Target::Callee(callee));
+        }
+        self.put(Instruction::with1(Push_r64, RBP)?)?;
+        self.put(Instruction::with2(Mov_r64_rm64, RBP, at(RSP, STACK_SCRATCH))?)?;
+        self.put_referring(call, Target::Callee(callee))?;
+        self.put(Instruction::with1(Pop_r64, RBP)?)
+    }
+
+    pub(super) fn exit_from_callee(&mut self) -> Encoded {
+        self.put(Instruction::with1(Pop_r64, RBP)?)?;
+        self.leave_entry_point()
+    }
+
     pub(super) fn epilogue(&mut self) -> Encoded {
+        if !self.function.is_callee {
+            return self.leave_entry_point();
+        }
+        // A `ret` to the address that the `call` pushed is still predicted.
+        self.put(Instruction::with1(Push_rm64, at(RBP, FRAME_RESUME))?)?;
+        self.put(Instruction::with2(Add_rm64_imm32, RBP, self.frame_bytes)?)?;
+        self.put(Instruction::with(Retnq))
+    }
+
+    fn leave_entry_point(&mut self) -> Encoded {
         self.put(match self.function.stack {
             Some(_) => Instruction::with2(Mov_r64_rm64, RSP, at(RBP, 0))?,
             Option::None => {

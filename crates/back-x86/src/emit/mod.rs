@@ -2,14 +2,15 @@
 
 mod frame;
 
-use crate::allocate::SPILL_SLOT_BYTES;
-use crate::machine::{Address, Arg, Base, Block, Function, Inst, Kind, Pool, Size};
-use crate::{PADDING, Program, too_large};
+use crate::machine::{Address, Arg, Base, Block, Function, Inst, Kind, Module, Pool, Size};
+use crate::{PADDING, Program};
 use iced_x86::Code::{self, *};
 use iced_x86::Register::{self, *};
 use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand, OpKind};
 use regalloc2::{self as ra, Allocation, Edit, PReg, ProgPoint, RegClass};
-use warpsmith_ir::{Class, Diagnostic, SideTable, Symbol};
+use warpsmith_back_cpu::{Needs, SPILL_SLOT_BYTES, too_large};
+use warpsmith_ir::limits::MAX_CALL_DEPTH;
+use warpsmith_ir::{Callee, Class, Diagnostic, Entity, SideTable, Symbol};
 
 const LOOP_ALIGN: usize = 32;
 /// A loop's first block is repeated at its end, in place of a jump, if it is a test this short.
@@ -18,42 +19,62 @@ const SHORT_TEST: usize = 6;
 type Encoded = Result<(), IcedError>;
 
 pub fn emit(
-    function: &Function,
-    allocation: &ra::Output,
-    fibers: u32,
-    data_bytes: usize,
+    module: &Module,
+    allocations: &[ra::Output],
+    needs: Needs,
 ) -> Result<Program, Diagnostic> {
-    let frame_bytes = (function.frame_bytes as usize
-        + allocation.num_spillslots * SPILL_SLOT_BYTES)
-        .next_multiple_of(64);
-    let frames_bytes = frame_bytes * fibers as usize;
-    if frames_bytes > i32::MAX as usize || function.pool.bytes.len() > 1 << 30 {
+    let frames: Vec<_> = module
+        .functions
+        .iter()
+        .zip(allocations)
+        .map(|(function, allocation)| {
+            let spills = allocation.num_spillslots * SPILL_SLOT_BYTES;
+            (function.frame_bytes as usize + spills).next_multiple_of(64)
+        })
+        .collect();
+    let frames_bytes = frames[0] * needs.fibers as usize;
+    let largest = frames.iter().copied().fold(frames_bytes, usize::max);
+    if largest > i32::MAX as usize || module.pool.bytes.len() > 1 << 30 {
         return Err(too_large());
     }
-    let mut first_inst = SideTable::beside(&function.blocks);
-    function.order.iter().fold(0, |first, &block| {
-        first_inst[block] = first;
-        first + function.blocks[block].insts.len()
-    });
-    let mut emitter = Emitter {
-        function,
-        allocation,
-        first_inst,
-        encoder: Encoder::new(64),
-        length: 0,
-        starts: SideTable::beside(&function.blocks),
-        patches: Vec::new(),
-        links: Vec::new(),
-    };
-    emitter.prologue(frame_bytes as i32, fibers as i32).and_then(|()| emitter.blocks()).map_err(
-        |error| Diagnostic::error(Class::Internal, format!("cannot encode x86 code: {error}")),
-    )?;
+    let stack_bytes = stack_bytes(&frames[1..], needs.recurses);
 
-    let (mut code, text_bytes) = (emitter.encoder.take_buffer(), emitter.length);
+    let (mut encoder, mut length) = (Encoder::new(64), 0);
+    let (mut patches, mut links, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+    for ((function, allocation), &frame_bytes) in
+        module.functions.iter().zip(allocations).zip(&frames)
+    {
+        let mut emitter = Emitter {
+            function,
+            allocation,
+            frame_bytes: frame_bytes as i32,
+            first_inst: first_instructions(function),
+            encoder: &mut encoder,
+            length,
+            starts: SideTable::beside(&function.blocks),
+            patches: Vec::new(),
+            links: &mut links,
+        };
+        entries.push(length);
+        emitter
+            .prologue(needs.fibers as i32, stack_bytes)
+            .and_then(|()| emitter.blocks())
+            .map_err(|error| {
+                Diagnostic::error(Class::Internal, format!("cannot encode x86 code: {error}"))
+            })?;
+        length = emitter.length;
+        patches.extend(emitter.patches.into_iter().map(|(at, target)| match target {
+            Target::Block(block) => (at, Target::Offset(emitter.starts[block])),
+            _ => (at, target),
+        }));
+    }
+
+    let (mut code, text_bytes) = (encoder.take_buffer(), length);
     let pool = text_bytes.max(PADDING).next_multiple_of(Pool::ALIGN);
-    for (at, target) in emitter.patches {
+    for (at, target) in patches {
         let distance = match target {
-            Target::Block(block) => emitter.starts[block],
+            Target::Block(_) => unreachable!("its function has placed it"),
+            Target::Callee(callee) => entries[1 + callee.index()],
             Target::Pool => pool,
             Target::Offset(offset) => offset,
         };
@@ -61,15 +82,35 @@ pub fn emit(
         *field = i32::from_le_bytes(*field).wrapping_add(distance as i32).to_le_bytes();
     }
     code.resize(pool, 0xcc);
-    code.extend_from_slice(&function.pool.bytes);
+    code.extend_from_slice(&module.pool.bytes);
     code.resize(code.len() + PADDING, 0);
-    Ok(Program { code, scratch_bytes: frames_bytes + data_bytes, text_bytes, links: emitter.links })
+    let scratch_bytes = frames_bytes + stack_bytes + needs.data_bytes;
+    Ok(Program { code, scratch_bytes, text_bytes, links })
+}
+
+/// Room for the frames of callees. The call that is too deep has a frame too, in which it faults.
+fn stack_bytes(frames: &[usize], recurses: bool) -> usize {
+    match frames.iter().max() {
+        Some(largest) if recurses => largest * (MAX_CALL_DEPTH + 1),
+        _ => frames.iter().sum(),
+    }
+}
+
+/// The allocator's number for the first instruction of each block.
+fn first_instructions(function: &Function) -> SideTable<Block, usize> {
+    let (mut firsts, mut next) = (SideTable::beside(&function.blocks), 0);
+    for &block in &function.order {
+        firsts[block] = next;
+        next += function.blocks[block].insts.len();
+    }
+    firsts
 }
 
 /// What a 32-bit field refers to. It is encoded as if that lay at offset 0.
 #[derive(Clone, Copy)]
 enum Target {
     Block(Block),
+    Callee(Callee),
     Pool,
     Offset(usize),
 }
@@ -78,11 +119,12 @@ struct Emitter<'a> {
     function: &'a Function,
     allocation: &'a ra::Output,
     first_inst: SideTable<Block, usize>,
-    encoder: Encoder,
+    frame_bytes: i32,
+    encoder: &'a mut Encoder,
     length: usize,
     starts: SideTable<Block, usize>,
     patches: Vec<(usize, Target)>,
-    links: Vec<(usize, Symbol)>,
+    links: &'a mut Vec<(usize, Symbol)>,
 }
 
 fn at(base: Register, offset: i32) -> MemoryOperand {
@@ -249,7 +291,9 @@ impl Emitter<'_> {
             Kind::Entry => return Ok(()),
             Kind::Return => return self.epilogue(),
             Kind::Yield => return self.switch_fiber(),
-            Kind::Call => {
+            Kind::Exit => return self.exit_from_callee(),
+            Kind::Call(callee) => return self.call(callee),
+            Kind::HostCall => {
                 self.put(Instruction::with(VEX_Vzeroupper))?;
                 return self.put(Instruction::with1(Call_rm64, R11)?);
             }

@@ -64,7 +64,7 @@ impl Selector<'_> {
         self.push(Kind::Return, INVALID, result.as_slice());
     }
 
-    pub(super) fn call(&mut self, data: &InstData) {
+    pub(super) fn host_call(&mut self, data: &InstData) {
         let (args, mut operands, mut outgoing) = (&data.args[1..], Vec::new(), 0);
         for (&arg, place) in args.iter().zip(places(&self.source.types(args))) {
             let value = self.register(arg);
@@ -89,7 +89,7 @@ impl Selector<'_> {
         let result = data.results.first().map(|&result| (result, self.source.ty(result)));
         let result = result.map(|(result, ty)| (result, ty, self.fresh(size_of(ty))));
         operands.extend(result.map(|(_, ty, value)| Arg::ImpliedDef(value, result_register(ty))));
-        self.push(Kind::Call, INVALID, &operands);
+        self.push(Kind::HostCall, INVALID, &operands);
         if let Some((result, ty, value)) = result {
             let value = if ty.is_int() { self.clear_above(ty, value) } else { value };
             self.assign(result, smallvec![value]);
@@ -99,7 +99,7 @@ impl Selector<'_> {
     /// Where a routine keeps a symbol of shared memory.
     pub(super) fn frame_offset(&mut self, symbol: Symbol) -> i32 {
         let (data, function) = (&self.kernel.symbols[symbol], &mut self.function);
-        *self.symbols[symbol].get_or_insert_with(|| {
+        *self.constants.symbols[symbol].get_or_insert_with(|| {
             let offset = function.frame_bytes.next_multiple_of(data.align);
             function.frame_bytes = offset + data.size.unwrap_or(0);
             function.stack.iter_mut().for_each(|stack| stack.align = stack.align.max(data.align));

@@ -74,6 +74,7 @@ impl Selector<'_> {
                 Op::Continue(label) => {
                     self.jump(self.labels[&label].head.expect("it is a loop"), &data.args)
                 }
+                Op::Exit if source.is_callee() => self.push(Kind::Exit, INVALID, &[]),
                 Op::Return | Op::Exit => self.leave(data.args.first().copied()),
                 Op::Unreachable => self.push(Kind::Trap, Ud2, &[]),
                 _ => self.instruction(data),

@@ -126,8 +126,8 @@ impl Selector<'_> {
         }
         let data = &self.kernel.symbols[symbol];
         let size = data.size.map_or(data.init.len(), |size| size as usize);
-        let offset = *self.symbols[symbol]
-            .get_or_insert_with(|| self.function.pool.add(&data.init, size, Pool::ALIGN));
+        let offset = *self.constants.symbols[symbol]
+            .get_or_insert_with(|| self.constants.pool.add(&data.init, size, Pool::ALIGN));
         self.lea(Type::I64, Address::new(Base::Pool, offset))
     }
 

@@ -19,11 +19,15 @@ mod vector;
 use crate::machine::{
     Address, Arg, Base, Block, FRAME_HEADER_BYTES, Function, Inst, Kind, RCX, RDI, RDX, RSI, Size,
 };
+use crate::machine::{
+    FRAME_FIBER, Module, Pool, STACK_ARGUMENTS, STACK_FIBER_FRAME, STACK_SCRATCH, STACK_TASK,
+};
 use iced_x86::Code::{self, *};
 use iced_x86::OpKind;
 use regalloc2::VReg;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
+use warpsmith_ir::Hidden;
 use warpsmith_ir::{
     self as ir, Def, InstData, Kernel, Label, LaneOp, Op, Order, ParamKind, Scalar, Scope,
     SideTable, Signature, Slot, Space, Symbol, Type, Value,
@@ -33,24 +37,47 @@ use warpsmith_opt::analysis::Ranges;
 type Parts = SmallVec<[VReg; 4]>;
 
 /// Selects for a kernel that runs in gangs.
-pub fn select(kernel: &Kernel) -> Function {
-    select_after(kernel, Selector::entry)
+pub fn select(kernel: &Kernel) -> Module {
+    select_all(kernel, Selector::entry)
 }
 
 /// Selects for a routine, of whose symbols the linker is to find the first `linked`.
-pub fn select_routine(kernel: &Kernel, linked: usize) -> Function {
-    select_after(kernel, |selector| selector.routine_entry(linked))
+pub fn select_routine(kernel: &Kernel, linked: usize) -> Module {
+    select_all(kernel, |selector| selector.routine_entry(linked))
 }
 
-fn select_after<'a>(kernel: &'a Kernel, enter: impl FnOnce(&mut Selector<'a>)) -> Function {
-    let source = &kernel.body;
-    let mut function = Function { frame_bytes: FRAME_HEADER_BYTES, ..Function::default() };
+fn select_all<'a>(kernel: &'a Kernel, enter: impl FnOnce(&mut Selector<'a>)) -> Module {
+    let mut constants = Constants::default();
+    let mut functions = vec![select_function(kernel, &kernel.body, &mut constants, enter)];
+    for callee in kernel.callees.values() {
+        functions.push(select_function(kernel, callee, &mut constants, |_| {}));
+    }
+    Module { functions, pool: constants.pool }
+}
+
+/// What the functions of a kernel share.
+#[derive(Default)]
+struct Constants {
+    pool: Pool,
+    /// The offset in the pool, or for a routine's shared memory in its frame.
+    symbols: SideTable<Symbol, Option<i32>>,
+}
+
+fn select_function<'a>(
+    kernel: &'a Kernel,
+    source: &'a ir::Function,
+    constants: &mut Constants,
+    enter: impl FnOnce(&mut Selector<'a>),
+) -> Function {
+    let is_callee = source.is_callee();
+    let mut function =
+        Function { frame_bytes: FRAME_HEADER_BYTES, is_callee, ..Function::default() };
     let block = function.blocks.push(Default::default());
     function.order.push(block);
     let mut selector = Selector {
         kernel,
         source,
-        ranges: Ranges::of(kernel),
+        ranges: Ranges::of(source, kernel),
         uses: uses::survey(source),
         homes: SideTable::default(),
         held: FxHashMap::default(),
@@ -66,12 +93,13 @@ fn select_after<'a>(kernel: &'a Kernel, enter: impl FnOnce(&mut Selector<'a>)) -
         wide_masks: FxHashMap::default(),
         expanded_masks: FxHashMap::default(),
         slots: SideTable::default(),
-        symbols: SideTable::default(),
+        constants: std::mem::take(constants),
         linked: 0,
     };
     enter(&mut selector);
     selector.region(source.body);
     selector.function.frame_bytes = selector.function.frame_bytes.next_multiple_of(32);
+    *constants = selector.constants;
     selector.function
 }
 
@@ -100,8 +128,7 @@ struct Selector<'a> {
     wide_masks: FxHashMap<Value, Parts>,
     expanded_masks: FxHashMap<Value, Parts>,
     slots: SideTable<Slot, Option<i32>>,
-    /// The offset in the pool, or for shared memory in the frame.
-    symbols: SideTable<Symbol, Option<i32>>,
+    constants: Constants,
     linked: usize,
 }
 
@@ -138,19 +165,46 @@ impl Selector<'_> {
             INVALID,
             &registers.map(|(value, register)| Arg::ImpliedDef(value, register)),
         );
-        let (given, hidden) = self.source.params().split_at(self.kernel.params.len() - 3);
-        for (&param, (register, _)) in hidden.iter().zip(&registers[1..]) {
-            self.assign(param, smallvec![*register]);
-        }
+        let [arguments, task, scratch, fiber] = registers.map(|(value, _)| value);
         let offsets = self.kernel.param_layout().offsets;
-        for ((&value, param), offset) in given.iter().zip(&self.kernel.params).zip(offsets) {
-            let address = Address::new(Base::Register(registers[0].0), offset as i32);
-            let register = match param.kind {
-                ParamKind::Bytes { .. } => self.lea(Type::I64, address),
-                _ => self.load_scalar(self.source.ty(value), address),
+        for (index, &value) in self.source.params().iter().enumerate() {
+            let register = match self.kernel.params[index].hidden {
+                Some(Hidden::Task) => task,
+                Some(Hidden::Scratch) => scratch,
+                Some(Hidden::Fiber) => fiber,
+                _ => self.argument(
+                    index,
+                    Address::new(Base::Register(arguments), offsets[index] as i32),
+                ),
             };
             self.assign(value, smallvec![register]);
         }
+    }
+
+    /// A callee finds on the stack what the entry point had in registers.
+    fn kernel_param(&mut self, index: usize) -> VReg {
+        let param = &self.kernel.params[index];
+        let word = match param.hidden {
+            Some(Hidden::Task) => STACK_TASK,
+            Some(Hidden::Scratch) => STACK_SCRATCH,
+            Some(Hidden::Fiber) => STACK_FIBER_FRAME,
+            _ => STACK_ARGUMENTS,
+        };
+        let base = self.load_scalar(Type::I64, Address::new(Base::Stack, word));
+        let offset = match word {
+            STACK_FIBER_FRAME => FRAME_FIBER,
+            STACK_ARGUMENTS => self.kernel.param_layout().offsets[index] as i32,
+            _ => return base,
+        };
+        self.argument(index, Address::new(Base::Register(base), offset))
+    }
+
+    fn argument(&mut self, index: usize, address: Address) -> VReg {
+        if let ParamKind::Bytes { .. } = self.kernel.params[index].kind {
+            return self.lea(Type::I64, address);
+        }
+        let body = &self.kernel.body;
+        self.load_scalar(body.ty(body.params()[index]), address)
     }
 
     fn instruction(&mut self, data: &InstData) {
@@ -193,7 +247,9 @@ impl Selector<'_> {
             }
             Op::SymbolAddress(symbol) => smallvec![self.symbol_address(symbol)],
             Op::SlotAddress(_) | Op::ToGeneric(Space::Shared) => return,
-            Op::Lanes(LaneOp::Call) => return self.call(data),
+            Op::KernelParam(index) => smallvec![self.kernel_param(index as usize)],
+            Op::Call(callee) => return self.push(Kind::Call(callee), INVALID, &[]),
+            Op::Lanes(LaneOp::Call) => return self.host_call(data),
             Op::Lanes(LaneOp::Yield) => return self.push(Kind::Yield, INVALID, &[]),
             Op::Lanes(op) => self.across_lanes(op, data),
             op => unreachable!("{op:?} is lowered before selection"),
@@ -248,7 +304,7 @@ impl Selector<'_> {
 
     fn pooled(&mut self, ty: Type, lane: impl Fn(usize) -> u64) -> Address {
         let width = by_width(ty, 4, 8);
-        self.function
+        self.constants
             .pool
             .vector(std::array::from_fn(|byte| (lane(byte / width) >> (8 * (byte % width))) as u8))
     }

@@ -20,7 +20,7 @@ fn kernel<const N: usize>(body: impl FnOnce(&mut Kernel, &mut Builder, [Value; N
     let (mut kernel, mut b) = (Kernel::new("test"), Builder::default());
     let buffers = std::array::from_fn(|index| {
         let kind = ParamKind::Buffer { align: 16, writable: true };
-        kernel.params.push(Param { name: format!("buffer{index}"), kind });
+        kernel.params.push(Param::new(format!("buffer{index}"), kind));
         b.param(Type::I64)
     });
     body(&mut kernel, &mut b, buffers);
@@ -64,7 +64,7 @@ fn run(
         eprintln!("skipped: this processor has no {feature}");
         return None;
     }
-    let sites = report::attach(&mut kernel);
+    let sites = report::attach(&mut kernel, warpsmith_lower::Native::NONE).unwrap();
     let program = compile(kernel, &Options::default()).unwrap();
     let code = cpu::Code::new(&program.code, program.scratch_bytes).unwrap();
     let mut memory: Vec<Vec<u128>> =

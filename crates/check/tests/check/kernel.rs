@@ -52,7 +52,7 @@ impl Test {
 
     pub fn buffer(&mut self, name: &str, contents: &[u32]) -> Array {
         let kind = ParamKind::Buffer { align: 16, writable: true };
-        self.kernel.params.push(Param { name: name.into(), kind });
+        self.kernel.params.push(Param::new(name, kind));
         self.args.push(Arg::buffer(contents));
         Array { space: Space::Global, base: self.param(Type::I64) }
     }

@@ -49,7 +49,7 @@ fn calls_recurse_to_a_different_depth_in_each_lane() {
     let rest = f.value(Op::Call(callee), &[less], Type::I32);
     let sum = f.add(n, rest);
     f.emit(Op::Return, &[sum], &[]);
-    k.kernel.callees.push(f.finish());
+    k.kernel.add_callee("f", f.finish());
 
     let (out, t) = (k.buffer("out", &[0; 35]), k.thread());
     let sum = k.value(Op::Call(callee), &[t], Type::I32);

@@ -9,32 +9,25 @@ use crate::plan::{Host, Plan};
 use crate::tree::Unit;
 use warpsmith_ir::{Def, Function, InstData, Kernel, Op, SideTable, Space, Symbol};
 use warpsmith_opt::passes::{hoist_invariants, unroll_loops};
-use warpsmith_opt::{rewrite, run, tidy};
-
-/// How often unrolling and moving variables to registers may feed each other.
-const MAX_ROUNDS: usize = 8;
+use warpsmith_opt::{rewrite, run, tidy_in_rounds};
 
 /// With no plan, the result is a kernel for a warp of any device.
 pub fn finish(kernel: &mut Kernel, unit: &Unit, plan: Option<&mut Plan>) {
     if plan.as_ref().is_none_or(|plan| plan.host != Host::Remote) {
         merge_spaces(kernel);
     }
-    tidy(kernel);
-    for _ in 0..MAX_ROUNDS {
-        if !(run(kernel, registers::promote_variables) || run(kernel, unroll_loops)) {
-            break;
-        }
-        tidy(kernel);
-    }
+    tidy_in_rounds(kernel, |kernel| {
+        run!(kernel, registers::promote_variables) || run!(kernel, each unroll_loops)
+    });
     if unit.options.fuses_multiplies {
-        run(kernel, hoist_invariants);
-        run(kernel, fuse::fuse_multiplies);
+        run!(kernel, each hoist_invariants);
+        run!(kernel, fuse::fuse_multiplies);
     }
-    run(kernel, drop_unused_memory);
+    run!(kernel, drop_unused_memory);
     match plan {
-        None => run(kernel, warp::keep_lanes_in_step),
+        None => run!(kernel, warp::keep_lanes_in_step),
         Some(plan) if plan.host == Host::Remote => {
-            run(kernel, |kernel| remote::reach_into_device(kernel, plan))
+            run!(kernel, remote::reach_into_device, plan)
         }
         Some(_) => {}
     }

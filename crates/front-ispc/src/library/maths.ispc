@@ -37,54 +37,16 @@
 
 [float16] inline T ldexp(T x, Int power) { return ldexp((Float)x, clamp(power, -60, 60)); }
 
-// Three factors reach from the least subnormal to infinity.
-[float double] inline T ldexp(T x, Int power) {
-    const uniform int fraction = sizeof(uniform T) == 4 ? 23 : 52, bias = sizeof(uniform T) == 4 ? 127 : 1023;
-    power = clamp(power, 3 - 3 * bias, 3 * bias);
-    Int last = clamp(power, 1 - bias, bias), middle = clamp(power - last, 1 - bias, bias);
-    x *= __float((Bits)(power - last - middle + bias) << fraction);
-    return x * __float((Bits)(middle + bias) << fraction) * __float((Bits)(last + bias) << fraction);
-}
+[float double] inline T ldexp(T x, Int power) { return __ldexp(x, power); }
 
 [float16] inline T frexp(T x, Int *uniform power) { return frexp((Float)x, power); }
 
 [float double] inline T frexp(T x, Int *uniform power) {
-    const uniform int fraction = sizeof(uniform T) == 4 ? 23 : 52, bias = sizeof(uniform T) == 4 ? 127 : 1023;
-    Bool is_tiny = __bits(abs(x)) >> fraction == 0, is_plain = x != 0 & isfinite(x);
-    Bits bits = __bits(abs(is_tiny ? x * 0x1p60f : x));
-    Int exponent = (Int)(bits >> fraction) - (bias - 1);
-    *power = is_plain ? exponent - (is_tiny ? 60 : 0) : 0;
-    return is_plain ? __copysign(__float(bits - ((Bits)exponent << fraction)), x) : x;
+    *power = __exponent(x);
+    return __fraction(x);
 }
 
-// erf(x) is 2 x exp(-x^2) / sqrt(pi) times the sum of (2 x^2)^n / (2n + 1)!!, whose terms are positive.
-[double] inline T __erf_by_series(T x) {
-    T sum = 1, twice = 2 * x * x;
-    for (uniform int n = 26; n > 0; --n)
-        sum = __fma(sum, twice / (2 * n + 1), (T)1);
-    return 1.1283791670955126d * x * exp(-x * x) * sum;
-}
-
-// Laplace's continued fraction, for x of 1 or more.
-[double] inline T __erfc_by_fraction(T x) {
-    x = min((T)30, x);
-    T tail = x, square = x * x;
-    for (uniform int n = 220; n > 0; --n)
-        tail = x + 0.5d * n / tail;
-    return 0.5641895835477563d * exp(-square) * (1 - __fma(x, x, -square)) / tail;
-}
-
-[double] inline T erf(T x) {
-    return abs(x) < 1 ? __erf_by_series(x) : __copysign(1 - __erfc_by_fraction(abs(x)), x);
-}
-
-[double] inline T erfc(T x) {
-    if (abs(x) < 1)
-        return 1 - __erf_by_series(x);
-    T tail = __erfc_by_fraction(abs(x));
-    return x < 0 ? 2 - tail : tail;
-}
-
+[double | erf erfc] inline T $(T x) { return __$(x); }
 [float16 float | erf erfc] inline T $(T x) { return $((double)x); }
 
 [uint16 | half_to_float half_to_float_fast] inline Float $(T bits) { return __float(bits); }

@@ -72,7 +72,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn param(&mut self, name: &str, kind: ParamKind, ty: ir::Type) -> Value {
-        self.kernel.params.push(Param { name: name.into(), kind });
+        self.kernel.params.push(Param::new(name, kind));
         self.b.param(ty)
     }
 

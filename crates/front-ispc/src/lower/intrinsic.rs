@@ -3,11 +3,12 @@
 use super::Lowerer;
 use crate::error::Result;
 use crate::plan::Host;
-use crate::tree::{Expr, Intrinsic};
+use crate::tree::{Expr, Formula, Intrinsic};
 use crate::types::Type;
 use warpsmith_ir::{
     Access, Alu, AtomicOp, Op, Order, Ordering, Scope, Space, Value, Values, WarpOp,
 };
+use warpsmith_lower::maths::{Number, elementary, formula, special};
 
 const ORDERING: Ordering = Ordering { order: Order::SeqCst, scope: Scope::Device };
 
@@ -22,6 +23,7 @@ impl<'u> Lowerer<'u, '_> {
         let results: Vec<_> = self.leaves(ty)?.iter().map(|leaf| leaf.ty).collect();
         let value = match *intrinsic {
             Intrinsic::Math(math) => self.b.value(Op::Math(math), &args, results[0]),
+            Intrinsic::Formula(which) => formula(&mut self.b, &args, |x, y| write_out(which, x, y)),
             Intrinsic::Mask => self.mask,
             Intrinsic::Ballot => self.ballot(args[0]),
             Intrinsic::Any => self.any(args[0]),
@@ -72,5 +74,15 @@ impl<'u> Lowerer<'u, '_> {
             self.b.value(Op::Atomic(op, access), &[&[args[0], predicate], &args[1..]].concat(), ty);
         let first = self.b.i32(0);
         if is_varying { old } else { self.shuffle(old, first) }
+    }
+}
+
+fn write_out<'a>(formula: Formula, x: Number<'a>, y: Number<'a>) -> Number<'a> {
+    match formula {
+        Formula::Erf => special::erf(x),
+        Formula::Erfc => special::erfc(x),
+        Formula::Ldexp => elementary::scale(x, y.convert(Alu::SignedToFloat, x.ty())),
+        Formula::Fraction => elementary::split_exponent(x)[0],
+        Formula::Exponent => elementary::split_exponent(x)[1],
     }
 }

@@ -8,7 +8,7 @@ use crate::lex::Class;
 use crate::limits::MAX_OBJECT_BYTES;
 use crate::literal;
 use crate::preprocess::spell;
-use crate::tree::{Expr, ExprKind, Intrinsic};
+use crate::tree::{Expr, ExprKind, Formula, Intrinsic};
 use crate::types::{Basic, Kind, Rate, Type};
 use warpsmith_ir::{Alu, AtomicOp, Math, Span};
 
@@ -138,6 +138,13 @@ impl Parser<'_, '_> {
                 self.context.current.facts.idle_reads += 1;
                 (Intrinsic::Shuffle, args[0].ty.with_rate(args[1].ty.rate))
             }
+            "erf" => (Intrinsic::Formula(Formula::Erf), ty),
+            "erfc" => (Intrinsic::Formula(Formula::Erfc), ty),
+            "ldexp" => {
+                (Intrinsic::Formula(Formula::Ldexp), args[0].ty.mutable().varying_if(is_varying))
+            }
+            "fraction" => (Intrinsic::Formula(Formula::Fraction), ty),
+            "exponent" => (Intrinsic::Formula(Formula::Exponent), ty),
             "fence" => (Intrinsic::Fence, Type::VOID),
             "is_native" => (Intrinsic::IsNative, Type::uniform(Basic::Bool)),
             "aligned_alloc" => (host("aligned_alloc", "`new`"), ty),

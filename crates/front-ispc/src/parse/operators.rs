@@ -6,6 +6,7 @@ use crate::error::{Help, Result, invalid, unsupported};
 use crate::lex::Token;
 use crate::tree::{Constancy, Expr, ExprKind};
 use crate::types::{Basic, Kind, Rate, Type};
+use warpsmith_ir::Operator;
 use warpsmith_ir::{Alu, Span};
 
 /// How tightly a binary operator binds, or 0 for any other token.
@@ -27,25 +28,25 @@ pub fn precedence(sign: &str) -> u8 {
 
 /// The opcode for operands of this type. `>` and `>=` have those of `<` and `<=`.
 pub(super) fn opcode(sign: &str, basic: Basic) -> Option<Alu> {
-    use Alu::*;
-    let (signed, unsigned, float) = match sign {
-        "+" => (Add, Add, Some(FAdd)),
-        "-" => (Sub, Sub, Some(FSub)),
-        "*" => (Mul, Mul, Some(FMul)),
-        "/" => (DivS, DivU, Some(FDiv)),
-        "%" => (RemS, RemU, None),
-        "&" | "&&" => (And, And, None),
-        "|" | "||" => (Or, Or, None),
-        "^" => (Xor, Xor, None),
-        "<<" => (Shl, Shl, None),
-        ">>" => (ShrS, ShrU, None),
-        "==" => (Eq, Eq, Some(FEq)),
-        "!=" => (Ne, Ne, Some(FNe)),
-        "<" | ">" => (LtS, LtU, Some(FLt)),
-        "<=" | ">=" => (LeS, LeU, Some(FLe)),
+    let operator = match sign {
+        "+" => Operator::Add,
+        "-" => Operator::Sub,
+        "*" => Operator::Mul,
+        "/" => Operator::Div,
+        "==" => Operator::Eq,
+        "!=" => Operator::Ne,
+        "<" | ">" => Operator::Lt,
+        "<=" | ">=" => Operator::Le,
+        _ if basic.is_float() => return None,
+        "%" => return Some(if basic.is_signed() { Alu::RemS } else { Alu::RemU }),
+        "&" | "&&" => Operator::And,
+        "|" | "||" => Operator::Or,
+        "^" => Operator::Xor,
+        "<<" => Operator::Shl,
+        ">>" => Operator::Shr,
         _ => return None,
     };
-    if basic.is_float() { float } else { Some(if basic.is_signed() { signed } else { unsigned }) }
+    Some(operator.opcode(basic.ir(), basic.is_signed()))
 }
 
 /// That of what a binary operator gives.

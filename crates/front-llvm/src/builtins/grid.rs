@@ -65,27 +65,27 @@ impl Translator<'_> {
             GlobalId | GlobalSize => {
                 let groups = if position == GlobalId { GroupId } else { GroupCount };
                 let factors = [groups, LocalSize].map(|it| self.position(it, axis, wide));
-                let start = self.b.op(Alu::Mul, factors);
+                let start = self.b.alu(Alu::Mul, &factors);
                 let within = self.position(
                     if position == GlobalId { LocalId } else { Fixed(0) },
                     axis,
                     wide,
                 );
-                self.b.op(Alu::Add, [start, within])
+                self.b.alu(Alu::Add, &[start, within])
             }
             LocalIndex => self.linear(LocalId, LocalSize, Type::I32),
             Lane(size) => {
                 let lane = self.b.lane();
-                self.b.with(Alu::And, lane, u64::from(size - 1))
+                self.b.alu_with(Alu::And, lane, u64::from(size - 1))
             }
             Team(size) => {
                 let index = self.position(LocalIndex, axis, Type::I32);
-                self.b.with(Alu::DivU, index, size.into())
+                self.b.alu_with(Alu::DivU, index, size.into())
             }
             TeamCount(size) => {
                 let threads = self.block_threads();
-                let rounded = self.b.with(Alu::Add, threads, u64::from(size - 1));
-                self.b.with(Alu::DivU, rounded, size.into())
+                let rounded = self.b.alu_with(Alu::Add, threads, u64::from(size - 1));
+                self.b.alu_with(Alu::DivU, rounded, size.into())
             }
             Fixed(number) => self.b.i32(number),
         };
@@ -117,7 +117,7 @@ impl Translator<'_> {
             matches!(position, Position::GlobalSize | Position::LocalSize | Position::GroupCount);
         let mut value = self.b.constant(ty, is_size.into());
         for (number, each) in (0..).zip(Axis::ALL) {
-            let is_asked = self.b.with(Alu::Eq, axis, number);
+            let is_asked = self.b.alu_with(Alu::Eq, axis, number);
             if self.b.bits(is_asked) != Some(0) {
                 let own = self.position(position, each, ty);
                 value = self.b.select(is_asked, own, value);
@@ -131,15 +131,15 @@ impl Translator<'_> {
         let mut total = self.position(index, Axis::Z, ty);
         for axis in [Axis::Y, Axis::X] {
             let [index, size] = [index, size].map(|it| self.position(it, axis, ty));
-            let start = self.b.op(Alu::Mul, [total, size]);
-            total = self.b.op(Alu::Add, [start, index]);
+            let start = self.b.alu(Alu::Mul, &[total, size]);
+            total = self.b.alu(Alu::Add, &[start, index]);
         }
         total
     }
 
     pub(super) fn block_threads(&mut self) -> Value {
         let [x, y, z] = Axis::ALL.map(|axis| self.b.special(Special::BlockDim(axis)));
-        let plane = self.b.op(Alu::Mul, [x, y]);
-        self.b.op(Alu::Mul, [plane, z])
+        let plane = self.b.alu(Alu::Mul, &[x, y]);
+        self.b.alu(Alu::Mul, &[plane, z])
     }
 }

@@ -6,8 +6,7 @@ use crate::model::{Binary, Shape};
 use crate::translate::{Translator, integers};
 use smallvec::smallvec;
 use warpsmith_ir::Alu::{self, *};
-use warpsmith_ir::{Class, Type, Value, Values};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Builder, Class, Type, Value, Values};
 
 impl Translator<'_> {
     pub(super) fn intrinsic(&mut self, call: &Call, name: &str) -> Result<Values> {
@@ -35,7 +34,7 @@ impl Translator<'_> {
             ["ptrmask", ..] => {
                 let address = self.pointer(call, 0, 1)?.address;
                 let mask = self.int(call, 1, self.b.ty(address))?;
-                Ok(smallvec![self.b.op(And, [address, mask])])
+                Ok(smallvec![self.b.alu(And, &[address, mask])])
             }
             ["is", "fpclass", ..] => {
                 let classes = self.known(call, 1).ok_or_else(|| call.unknown())?;
@@ -100,9 +99,12 @@ impl Translator<'_> {
             let whole =
                 b.convert(if signed { FloatToSigned } else { FloatToUnsigned }, rounded, part.ty);
             let mask = u64::MAX >> (64 - part.bits);
-            let clamped =
-                if signed { b.saturate(whole, part.bits, true) } else { b.with(MinU, whole, mask) };
-            Some(b.with(And, clamped, mask))
+            let clamped = if signed {
+                b.saturate(whole, part.bits, true)
+            } else {
+                b.alu_with(MinU, whole, mask)
+            };
+            Some(b.alu_with(And, clamped, mask))
         })
     }
 
@@ -120,8 +122,8 @@ impl Translator<'_> {
         let first = values.next().ok_or_else(|| call.unknown())?;
         let b = &mut self.b;
         let combine = |total: Value, next: Value| match (operation, Binary::named(operation)) {
-            ("fadd", _) => Some(b.op(FAdd, [total, next])),
-            ("fmul", _) => Some(b.op(FMul, [total, next])),
+            ("fadd", _) => Some(b.alu(FAdd, &[total, next])),
+            ("fmul", _) => Some(b.alu(FMul, &[total, next])),
             (_, Some(binary)) => Some(integers::binary(b, binary, bits, &[total], &[next])[0]),
             ("fminimum" | "fmaximum", _) => maths::of_floats(b, &operation[1..], &[total, next]),
             ("fmin" | "fmax", _) => maths::of_floats(b, operation, &[total, next]),
@@ -168,12 +170,12 @@ impl Translator<'_> {
     }
 }
 
-fn choose(b: &mut Folder, condition: Value, x: &[Value], y: &[Value]) -> Values {
+fn choose(b: &mut Builder, condition: Value, x: &[Value], y: &[Value]) -> Values {
     x.iter().zip(y).map(|(&x, &y)| b.select(condition, x, y)).collect()
 }
 
 /// An integer of this width, from a small number.
-fn number(b: &mut Folder, bits: u32, value: u32) -> Values {
+fn number(b: &mut Builder, bits: u32, value: u32) -> Values {
     let value = b.i32(value);
     integers::resize(b, &[value], 32, bits, false)
 }
@@ -184,7 +186,7 @@ fn is_native(bits: u32) -> bool {
 }
 
 /// `smin`, `smax`, `umin` or `umax`.
-fn extreme(b: &mut Folder, name: &str, bits: u32, x: &[Value], y: &[Value]) -> Option<Values> {
+fn extreme(b: &mut Builder, name: &str, bits: u32, x: &[Value], y: &[Value]) -> Option<Values> {
     let (sign, kind) =
         name.split_at_checked(1).filter(|(_, kind)| matches!(*kind, "min" | "max"))?;
     if is_native(bits) {
@@ -195,7 +197,7 @@ fn extreme(b: &mut Folder, name: &str, bits: u32, x: &[Value], y: &[Value]) -> O
 }
 
 fn with_overflow(
-    b: &mut Folder,
+    b: &mut Builder,
     name: &str,
     bits: u32,
     x: &[Value],
@@ -213,7 +215,7 @@ fn with_overflow(
     Some((value, integers::compare(b, Ne, 2 * bits, &exact, &wrapped)))
 }
 
-fn of_any_width(b: &mut Folder, words: &[&str], bits: u32, args: &[&[Value]]) -> Option<Values> {
+fn of_any_width(b: &mut Builder, words: &[&str], bits: u32, args: &[&[Value]]) -> Option<Values> {
     let zero = number(b, bits, 0);
     Some(match (words, args) {
         ([name @ ("sadd" | "uadd" | "ssub" | "usub"), "sat", ..], &[x, y]) => {
@@ -237,9 +239,9 @@ fn of_any_width(b: &mut Folder, words: &[&str], bits: u32, args: &[&[Value]]) ->
             extreme(b, "smax", bits, x, &negated)?
         }
         ([name @ ("fshl" | "fshr"), ..], &[high, low, count]) if is_native(bits) => {
-            smallvec![b.op(
+            smallvec![b.alu(
                 if *name == "fshl" { FunnelLeft } else { FunnelRight },
-                [high[0], low[0], count[0]]
+                &[high[0], low[0], count[0]]
             )]
         }
         ([name @ ("fshl" | "fshr"), ..], &[high, low, count]) => {
@@ -262,7 +264,7 @@ fn of_any_width(b: &mut Folder, words: &[&str], bits: u32, args: &[&[Value]]) ->
 }
 
 /// Works at the width of the whole limbs, and then makes up for the spare bits.
-fn bit_function(b: &mut Folder, name: &str, bits: u32, x: &[Value]) -> Option<Values> {
+fn bit_function(b: &mut Builder, name: &str, bits: u32, x: &[Value]) -> Option<Values> {
     let whole = if bits > 64 { bits.next_multiple_of(64) } else { bits.next_power_of_two().max(8) };
     let (mut limbs, spare) = (integers::resize(b, x, bits, whole, false), whole - bits);
     let alu: Alu = match name {
@@ -276,7 +278,7 @@ fn bit_function(b: &mut Folder, name: &str, bits: u32, x: &[Value]) -> Option<Va
     if alu != LeadingZeros {
         limbs.reverse();
     }
-    let each: Values = limbs.iter().map(|&limb| b.op(alu, [limb])).collect();
+    let each: Values = limbs.iter().map(|&limb| b.alu(alu, &[limb])).collect();
     if matches!(alu, ReverseBits | SwapBytes) {
         let spare = number(b, whole, spare);
         let shifted = integers::binary(b, Binary::ShrU, whole, &each, &spare);
@@ -284,20 +286,20 @@ fn bit_function(b: &mut Folder, name: &str, bits: u32, x: &[Value]) -> Option<Va
     }
     let mut count = each[0];
     for (&limb, &own) in limbs.iter().zip(&each).skip(1) {
-        let goes_on = if alu == CountOnes { b.bool(true) } else { b.with(Eq, limb, 0) };
-        let sum = b.op(Add, [own, count]);
+        let goes_on = if alu == CountOnes { b.bool(true) } else { b.alu_with(Eq, limb, 0) };
+        let sum = b.alu(Add, &[own, count]);
         count = b.select(goes_on, sum, own);
     }
     let count = if alu == LeadingZeros {
-        b.with(Sub, count, spare.into())
+        b.alu_with(Sub, count, spare.into())
     } else {
-        b.with(MinU, count, bits.into())
+        b.alu_with(MinU, count, bits.into())
     };
     Some(integers::resize(b, &[count], whole.min(64), bits, false))
 }
 
 /// `llvm.is.fpclass`. From bit 2 on, the classes rise from minus infinity to plus infinity.
-fn is_in_classes(b: &mut Folder, value: Value, classes: u64) -> Option<Value> {
+fn is_in_classes(b: &mut Builder, value: Value, classes: u64) -> Option<Value> {
     let ty = Some(b.ty(value)).filter(|ty| ty.is_float())?;
     let infinity = warpsmith_ir::float::encode(ty, f64::INFINITY);
     let normal = 1 << infinity.trailing_zeros();
@@ -311,10 +313,10 @@ fn is_in_classes(b: &mut Folder, value: Value, classes: u64) -> Option<Value> {
         .chain(sizes.iter().map(|size| (size.clone(), 0, u64::MAX)));
     let (bits, mut found) = (b.as_int(value), b.bool(false));
     for (_, (size, sign, mask)) in all.enumerate().filter(|(class, _)| classes >> class & 1 == 1) {
-        let kept = b.with(And, bits, mask);
-        let above = b.with(Sub, kept, size.start | sign);
-        let is_in = b.with(LtU, above, size.end - size.start);
-        found = b.op(Or, [found, is_in]);
+        let kept = b.alu_with(And, bits, mask);
+        let above = b.alu_with(Sub, kept, size.start | sign);
+        let is_in = b.alu_with(LtU, above, size.end - size.start);
+        found = b.alu(Or, &[found, is_in]);
     }
     Some(found)
 }

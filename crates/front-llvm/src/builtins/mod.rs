@@ -20,8 +20,7 @@ pub use nvvm::Fragments;
 use crate::model::TypeId;
 use crate::translate::{Place, Translator, Typed};
 use crate::{Dialect, Result, unsupported};
-use warpsmith_ir::{Diagnostic, Op, Type, Value, Values};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Builder, Diagnostic, Op, Type, Value, Values};
 
 /// What we leave out on purpose, with words that the names of its built-ins hold.
 const REFUSED: [(&str, &[&str]); 4] = [
@@ -135,7 +134,7 @@ impl Translator<'_> {
         &mut self,
         call: &Call,
         arity: usize,
-        mut function: impl FnMut(&mut Folder, &[Value]) -> Option<Value>,
+        mut function: impl FnMut(&mut Builder, &[Value]) -> Option<Value>,
     ) -> Result<Values> {
         let args = call.args.get(..arity).ok_or_else(|| call.unknown())?;
         let lanes = args.iter().map(|arg| self.lanes(arg.ty)).max().unwrap_or(1);

@@ -42,7 +42,7 @@ impl Translator<'_> {
         let Shape::Int(bits) = self.module.types[index.ty].shape else { return Err(mistyped()) };
         let index = self.resize(&index.parts, bits, 32, false)[0];
         Ok((0..self.lanes(vector.ty) as u64)
-            .map(|lane| self.b.with(Alu::Eq, index, lane))
+            .map(|lane| self.b.alu_with(Alu::Eq, index, lane))
             .collect())
     }
 
@@ -142,13 +142,13 @@ impl Translator<'_> {
                 }
             }
             let count = self.resize(&index.parts, bits, word.bits(), true)[0];
-            let distance = self.b.with(Alu::Mul, count, types[ty].size);
+            let distance = self.b.alu_with(Alu::Mul, count, types[ty].size);
             match self.b.bits(distance) {
                 Some(known) => offset = offset.wrapping_add(known),
-                None => address = self.b.op(Alu::Add, [address, distance]),
+                None => address = self.b.alu(Alu::Add, &[address, distance]),
             }
         }
-        let address = self.b.with(Alu::Add, address, offset);
+        let address = self.b.alu_with(Alu::Add, address, offset);
         if address != base && self.notes.of[base].pointee.is_some() {
             self.notes.of[address].pointee = Some(ty);
         }

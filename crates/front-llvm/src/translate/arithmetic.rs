@@ -17,7 +17,7 @@ impl Translator<'_> {
             (&Opcode::Compare(predicate), [x, y]) => self.pairwise(x, y, |t, shape, x, y| {
                 t.compare(predicate, shape, x, y).map(|it| smallvec![it])
             }),
-            (Opcode::Negate, [x]) => Ok(x.parts.iter().map(|&x| self.b.op(FNeg, [x])).collect()),
+            (Opcode::Negate, [x]) => Ok(x.parts.iter().map(|&x| self.b.alu(FNeg, &[x])).collect()),
             (Opcode::Freeze, [x]) => Ok(x
                 .parts
                 .iter()
@@ -99,8 +99,8 @@ impl Translator<'_> {
             (Shape::Float(_), Binary::Add | Binary::Sub) => {
                 smallvec![self.float_sum(op, flags, x[0], y[0])]
             }
-            (Shape::Float(_), Binary::Mul) => smallvec![self.b.op(FMul, [x[0], y[0]])],
-            (Shape::Float(_), Binary::Div) => smallvec![self.b.op(FDiv, [x[0], y[0]])],
+            (Shape::Float(_), Binary::Mul) => smallvec![self.b.alu(FMul, &[x[0], y[0]])],
+            (Shape::Float(_), Binary::Div) => smallvec![self.b.alu(FDiv, &[x[0], y[0]])],
             (&Shape::Float(ty), Binary::Rem) => {
                 smallvec![self.b.value(Op::Math(Math::Rem), &[x[0], y[0]], ty)]
             }
@@ -123,13 +123,13 @@ impl Translator<'_> {
                 .filter(|_| flags.contract && self.notes.of[value].may_fuse)
         };
         let (left, right) = (factors(x), factors(y));
-        let mut signed = |value| if op == Binary::Sub { self.b.op(FNeg, [value]) } else { value };
+        let mut signed = |value| if op == Binary::Sub { self.b.alu(FNeg, &[value]) } else { value };
         let args = match (left, right) {
             (Some([a, b]), _) => [a, b, signed(y)],
             (_, Some([a, b])) => [signed(a), b, x],
-            _ => return self.b.op(if op == Binary::Sub { FSub } else { FAdd }, [x, y]),
+            _ => return self.b.alu(if op == Binary::Sub { FSub } else { FAdd }, &[x, y]),
         };
-        self.b.op(Fma, args)
+        self.b.alu(Fma, &args)
     }
 
     fn compare(&mut self, predicate: u8, shape: &Shape, x: &[Value], y: &[Value]) -> Result<Value> {
@@ -163,20 +163,20 @@ impl Translator<'_> {
         let b = &mut self.b;
         match predicate {
             0 => b.bool(false),
-            1 => b.op(FEq, [x, y]),
-            2 => b.op(FLt, [y, x]),
-            3 => b.op(FLe, [y, x]),
-            4 => b.op(FLt, [x, y]),
-            5 => b.op(FLe, [x, y]),
+            1 => b.alu(FEq, &[x, y]),
+            2 => b.alu(FLt, &[y, x]),
+            3 => b.alu(FLe, &[y, x]),
+            4 => b.alu(FLt, &[x, y]),
+            5 => b.alu(FLe, &[x, y]),
             6 => {
-                let ways = [b.op(FLt, [x, y]), b.op(FLt, [y, x])];
-                b.op(Or, ways)
+                let ways = [b.alu(FLt, &[x, y]), b.alu(FLt, &[y, x])];
+                b.alu(Or, &ways)
             }
             7 => {
-                let numbers = [b.op(FEq, [x, x]), b.op(FEq, [y, y])];
-                b.op(And, numbers)
+                let numbers = [b.alu(FEq, &[x, x]), b.alu(FEq, &[y, y])];
+                b.alu(And, &numbers)
             }
-            14 => b.op(FNe, [x, y]),
+            14 => b.alu(FNe, &[x, y]),
             _ => {
                 let opposite = self.compare_floats(!predicate & 7, x, y);
                 self.b.not(opposite)

@@ -5,8 +5,12 @@ use crate::builtins::of_floats;
 use crate::model::{Memory, Update};
 use crate::{Dialect, Result, invalid, unsupported};
 use smallvec::smallvec;
-use warpsmith_ir::{Access, Alu, AtomicOp, Op, Order, Ordering, Scope, Space, Type, Value, Values};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{
+    Access, Alu, AtomicOp, Builder, Op, Order, Ordering, Scope, Space, Type, Value, Values,
+};
+use warpsmith_lower::atomics::update_by_swapping;
+use warpsmith_lower::atomics::wrapping_decrement;
+use warpsmith_lower::atomics::wrapping_increment;
 
 impl Translator<'_> {
     pub(super) fn ordering(&self, memory: Memory) -> Ordering {
@@ -101,7 +105,7 @@ impl Translator<'_> {
         }
         let (update, operand) = match update {
             Sub => (Add, b.negate(operand)),
-            FSub => (FAdd, b.op(Alu::FNeg, [operand])),
+            FSub => (FAdd, b.alu(Alu::FNeg, &[operand])),
             _ => (update, operand),
         };
         let native = match update {
@@ -129,11 +133,11 @@ impl Translator<'_> {
             &[expected, new],
             ordering,
             |b, old| {
-                let matches = b.op(Alu::Eq, [old, expected]);
+                let matches = b.alu(Alu::Eq, &[old, expected]);
                 b.select(matches, new, old)
             },
         )?;
-        Ok((self.b.bitcast(old, ty), self.b.op(Alu::Eq, [old, expected])))
+        Ok((self.b.bitcast(old, ty), self.b.alu(Alu::Eq, &[old, expected])))
     }
 
     fn atomic(
@@ -142,7 +146,7 @@ impl Translator<'_> {
         native: Option<AtomicOp>,
         operands: &[Value],
         ordering: Ordering,
-        update: impl FnOnce(&mut Folder, Value) -> Value,
+        update: impl FnOnce(&mut Builder, Value) -> Value,
     ) -> Result<Value> {
         let ty = self.b.ty(operands[0]);
         if ty == Type::BOOL || place.space == Space::Constant {
@@ -156,7 +160,7 @@ impl Translator<'_> {
         let access =
             Access { atomic: Some(ordering), ..Access::new(place.space, ty.bytes().max(4)) };
         let Some(op) = native.filter(|_| ty.bits() >= 32) else {
-            return Ok(self.b.update_by_swapping(access, place.address, ty, update));
+            return Ok(update_by_swapping(&mut self.b, access, place.address, ty, update));
         };
         let args = [&[place.address, self.b.bool(true)], operands].concat();
         Ok(self.b.value(Op::Atomic(op, access), &args, ty))
@@ -180,21 +184,21 @@ fn combiner(update: Update) -> Option<Alu> {
     })
 }
 
-fn updated(b: &mut Folder, update: Update, old: Value, operand: Value) -> Value {
+fn updated(b: &mut Builder, update: Update, old: Value, operand: Value) -> Value {
     match update {
-        _ if let Some(alu) = combiner(update) => b.op(alu, [old, operand]),
+        _ if let Some(alu) = combiner(update) => b.alu(alu, &[old, operand]),
         Update::Nand => {
-            let both = b.op(Alu::And, [old, operand]);
+            let both = b.alu(Alu::And, &[old, operand]);
             b.not(both)
         }
         Update::FMaximum | Update::FMinimum => {
             let name = if update == Update::FMaximum { "maximum" } else { "minimum" };
             of_floats(b, name, &[old, operand]).expect("both are floats of one type")
         }
-        Update::Increment => b.wrapping_increment(old, operand),
-        Update::Decrement => b.wrapping_decrement(old, operand),
+        Update::Increment => wrapping_increment(b, old, operand),
+        Update::Decrement => wrapping_decrement(b, old, operand),
         Update::SubIfLess | Update::SubSaturating => {
-            let (fits, less) = (b.op(Alu::LeU, [operand, old]), b.op(Alu::Sub, [old, operand]));
+            let (fits, less) = (b.alu(Alu::LeU, &[operand, old]), b.alu(Alu::Sub, &[old, operand]));
             let otherwise = if update == Update::SubIfLess { old } else { b.like(old, 0) };
             b.select(fits, less, otherwise)
         }

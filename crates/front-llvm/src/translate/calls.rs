@@ -75,10 +75,7 @@ impl<'m> Translator<'m> {
     ) -> Result<Values> {
         let name = &self.module.globals[id].name;
         if self.callers.contains(&id) {
-            return Err(unsupported(format!(
-                "recursion is not supported, and `{name}` calls itself"
-            ))
-            .help("write a loop instead"));
+            return self.call_again(id, &args, result);
         }
         if self.callers.len() == MAX_DEPTH {
             return Err(over_limit(format!("calls nest over {MAX_DEPTH} deep")));
@@ -110,7 +107,7 @@ impl<'m> Translator<'m> {
             let address = function_address(function);
             let fits = function.params.len() == args.len() && fits(function, &args, result);
             let may_be = fits && known.is_none_or(|known| known == address);
-            (may_be && !self.callers.contains(&id)).then_some((address, id))
+            may_be.then_some((address, id))
         };
         let mut candidates: Vec<_> = self.survey.addressed.iter().filter_map(may_be).collect();
         candidates.sort();
@@ -123,16 +120,16 @@ impl<'m> Translator<'m> {
         self.graph.switch(&mut self.b, self.node, address, &cases, neither);
         for ((_, id), (_, node)) in candidates.into_iter().zip(cases) {
             self.enter(node);
+            if self.callers.contains(&id) {
+                self.fault_where_recursion_is_refused();
+            }
             let args = args.iter().map(|arg| self.fetch(arg)).collect();
             let values = self.call_function(id, args, result)?;
             self.set_all(&results, &values);
             self.graph.jump(self.node, after);
         }
         self.enter(neither);
-        self.fault(
-            Class::Bounds,
-            "a call through a pointer names no function of the right type, or is recursive",
-        );
+        self.fault(Class::Bounds, "a call through a pointer names no function of the right type");
         self.enter(after);
         Ok(self.get_all(&results))
     }

@@ -6,6 +6,7 @@ use crate::{Dialect, Result, unsupported};
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Op, Space, Type, Value, Values};
 use warpsmith_lower::import::Rounding;
+use warpsmith_lower::import::rounded_float;
 
 /// Offset 0 is a real place in shared and private memory, yet null must be zero as an integer and in
 /// memory. So there a pointer is its offset plus this, which keeps any alignment.
@@ -33,14 +34,14 @@ impl Translator<'_> {
     /// A pointer as a 64-bit integer.
     pub(super) fn pointer_bits(&mut self, address: Value, space: Space) -> Value {
         let distance = self.null_distance(space);
-        let moved = self.b.with(Alu::Add, address, distance);
+        let moved = self.b.alu_with(Alu::Add, address, distance);
         self.b.resize(moved, Type::I64, false)
     }
 
     pub fn pointer_from_bits(&mut self, bits: Value, space: Space) -> Value {
         let (moved, distance) =
             (self.b.resize(bits, space.address_type(), false), self.null_distance(space));
-        self.b.with(Alu::Add, moved, distance.wrapping_neg())
+        self.b.alu_with(Alu::Add, moved, distance.wrapping_neg())
     }
 
     pub(super) fn cast(&mut self, cast: Cast, value: &Typed, to: TypeId) -> Result<Values> {
@@ -84,7 +85,7 @@ impl Translator<'_> {
                 self.resize(x, from, to, signed)
             }
             (Narrow | Widen, Shape::Float(_), &Shape::Float(to)) => {
-                smallvec![self.b.rounded_float(Rounding::Nearest, x[0], to)]
+                smallvec![rounded_float(&mut self.b, Rounding::Nearest, x[0], to)]
             }
             (FloatToSigned | FloatToUnsigned, Shape::Float(_), &Shape::Int(bits)) => {
                 integers::from_float(&mut self.b, x[0], bits, signed)
@@ -124,7 +125,7 @@ impl Translator<'_> {
                         || alu == Alu::Add && self.will_be_constant(x)) =>
             {
                 let terms = [x, y].map(|term| self.widen_index(term, most_terms - 1));
-                self.b.op(alu, terms)
+                self.b.alu(alu, &terms)
             }
             _ => self.b.resize(index, Type::I64, true),
         }
@@ -146,7 +147,7 @@ impl Translator<'_> {
         }
         let zero = self.b.i64(0);
         let [old_null, new_null] = [from, to].map(|space| self.pointer_from_bits(zero, space));
-        let is_null = self.b.op(Alu::Eq, [address, old_null]);
+        let is_null = self.b.alu(Alu::Eq, &[address, old_null]);
         Ok(self.b.select(is_null, new_null, cast))
     }
 

@@ -10,6 +10,7 @@ use crate::{Result, invalid, over_limit, unsupported};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Entity, Function, InstData, Label, Local, Op, Region, SideTable, Space, Value};
+use warpsmith_lower::maths::lower_maths;
 
 const MAX_STEPS: usize = 10_000_000;
 
@@ -29,7 +30,7 @@ pub fn run(mut translator: Translator) -> Result<FxHashMap<GlobalId, Vec<u8>>> {
     }
     let (variables, linked) = (translator.symbols.known.clone(), translator.symbols.linked.clone());
     let mut kernel = translator.finish()?;
-    warpsmith_lower::maths::lower_maths(&mut kernel);
+    lower_maths(&mut kernel);
 
     let slots = kernel.body.slots.values().map(|slot| u64::from(slot.size + slot.align));
     let sizes = kernel.symbols.values().map(|symbol| u64::from(symbol.size.unwrap_or(0)));
@@ -56,11 +57,11 @@ pub fn run(mut translator: Translator) -> Result<FxHashMap<GlobalId, Vec<u8>>> {
         steps: 0,
     };
     machine.region(kernel.body.body)?;
-    let written = variables.into_iter().filter(|&(_, (symbol, _))| {
-        kernel.symbols[symbol].space == Space::Global && !linked[symbol]
-    });
+    let written = variables
+        .into_iter()
+        .filter(|&(_, symbol)| kernel.symbols[symbol].space == Space::Global && !linked[symbol]);
     Ok(written
-        .map(|(id, (symbol, _))| (id, std::mem::take(&mut machine.memory[symbol.index() + 1])))
+        .map(|(id, symbol)| (id, std::mem::take(&mut machine.memory[symbol.index() + 1])))
         .collect())
 }
 

@@ -24,13 +24,13 @@ impl Translator<'_> {
                 let addresses = [from, to]
                     .map(|place| self.move_to_space(place.address, place.space, Space::Generic));
                 let [from, to] = addresses;
-                self.b.op(Alu::LtU, [from?, to?])
+                self.b.alu(Alu::LtU, &[from?, to?])
             }
             false => self.b.bool(false),
         };
-        let last = self.b.with(Alu::Sub, count, 1);
+        let last = self.b.alu_with(Alu::Sub, count, 1);
         self.count_to(count, |t, index| {
-            let mirrored = t.b.op(Alu::Sub, [last, index]);
+            let mirrored = t.b.alu(Alu::Sub, &[last, index]);
             let index = t.b.select(goes_down, mirrored, index);
             let [to, from] = [to, from].map(|place| t.step(place, index, cell.bytes().into()));
             let value = t.load_cells(from, &[(0, cell)], None);
@@ -41,7 +41,7 @@ impl Translator<'_> {
     pub fn fill(&mut self, to: Place, byte: Value, size: Value) -> Result<()> {
         let spread = |t: &mut Self, ty: Type| {
             let wide = t.b.resize(byte, ty, false);
-            t.b.with(Alu::Mul, wide, u64::MAX / 0xff)
+            t.b.alu_with(Alu::Mul, wide, u64::MAX / 0xff)
         };
         if let Some(cells) = self.cells_for(&[to], size) {
             let values: Values = cells.iter().map(|cell| spread(self, cell.1)).collect();
@@ -63,10 +63,10 @@ impl Translator<'_> {
     ) -> Result<()> {
         let zero = self.b.like(count, 0);
         let (label, params) = self.b.begin_loop(&[zero], &[]);
-        let is_done = self.b.op(Alu::LeU, [count, params[0]]);
+        let is_done = self.b.alu(Alu::LeU, &[count, params[0]]);
         self.b.when(is_done, |b| b.break_to(label, &[]));
         body(self, params[0])?;
-        let next = self.b.with(Alu::Add, params[0], 1);
+        let next = self.b.alu_with(Alu::Add, params[0], 1);
         self.b.continue_to(label, &[next]);
         self.b.end();
         Ok(())
@@ -75,7 +75,7 @@ impl Translator<'_> {
     /// What each turn of a loop moves, and how many turns there are.
     fn loop_shape(&mut self, size: Value, align: u32) -> (Type, Value) {
         let power = (self.b.bits(size).unwrap_or(1) | u64::from(align) | 4).trailing_zeros();
-        (Type::int(8 << power).unwrap_or(Type::I8), self.b.with(Alu::ShrU, size, power.into()))
+        (Type::int(8 << power).unwrap_or(Type::I8), self.b.alu_with(Alu::ShrU, size, power.into()))
     }
 
     fn cells_for(&mut self, places: &[Place], size: Value) -> Option<Vec<Cell>> {

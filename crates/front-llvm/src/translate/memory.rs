@@ -5,9 +5,8 @@ use super::{Translator, Typed, repack};
 use crate::model::{Memory, TypeId};
 use crate::{Result, invalid, unsupported};
 use std::ops::Range;
-use warpsmith_ir::{Access, Alu, Op, Order, Ordering, Scope, Space, Type, Value, Values};
-
-pub const VOLATILE: Ordering = Ordering { order: Order::Relaxed, scope: Scope::System };
+use warpsmith_ir::{Access, Alu, Op, Order, Ordering, Space, Type, Value, Values};
+use warpsmith_lower::import::VOLATILE;
 
 /// An address, with what an access must know of it.
 #[derive(Clone, Copy)]
@@ -92,9 +91,9 @@ impl Translator<'_> {
     /// The place `index` elements of `size` bytes further on.
     pub fn step(&mut self, place: Place, index: Value, size: u64) -> Place {
         let index = self.b.resize(index, place.space.address_type(), false);
-        let distance = self.b.with(Alu::Mul, index, size);
+        let distance = self.b.alu_with(Alu::Mul, index, size);
         Place {
-            address: self.b.op(Alu::Add, [place.address, distance]),
+            address: self.b.alu(Alu::Add, &[place.address, distance]),
             align: place.align_at(size),
             ..place
         }
@@ -190,7 +189,7 @@ impl Translator<'_> {
         let atomic = atomic.filter(|_| {
             !matches!(place.space, Space::Private | Space::Constant) && align >= ty.bytes()
         });
-        let address = self.b.with(Alu::Add, place.address, offset);
+        let address = self.b.alu_with(Alu::Add, place.address, offset);
         (Access { atomic, ..Access::new(place.space, align) }, [address, self.b.bool(true)])
     }
 

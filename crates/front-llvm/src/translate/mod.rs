@@ -1,6 +1,6 @@
 //! Turns one kernel, and all that it calls, into the IR.
 //!
-//! Every call is inlined on the way, so the whole kernel is one flow graph for the structurizer,
+//! Calls are inlined on the way unless they are recursive, so the whole kernel is one flow graph for the structurizer,
 //! and a built-in sees the constants that its wrappers were given. A value of LLVM's becomes a list
 //! of the IR's scalars.
 
@@ -14,10 +14,10 @@ mod constructors;
 mod copies;
 mod facts;
 mod flow;
-mod guesses;
 pub mod integers;
 mod memory;
 mod params;
+mod recursion;
 mod spans;
 mod survey;
 mod symbols;
@@ -36,7 +36,8 @@ use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use warpsmith_ir::{Builder, Class, Kernel, MessageData, Op, Value, verify};
-use warpsmith_lower::import::{Folder, Messages};
+use warpsmith_ir::{Callee, Function};
+use warpsmith_lower::import::{Guesses, Messages};
 use warpsmith_lower::structurize::{Graph, Node, TooDeep, structurize};
 
 /// How many scalars may be handled for each instruction that a kernel may have.
@@ -62,7 +63,7 @@ pub struct Translator<'m> {
     pub constants: &'m Constants,
     pub kernel: Kernel,
     pub messages: Messages,
-    pub b: Folder,
+    pub b: Builder,
     pub fragments: Fragments,
     /// Whether some arithmetic on floats does not allow fast maths.
     pub needs_exact_floats: bool,
@@ -80,6 +81,11 @@ pub struct Translator<'m> {
     spans: spans::Spans,
     /// The functions that are being inlined.
     callers: Vec<GlobalId>,
+    /// Those that call themselves, and the ones among them that have yet to be translated.
+    callees: FxHashMap<GlobalId, Callee>,
+    untranslated: Vec<(GlobalId, Callee)>,
+    /// How many instructions the finished functions have.
+    finished: usize,
     /// What each compare-and-swap expects.
     guesses: Vec<Value>,
     private_bytes: u64,
@@ -91,9 +97,7 @@ pub struct Translator<'m> {
 impl<'m> Translator<'m> {
     fn new(file: &'m crate::Module, constants: &'m Constants, name: &str) -> Self {
         let crate::Module { model: ref module, dialect, ref survey, .. } = *file;
-        let (mut b, mut graph) = (Folder::default(), Graph::default());
-        let entry = graph.add(&mut b);
-        b.switch_to(graph.region(entry));
+        let (b, graph, entry) = begin_function();
         Self {
             module,
             dialect,
@@ -114,6 +118,9 @@ impl<'m> Translator<'m> {
             symbols: Default::default(),
             spans: Default::default(),
             callers: Vec::new(),
+            callees: FxHashMap::default(),
+            untranslated: Vec::new(),
+            finished: 0,
             survey,
             guesses: Vec::new(),
             private_bytes: 0,
@@ -125,7 +132,9 @@ impl<'m> Translator<'m> {
     /// Counts work that may make no instruction, and refuses a kernel that has grown too large.
     pub fn spend(&mut self, work: usize) -> Result<()> {
         self.work = self.work.saturating_add(work);
-        if self.b.insts.len().max(self.work / WORK_PER_INSTRUCTION) > MAX_INSTRUCTIONS {
+        if (self.finished + self.b.insts.len()).max(self.work / WORK_PER_INSTRUCTION)
+            > MAX_INSTRUCTIONS
+        {
             let name = &self.kernel.name;
             return Err(over_limit(format!(
                 "`{name}` has over {MAX_INSTRUCTIONS} operations once its calls are inlined"
@@ -148,26 +157,53 @@ impl<'m> Translator<'m> {
         self.enter_dead_code();
     }
 
-    fn finish(mut self) -> Result<Kernel> {
-        self.b.emit(Op::Return, &[], &[]);
-        self.excuse_guesses();
-        let b: &mut Builder = &mut self.b;
+    /// Gives the function in hand, and starts on another.
+    fn finish_function(&mut self, results: &[Value]) -> Result<Function> {
+        self.b.emit(Op::Return, results, &[]);
+        let variable =
+            |address| self.notes.of[address].pointee.as_ref().map(|_| self.original(address));
+        Guesses::find(&self.b, &self.guesses, variable).make_atomic(&mut self.b);
+        let (next, next_graph, next_entry) = begin_function();
+        let mut b = std::mem::replace(&mut self.b, next);
+        let graph = std::mem::replace(&mut self.graph, next_graph);
         b.switch_to(b.body);
-        structurize(b, self.graph, self.entry).map_err(|TooDeep(span)| {
+        structurize(&mut b, graph, self.entry).map_err(|TooDeep(span)| {
             over_limit(format!("branches and loops nest over {MAX_DEPTH} deep"))
                 .at(self.kernel.locate(span))
         })?;
+        (self.entry, self.node) = (next_entry, next_entry);
+        self.finished += b.insts.len();
+        self.notes = Default::default();
+        self.guesses.clear();
+        self.symbols.addresses.clear();
+        self.fragments.carry = None;
+        self.private_bytes = 0;
+        Ok(b.finish())
+    }
+
+    fn finish(mut self) -> Result<Kernel> {
+        self.kernel.body = self.finish_function(&[])?;
+        while let Some((id, callee)) = self.untranslated.pop() {
+            self.translate_callee(id, callee)?;
+        }
         let fast_math = self.uses_floats && !self.needs_exact_floats;
-        let mut kernel = Kernel { body: self.b.finish(), fast_math, ..self.kernel };
+        let kernel = Kernel { fast_math, ..self.kernel };
         // Instructions check the shapes of their operands, and leave the rest to the verifier.
         verify(&kernel).map_err(|broken| warpsmith_ir::Diagnostic {
             notes: broken.notes,
             ..invalid(format!("in `{}`, an operation has operands of the wrong type", kernel.name))
                 .help(broken.message)
         })?;
-        warpsmith_front_ptx::embedded::finish(&mut kernel);
         Ok(kernel)
     }
+}
+
+/// A builder that is at the entry node of an empty flow graph.
+fn begin_function() -> (Builder, Graph, Node) {
+    let (mut b, mut graph) = (Builder::default(), Graph::default());
+    let entry = graph.add(&mut b);
+    b.switch_to(graph.region(entry));
+    (b, graph, entry)
 }
 
 fn mistyped() -> warpsmith_ir::Diagnostic {

@@ -3,11 +3,12 @@
 use super::{Place, Translator, Typed, mistyped};
 use crate::entry::{Binding, Interface};
 use crate::model::{GlobalId, LocalId, Parameter, Shape, TypeId};
-use crate::{ParameterType, Result, over_limit, unsupported};
+use crate::{Result, over_limit, unsupported};
 use smallvec::smallvec;
 use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_PRIVATE_BYTES};
 use warpsmith_ir::{
-    Alu, Entity, Op, Param, ParamKind, Shares, SlotData, Space, SymbolData, Type, Value, Values,
+    Alu, Entity, Op, Param, ParamKind, ParameterType, Shares, SlotData, Space, SymbolData, Type,
+    Value, Values,
 };
 
 impl Translator<'_> {
@@ -65,7 +66,7 @@ impl Translator<'_> {
         let address = |&symbol| {
             let start = self.b.value(Op::SymbolAddress(symbol), &[], Type::I32);
             let (offset, _) = shares.extent(&mut self.b, symbol);
-            self.b.op(Alu::Add, [start, offset])
+            self.b.alu(Alu::Add, &[start, offset])
         };
         shares.symbols.iter().map(address).collect()
     }
@@ -75,14 +76,14 @@ impl Translator<'_> {
         kernel: GlobalId,
         local: LocalId,
         param: &Parameter,
-        argument: &crate::Parameter,
+        argument: &warpsmith_ir::Parameter,
     ) -> Result<Values> {
         let (kind, ty) = match argument.ty {
             ParameterType::Integer(ty) | ParameterType::Float(ty) => (ParamKind::Scalar, ty),
             ParameterType::Pointer => (ParamKind::Buffer { align: 1, writable: true }, Type::I64),
             ParameterType::Bytes { size, align } => (ParamKind::Bytes { size, align }, Type::I64),
         };
-        self.kernel.params.push(Param { name: argument.name.clone(), kind });
+        self.kernel.params.push(Param::new(argument.name.clone(), kind));
         let value = self.b.param(ty);
         // This is how nvcc comes to write `ld.global.nc` for `const T *__restrict__`.
         if param.is_restricted
@@ -94,7 +95,7 @@ impl Translator<'_> {
         }
         let ParamKind::Bytes { align, .. } = kind else {
             let is_bool = self.module.types[param.ty].shape == Shape::Int(1);
-            return Ok(smallvec![if is_bool { self.b.with(Alu::Ne, value, 0) } else { value }]);
+            return Ok(smallvec![if is_bool { self.b.alu_with(Alu::Ne, value, 0) } else { value }]);
         };
         let place = Place { space: Space::Constant, address: value, align };
         let Some(pointee) = param.by_value else { return self.load_from(place, param.ty, None) };

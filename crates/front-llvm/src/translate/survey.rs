@@ -19,8 +19,6 @@ pub struct Survey {
     pub(super) nullable: FxHashSet<u32>,
     /// It uses Metal's simdgroup matrices, which look like vectors.
     pub(super) has_matrices: bool,
-    /// It has PTX's `bar.arrive`, which changes how a `bar.sync` is made.
-    pub has_arrivals: bool,
 }
 
 impl Survey {
@@ -29,14 +27,12 @@ impl Survey {
         for constant in module.constants.values() {
             match constant {
                 Constant::Members(members) => survey.operands(module, members),
-                Constant::Assembly { text, .. } => survey.has_arrivals |= text.contains(".arrive"),
                 Constant::Expression(expression) => survey.instruction(module, expression),
                 _ => {}
             }
         }
         for global in module.globals.values() {
             survey.has_matrices |= global.name.starts_with("air.simdgroup_matrix");
-            survey.has_arrivals |= global.name.starts_with("llvm.nvvm.barrier.cta.arrive");
             match &global.definition {
                 Definition::Variable(variable) => survey.operands(module, variable.init.as_slice()),
                 Definition::Function(function) if let Some(Ok(body)) = &function.body => {

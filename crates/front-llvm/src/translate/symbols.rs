@@ -14,8 +14,9 @@ const MAX_STEPS: usize = 32;
 
 #[derive(Default)]
 pub struct Symbols {
-    /// Each variable's symbol, and its address in the variable's own space.
-    pub known: FxHashMap<GlobalId, (Symbol, Value)>,
+    pub known: FxHashMap<GlobalId, Symbol>,
+    /// In the function in hand, each variable's address in its own space.
+    pub addresses: FxHashMap<GlobalId, Value>,
     /// What the constructors left in the variables that they wrote.
     pub constructed: FxHashMap<GlobalId, Vec<u8>>,
     /// Those that hold addresses.
@@ -36,12 +37,19 @@ pub fn function_constant_index(name: &str) -> Option<(u32, &str)> {
 
 impl Translator<'_> {
     pub(super) fn variable_address(&mut self, id: GlobalId, variable: &Variable) -> Result<Value> {
-        if let Some(&(_, address)) = self.symbols.known.get(&id) {
+        if let Some(&address) = self.symbols.addresses.get(&id) {
             return Ok(address);
         }
         let (name, pointer_space) = (&self.module.globals[id].name, self.space(variable.space)?);
-        let data = self.symbol_for(name, variable, pointer_space)?;
-        let (space, symbol) = (data.space, self.kernel.symbols.push(data));
+        let known = self.symbols.known.get(&id).copied();
+        let symbol = match known {
+            Some(symbol) => symbol,
+            None => {
+                let data = self.symbol_for(name, variable, pointer_space)?;
+                self.kernel.symbols.push(data)
+            }
+        };
+        let space = self.kernel.symbols[symbol].space;
         let address = self.in_prologue(|t| {
             let address = t.b.value(Op::SymbolAddress(symbol), &[], space.address_type());
             Ok(smallvec![if pointer_space == Space::Generic {
@@ -50,7 +58,10 @@ impl Translator<'_> {
                 address
             }])
         })?[0];
-        self.symbols.known.insert(id, (symbol, address));
+        self.symbols.addresses.insert(id, address);
+        if self.symbols.known.insert(id, symbol).is_some() {
+            return Ok(address);
+        }
         if let Some(bytes) = self.symbols.constructed.remove(&id) {
             self.write_bytes(symbol, 0, &bytes)?;
         } else if let Some((index, mangled)) = function_constant_index(name) {
@@ -111,10 +122,10 @@ impl Translator<'_> {
         let name = if space == Space::Shared {
             declared_name(name.split_once('.').map_or(name, |it| it.1))
         } else {
-            name
+            name.into()
         };
         let size = (!is_dynamic).then_some(layout.size.max(1) as u32);
-        Ok(SymbolData { name: name.into(), space, size, align, init: Vec::new() })
+        Ok(SymbolData { name, space, size, align, init: Vec::new() })
     }
 
     pub(super) fn write_bytes(&mut self, symbol: Symbol, offset: u64, bytes: &[u8]) -> Result<()> {

@@ -7,8 +7,7 @@ use crate::model::{Shape, TypeId};
 use crate::{Result, over_limit};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use warpsmith_ir::{Alu, Def, Local, SideTable, Space, Type, Value, Values};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Alu, Builder, Def, Local, SideTable, Space, Type, Value, Values};
 use warpsmith_lower::structurize::Node;
 
 /// The length of the vector that stands for an 8×8 matrix in AIR.
@@ -209,7 +208,7 @@ impl Translator<'_> {
 
 /// Cuts a run of bits anew. Each value and each type comes with how many bits of it count.
 pub fn repack(
-    b: &mut Folder,
+    b: &mut Builder,
     from: &[(Value, u32)],
     to: impl IntoIterator<Item = (Type, u32)>,
 ) -> Values {
@@ -229,10 +228,10 @@ pub fn repack(
             }
             if b.def(source) != Def::Undef {
                 let piece = b.as_int(source);
-                let piece = b.with(Alu::ShrU, piece, used.into());
+                let piece = b.alu_with(Alu::ShrU, piece, used.into());
                 let piece = b.resize(piece, word, false);
-                let piece = b.with(Alu::Shl, piece, filled.into());
-                whole = Some(whole.map_or(piece, |whole| b.op(Alu::Or, [whole, piece])));
+                let piece = b.alu_with(Alu::Shl, piece, filled.into());
+                whole = Some(whole.map_or(piece, |whole| b.alu(Alu::Or, &[whole, piece])));
             }
             (filled, used) = (filled + taken, used + taken);
             if used == width {
@@ -240,8 +239,8 @@ pub fn repack(
             }
         }
         let Some(whole) = whole else { return b.undef(ty) };
-        let whole = b.with(Alu::And, whole, u64::MAX >> (64 - bits));
-        if ty.is_bool() { b.with(Alu::Ne, whole, 0) } else { b.bitcast(whole, ty) }
+        let whole = b.alu_with(Alu::And, whole, u64::MAX >> (64 - bits));
+        if ty.is_bool() { b.alu_with(Alu::Ne, whole, 0) } else { b.bitcast(whole, ty) }
     };
     to.into_iter().map(fill).collect()
 }

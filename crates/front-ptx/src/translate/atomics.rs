@@ -2,11 +2,12 @@
 
 use super::Translator;
 use crate::Result;
-use crate::syntax::{Function, Operand, Register, StateSpace};
+use crate::syntax::StateSpace;
 use crate::types::PtxType;
-use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ir::{Access, Alu, AtomicOp, Op, Order, Value};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Access, Alu, AtomicOp, Builder, Op, Order, Value};
+use warpsmith_lower::atomics::update_by_swapping;
+use warpsmith_lower::atomics::wrapping_decrement;
+use warpsmith_lower::atomics::wrapping_increment;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Update {
@@ -15,38 +16,6 @@ enum Update {
     CompareExchange,
     Increment,
     Decrement,
-}
-
-/// The registers whose value a compare-and-swap expects, directly or through copies and masks.
-///
-/// CUDA's manual starts such a loop with a plain load. The swap makes up for a stale guess, so we
-/// take that load as atomic rather than report its race.
-pub fn guesses(function: &Function) -> FxHashSet<Register> {
-    let mut copied_from = FxHashMap::<_, Vec<_>>::default();
-    let mut work = Vec::new();
-    for instruction in function.instructions() {
-        match (instruction.mnemonic(), &*instruction.operands) {
-            ("mov" | "and" | "or", &[Operand::Register(to), ref sources @ ..]) => {
-                for source in sources {
-                    if let Operand::Register(from) = *source {
-                        copied_from.entry(to).or_default().push(from);
-                    }
-                }
-            }
-            ("atom", &[_, _, Operand::Register(guess), _])
-                if instruction.opcode.contains(".cas") =>
-            {
-                work.push(guess);
-            }
-            _ => {}
-        }
-    }
-    let mut guesses = FxHashSet::default();
-    while let Some(register) = work.pop() {
-        guesses.insert(register);
-        work.extend(copied_from.remove(&register).into_iter().flatten());
-    }
-    guesses
 }
 
 impl Translator<'_, '_> {
@@ -104,7 +73,7 @@ impl Translator<'_, '_> {
             for operand in &rest[1..] {
                 operands.push(self.read(&self.elements(operand, count)?[index], ty.whole())?);
             }
-            let address = self.b.with(Alu::Add, start, index as u64 * u64::from(size));
+            let address = self.b.alu_with(Alu::Add, start, index as u64 * u64::from(size));
             olds.push(self.update(update, ty, access, address, &operands));
         }
         self.signalled = true;
@@ -132,30 +101,32 @@ impl Translator<'_, '_> {
             let args = [&[address, always], operands].concat();
             return self.b.value(Op::Atomic(op, access), &args, ty.whole());
         }
-
-        self.b.update_by_swapping(access, address, ty.whole(), |b, old| {
+        if update == Update::CompareExchange {
+            self.guesses.push(operands[0]);
+        }
+        update_by_swapping(&mut self.b, access, address, ty.whole(), |b, old| {
             updated(b, update, ty, old, operands)
         })
     }
 }
 
-fn updated(b: &mut Folder, update: Update, ty: PtxType, old: Value, operands: &[Value]) -> Value {
+fn updated(b: &mut Builder, update: Update, ty: PtxType, old: Value, operands: &[Value]) -> Value {
     let operand = operands[0];
     match update {
         Update::Combine(alu) if ty.packed => {
             let halves = [0, ty.element.bits()].map(|start| {
                 let pair = [old, operand].map(|whole| b.extract(whole, start, ty.element));
-                b.op(alu, pair)
+                b.alu(alu, &pair)
             });
             b.pack(&halves, ty.whole())
         }
-        Update::Combine(alu) => b.op(alu, [old, operand]),
+        Update::Combine(alu) => b.alu(alu, &[old, operand]),
         Update::Exchange => operand,
         Update::CompareExchange => {
-            let matches = b.op(Alu::Eq, [old, operand]);
+            let matches = b.alu(Alu::Eq, &[old, operand]);
             b.select(matches, operands[1], old)
         }
-        Update::Increment => b.wrapping_increment(old, operand),
-        Update::Decrement => b.wrapping_decrement(old, operand),
+        Update::Increment => wrapping_increment(b, old, operand),
+        Update::Decrement => wrapping_decrement(b, old, operand),
     }
 }

@@ -35,12 +35,12 @@ impl Translator<'_, '_> {
         let row = self.place_in(row, space, Space::Shared)?;
         let fragments = self.read_each(self.elements(registers, count)?, Type::I32)?;
         let [own_row, pair] = self.fragment_position();
-        let offset = self.b.with(Alu::Shl, pair, 2);
+        let offset = self.b.alu_with(Alu::Shl, pair, 2);
         for (index, fragment) in (0..).zip(fragments) {
             let fragment = if transposed { self.transpose(fragment) } else { fragment };
-            let holder = self.b.with(Alu::Add, own_row, 8 * index);
+            let holder = self.b.alu_with(Alu::Add, own_row, 8 * index);
             let start = self.b.read_lane(row, holder);
-            let address = self.b.op(Alu::Add, [start, offset]);
+            let address = self.b.alu(Alu::Add, &[start, offset]);
             self.b.store(Access::new(Space::Shared, 4), address, fragment);
         }
         Ok(())
@@ -58,20 +58,20 @@ impl Translator<'_, '_> {
     /// This lane's row, and which pair of columns it holds.
     pub(super) fn fragment_position(&mut self) -> [Value; 2] {
         let lane = self.b.lane();
-        [self.b.with(Alu::ShrU, lane, 2), self.b.with(Alu::And, lane, 3)]
+        [self.b.alu_with(Alu::ShrU, lane, 2), self.b.alu_with(Alu::And, lane, 3)]
     }
 
     fn transpose(&mut self, fragment: Value) -> Value {
         let [row, pair] = self.fragment_position();
         let b = &mut self.b;
-        let parts = [b.with(Alu::Shl, pair, 3), b.with(Alu::ShrU, row, 1)];
-        let first = b.op(Alu::Or, parts);
-        let odd = b.with(Alu::And, row, 1);
-        let shift = b.with(Alu::Shl, odd, 4);
+        let parts = [b.alu_with(Alu::Shl, pair, 3), b.alu_with(Alu::ShrU, row, 1)];
+        let first = b.alu(Alu::Or, &parts);
+        let odd = b.alu_with(Alu::And, row, 1);
+        let shift = b.alu_with(Alu::Shl, odd, 4);
         let elements = [0, 4].map(|step| {
-            let holder = b.with(Alu::Add, first, step);
+            let holder = b.alu_with(Alu::Add, first, step);
             let both = b.read_lane(fragment, holder);
-            let wanted = b.op(Alu::ShrU, [both, shift]);
+            let wanted = b.alu(Alu::ShrU, &[both, shift]);
             b.resize(wanted, Type::I16, false)
         });
         b.pack(&elements, Type::I32)
@@ -155,14 +155,14 @@ impl Translator<'_, '_> {
         let mut sums = self.read_each(self.elements(c, 2)?, Type::F64)?;
         let [row, pair] = self.fragment_position();
         let (row_start, column_start) =
-            (self.b.with(Alu::Shl, row, 2), self.b.with(Alu::Shl, pair, 3));
+            (self.b.alu_with(Alu::Shl, row, 2), self.b.alu_with(Alu::Shl, pair, 3));
         for k in 0..4 {
-            let holder = self.b.with(Alu::Add, row_start, k);
+            let holder = self.b.alu_with(Alu::Add, row_start, k);
             let left = self.b.read_lane(a, holder);
             for (column, sum) in (0..).zip(&mut sums) {
-                let holder = self.b.with(Alu::Add, column_start, 4 * column + k);
+                let holder = self.b.alu_with(Alu::Add, column_start, 4 * column + k);
                 let right = self.b.read_lane(b, holder);
-                *sum = self.b.op(Alu::Fma, [left, right, *sum]);
+                *sum = self.b.alu(Alu::Fma, &[left, right, *sum]);
             }
         }
         self.write_each(self.elements(to, 2)?, &sums)

@@ -6,6 +6,7 @@ use crate::syntax::{Operand, StateSpace, VariableId};
 use crate::types::PtxType;
 use crate::{Result, unsupported};
 use warpsmith_ir::{Access, Alu, Op, Order, Ordering, Scope, Space, Type, Value};
+use warpsmith_lower::import::VOLATILE;
 
 const ORDERS: &[(&str, Order)] = &[
     ("relaxed", Order::Relaxed),
@@ -22,8 +23,6 @@ const SCOPES: &[(&str, Scope)] = &[
     ("gl", Scope::Device),
     ("sys", Scope::System),
 ];
-
-const VOLATILE: Ordering = Ordering { order: Order::Relaxed, scope: Scope::System };
 
 /// What a load or a store moves.
 struct Transfer<'a> {
@@ -88,14 +87,14 @@ impl<'a> Translator<'_, 'a> {
         let (space, start) = match *base {
             Operand::Variable(id, inner) => {
                 let (space, start) = self.address_of(id)?;
-                (space, self.b.with(Alu::Add, start, inner as u64))
+                (space, self.b.alu_with(Alu::Add, start, inner as u64))
             }
             _ => {
                 let space = self.space_in_ir(space);
                 (space, self.read(base, space.address_type())?)
             }
         };
-        Ok((space, self.b.with(Alu::Add, start, offset as u64)))
+        Ok((space, self.b.alu_with(Alu::Add, start, offset as u64)))
     }
 
     /// The place that an operand names, which the instruction needs to be in `wanted`.
@@ -167,7 +166,7 @@ impl<'a> Translator<'_, 'a> {
         let piece = |first: usize| {
             let align = if first == 0 { size * count } else { size * step };
             let access = Access { atomic, ..Access::new(space, align as u32) };
-            (access, self.b.with(Alu::Add, start, (first * size) as u64), first..first + step)
+            (access, self.b.alu_with(Alu::Add, start, (first * size) as u64), first..first + step)
         };
         (0..count).step_by(step).map(piece).collect()
     }
@@ -175,10 +174,7 @@ impl<'a> Translator<'_, 'a> {
     pub(super) fn load(&mut self) -> Result<()> {
         self.ignore_cache_hints();
         let [registers, address] = self.exactly()?;
-        let mut transfer = self.transfer(registers)?;
-        if matches!(transfer.registers, [Operand::Register(only)] if self.guesses.contains(only)) {
-            transfer.atomic.get_or_insert(VOLATILE);
-        }
+        let transfer = self.transfer(registers)?;
         let (ty, never_written) = (transfer.ty.whole(), self.modifiers.flag("nc"));
         let mut values = Vec::new();
         if let Some((id, start)) = self.parameter_at(address) {

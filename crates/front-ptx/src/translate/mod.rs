@@ -11,20 +11,15 @@ mod flow;
 mod matrices;
 mod memory;
 mod modifiers;
-mod named_barriers;
 mod opcodes;
-mod pairing;
 mod params;
 mod printf;
 mod reach;
 mod registers;
-mod scratch;
 mod special;
 mod unit;
 mod warp;
 mod wmma;
-
-pub use named_barriers::Arrivals;
 
 use crate::syntax::{self, FunctionId, Instruction, LabelId, Operand, Statement, Tree, VariableId};
 use crate::{Result, invalid, over_limit, unsupported};
@@ -34,35 +29,18 @@ use registers::Registers;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unit::Unit;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
-use warpsmith_ir::{Diagnostic, Function, Kernel, Location, SideTable, Value};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Builder, Diagnostic, Function, Kernel, Location, SideTable, Value};
+use warpsmith_lower::import::{Guesses, declared_name};
 use warpsmith_lower::structurize::{Graph, Node, TooDeep, structurize};
 
 pub fn kernel(tree: &Tree, entry: FunctionId) -> Result<Kernel> {
-    let Unit { mut kernel, has_fixed_layout, .. } = translate(Unit::new(tree, entry)?, entry)?;
-    prepare_waits(&mut kernel, has_fixed_layout);
-    Ok(kernel)
-}
-
-/// A function that will be inlined into a kernel whose other pieces have these arrivals.
-pub fn piece(tree: &Tree, function: FunctionId, others: Arrivals) -> Result<Kernel> {
-    let mut unit = Unit::new(tree, function)?;
-    unit.arrivals.add(others);
-    Ok(translate(unit, function)?.kernel)
-}
-
-pub fn prepare_waits(kernel: &mut Kernel, has_fixed_layout: bool) {
-    named_barriers::clear_at_start(kernel);
-    pairing::forbid_pairing(kernel, has_fixed_layout);
-}
-
-fn translate(mut unit: Unit<'_>, first: FunctionId) -> Result<Unit<'_>> {
-    unit.kernel.body = Translator::function(&mut unit, first)?;
+    let mut unit = Unit::new(tree, entry)?;
+    unit.kernel.body = Translator::function(&mut unit, entry)?;
     for id in unit.functions.clone() {
         let callee = Translator::function(&mut unit, id)?;
-        unit.kernel.callees.push(callee);
+        unit.kernel.add_callee(&declared_name(&tree.functions[id].name), callee);
     }
-    Ok(unit)
+    Ok(unit.kernel)
 }
 
 /// The state of translating one function.
@@ -70,7 +48,7 @@ struct Translator<'u, 'a> {
     unit: &'u mut Unit<'a>,
     tree: &'a Tree,
     function: &'a syntax::Function,
-    b: Folder,
+    b: Builder,
     graph: Graph,
     /// The block that instructions go to.
     node: Node,
@@ -80,8 +58,8 @@ struct Translator<'u, 'a> {
     private_bytes: u32,
     /// Floats that cannot be subnormal, so that `.ftz` need not flush them again.
     flushed: FxHashSet<Value>,
-    /// See [`atomics::guesses`].
-    guesses: FxHashSet<syntax::Register>,
+    /// The values that emulated compare-and-swaps expect.
+    guesses: Vec<Value>,
     /// The block holds an atomic write.
     signalled: bool,
 
@@ -100,7 +78,7 @@ impl<'u, 'a> Translator<'u, 'a> {
         if let Some((directive, at)) = &function.refused {
             return Err(unsupported(format!("`{directive}` is not supported")).at(tree.locate(*at)));
         }
-        let (mut b, mut graph) = (Folder::default(), Graph::default());
+        let (mut b, mut graph) = (Builder::default(), Graph::default());
         b.span = unit.span(None, function.at);
         let entry = graph.add(&mut b);
         b.switch_to(graph.region(entry));
@@ -116,7 +94,7 @@ impl<'u, 'a> Translator<'u, 'a> {
             homes: FxHashMap::default(),
             private_bytes: 0,
             flushed: FxHashSet::default(),
-            guesses: atomics::guesses(function),
+            guesses: Vec::new(),
             signalled: false,
             opcode: "",
             modifiers: Modifiers::default(),
@@ -168,6 +146,7 @@ impl<'u, 'a> Translator<'u, 'a> {
 
     fn finish(mut self, entry: Node) -> Result<Function> {
         self.registers.store_shared_values(&mut self.b, &self.graph);
+        Guesses::find(&self.b, &self.guesses, |_| None).make_atomic(&mut self.b);
         let body = self.b.body;
         self.b.switch_to(body);
         structurize(&mut self.b, self.graph, entry).map_err(|TooDeep(span)| {

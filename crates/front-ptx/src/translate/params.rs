@@ -154,7 +154,7 @@ impl Translator<'_, '_> {
             self.registers.fix(first, self.b.param(words.ty));
             (ParamKind::Scalar, Home::Registers { first, words })
         };
-        self.unit.kernel.params.push(Param { name: variable.name.to_string(), kind });
+        self.unit.kernel.params.push(Param::new(variable.name.to_string(), kind));
         self.homes.insert(id, home);
     }
 
@@ -231,7 +231,7 @@ impl Translator<'_, '_> {
         }
         let (space, start) = self.address_of(id)?;
         let align = ty.bytes().min(self.tree.variables[id].align);
-        Ok((Access::new(space, align), self.b.with(Alu::Add, start, offset as u64)))
+        Ok((Access::new(space, align), self.b.alu_with(Alu::Add, start, offset as u64)))
     }
 
     pub(super) fn read_parameter(

@@ -1,6 +1,5 @@
 //! The functions and variables that one entry reaches, found before any is translated.
 
-use super::Arrivals;
 use crate::syntax::{FunctionId, Operand, StateSpace, Statement, Tree, VariableId};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
@@ -11,7 +10,6 @@ pub struct Reach {
     pub addressed: BTreeSet<FunctionId>,
     pub variables: BTreeSet<VariableId>,
     pub has_fixed_layout: bool,
-    pub arrivals: Arrivals,
 }
 
 impl Reach {
@@ -31,7 +29,6 @@ impl Reach {
                     }
                     Statement::Instruction(ref instruction) => {
                         uses_shared |= instruction.opcode.contains(".shared");
-                        reach.arrivals.add(Arrivals::of(instruction));
                         let is_call = instruction.mnemonic() == "call";
                         for operand in &instruction.operands {
                             let is_target = is_call && matches!(operand, Operand::Name(_));

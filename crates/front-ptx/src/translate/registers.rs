@@ -4,8 +4,7 @@ use super::Translator;
 use super::unit::function_address;
 use crate::syntax::{Function, Operand, Register, Statement, VariableId};
 use crate::{Result, invalid, unsupported};
-use warpsmith_ir::{Alu, Diagnostic, Entity, Local, SideTable, Span, Table, Type, Value};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Alu, Builder, Diagnostic, Entity, Local, SideTable, Span, Table, Type, Value};
 use warpsmith_lower::structurize::{Graph, Node};
 
 pub struct Registers {
@@ -83,7 +82,7 @@ impl Registers {
     }
 
     /// Ends each block with a store of the registers that other blocks read.
-    pub fn store_shared_values(&self, b: &mut Folder, graph: &Graph) {
+    pub fn store_shared_values(&self, b: &mut Builder, graph: &Graph) {
         for &(node, register, value, span) in &self.writes {
             if let State { local: Some(local), ty, .. } = self.all[register] {
                 b.switch_to(graph.region(node));
@@ -223,7 +222,7 @@ impl Translator<'_, '_> {
             return Err(unsupported(format!("the address of `{name}` needs a wider register")));
         }
         let address = self.b.resize(address, ty.as_int(), false);
-        Ok(self.b.with(Alu::Add, address, offset as u64))
+        Ok(self.b.alu_with(Alu::Add, address, offset as u64))
     }
 }
 

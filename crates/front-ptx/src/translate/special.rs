@@ -1,9 +1,8 @@
 //! Special registers.
 
 use super::Translator;
-use super::scratch::Scratch;
 use crate::{Result, invalid, unsupported};
-use warpsmith_ir::{Alu, Axis, Builder, Op, Special, Type, Value};
+use warpsmith_ir::{Alu, Axis, Op, Special, Type, Value};
 
 /// How the names of those that we refuse begin.
 const REFUSED: &[&str] = &[
@@ -32,14 +31,14 @@ impl Translator<'_, '_> {
             ("%nctaid", Some(axis)) => self.b.special(Special::GridDim(axis)),
             ("%laneid", None) => self.b.lane(),
             ("%dynamic_smem_size", None) => self.b.special(Special::DynamicSharedBytes),
-            ("%warpid", None) => warp_number(&mut self.b),
+            ("%warpid", None) => self.b.warp_number(),
             // The model is one multiprocessor, which holds one block.
             ("%nwarpid", None) => self.b.i32(32),
             ("%smid", None) => self.b.i32(0),
             ("%nsmid", None) => self.b.i32(1),
             // Cooperative groups keep the state of tiles wider than a warp here.
             ("%reserved_smem_offset_1", None) => {
-                let reserved = self.unit.scratch(Scratch { name: "<reserved>", bytes: 1024 });
+                let reserved = self.unit.reserved_shared();
                 self.b.value(Op::SymbolAddress(reserved), &[], Type::I32)
             }
             ("%lanemask_eq", None) => self.shifted_by_lane(1),
@@ -58,22 +57,6 @@ impl Translator<'_, '_> {
 
     fn shifted_by_lane(&mut self, bits: u32) -> Value {
         let operands = [self.b.i32(bits), self.b.lane()];
-        self.b.op(Alu::Shl, operands)
+        self.b.alu(Alu::Shl, &operands)
     }
-}
-
-pub(super) fn warp_number(b: &mut Builder) -> Value {
-    let thread = thread_number(b);
-    b.alu_with(Alu::ShrU, thread, 5)
-}
-
-/// The thread's place in its block, with x fastest.
-pub(super) fn thread_number(b: &mut Builder) -> Value {
-    let mut thread = b.special(Special::ThreadIdx(Axis::Z));
-    for axis in [Axis::Y, Axis::X] {
-        let [extent, index] = [Special::BlockDim, Special::ThreadIdx].map(|it| b.special(it(axis)));
-        let before = b.mul(thread, extent);
-        thread = b.add(before, index);
-    }
-    thread
 }

@@ -1,8 +1,6 @@
 //! What the functions of one kernel share: its callees, symbols, messages and files.
 
-use super::Arrivals;
 use super::reach::Reach;
-use super::scratch::{Scratch, shared_bytes};
 use crate::limits::MAX_DATA_BYTES;
 use crate::syntax::{
     FunctionId, Operand, Position, SourceLine, StateSpace, Tree, Variable, VariableId,
@@ -24,12 +22,7 @@ pub struct Unit<'a> {
     /// The functions that a call through a pointer may reach.
     pub addressed: BTreeSet<FunctionId>,
     pub symbols: FxHashMap<VariableId, Symbol>,
-    scratch: FxHashMap<Scratch, Symbol>,
-    /// Of its variables and its scratch.
-    shared_bytes: u64,
-    /// It addresses shared memory by bare numbers, in a layout that one more variable would change.
-    pub has_fixed_layout: bool,
-    pub arrivals: Arrivals,
+    reserved_shared: Option<Symbol>,
     /// The IR instructions of finished functions.
     pub instructions: usize,
     /// Statements, and words of parameters, so far.
@@ -52,6 +45,7 @@ impl<'a> Unit<'a> {
         kernel.min_blocks = function.min_blocks;
         kernel.files.push(tree.file.clone());
         let reach = Reach::of(tree, entry);
+        kernel.has_fixed_shared_layout = reach.has_fixed_layout;
         let numbered = reach.callees.iter().enumerate();
         let mut unit = Self {
             tree,
@@ -60,10 +54,7 @@ impl<'a> Unit<'a> {
             functions: reach.callees,
             addressed: reach.addressed,
             symbols: FxHashMap::default(),
-            scratch: FxHashMap::default(),
-            has_fixed_layout: reach.has_fixed_layout,
-            shared_bytes: 0,
-            arrivals: reach.arrivals,
+            reserved_shared: None,
             instructions: 0,
             work: 0,
             messages: Messages::default(),
@@ -85,7 +76,6 @@ impl<'a> Unit<'a> {
         for &id in &reach.variables {
             unit.relocate(id).map_err(|error| error.at(tree.locate(tree.variables[id].at)))?;
         }
-        unit.shared_bytes = shared_bytes(&unit.kernel);
         Ok(unit)
     }
 
@@ -129,18 +119,10 @@ impl<'a> Unit<'a> {
         })
     }
 
-    pub fn scratch(&mut self, scratch: Scratch) -> Symbol {
-        *self.scratch.entry(scratch).or_insert_with(|| {
-            let symbol = scratch.add_to(&mut self.kernel);
-            self.shared_bytes = shared_bytes(&self.kernel);
-            symbol
-        })
-    }
-
-    /// Whether the kernel has it already, or still works and fits on a card with it.
-    pub fn has_room_for(&self, scratch: Scratch) -> bool {
-        self.scratch.contains_key(&scratch)
-            || !self.has_fixed_layout && scratch.fits_after(self.shared_bytes)
+    /// The shared memory that a card keeps for NVIDIA's own headers.
+    pub fn reserved_shared(&mut self) -> Symbol {
+        let add = || self.kernel.symbols.push(SymbolData::shared("<reserved>", Some(1024), 16));
+        *self.reserved_shared.get_or_insert_with(add)
     }
 
     pub fn message(&mut self, data: MessageData) -> Message {
@@ -173,8 +155,11 @@ fn symbol_for(variable: &Variable) -> Option<SymbolData> {
     let is_defined = space == Space::Shared || variable.size.is_some() && !variable.is_extern;
     (is_defined && variable.ty.is_some()).then(|| SymbolData {
         // Kernels share the others by name.
-        name: if space == Space::Shared { declared_name(&variable.name) } else { &variable.name }
-            .into(),
+        name: if space == Space::Shared {
+            declared_name(&variable.name)
+        } else {
+            variable.name.to_string()
+        },
         space,
         size: variable.size,
         align: variable.align,

@@ -110,16 +110,18 @@ impl Translator<'_, '_> {
         let address = |index| {
             let b = &mut self.b;
             let ([line, along], run) = tile.position(index);
-            let first = b.with(Alu::Mul, place, run.into());
-            let (line, along) =
-                (b.with(Alu::Add, group, line.into()), b.with(Alu::Add, first, along.into()));
+            let first = b.alu_with(Alu::Mul, place, run.into());
+            let (line, along) = (
+                b.alu_with(Alu::Add, group, line.into()),
+                b.alu_with(Alu::Add, first, along.into()),
+            );
             let (outer, inner) = if along_lines { (line, along) } else { (along, line) };
             let [outer, inner, stride] =
                 [outer, inner, stride].map(|n| b.resize(n, b.ty(start), false));
-            let skipped = b.op(Alu::Mul, [outer, stride]);
-            let elements = b.op(Alu::Add, [skipped, inner]);
-            let bytes = b.with(Alu::Mul, elements, tile.element.bytes().into());
-            b.op(Alu::Add, [start, bytes])
+            let skipped = b.alu(Alu::Mul, &[outer, stride]);
+            let elements = b.alu(Alu::Add, &[skipped, inner]);
+            let bytes = b.alu_with(Alu::Mul, elements, tile.element.bytes().into());
+            b.alu(Alu::Add, &[start, bytes])
         };
         Ok((0..tile.registers() as u32 * tile.per_register()).map(address).collect())
     }

@@ -18,12 +18,11 @@ pub fn round_trip(kernel: Kernel, arch: u32) -> Result<Kernel, Diagnostic> {
 }
 
 pub fn interpret(
-    mut kernel: Kernel,
+    kernel: Kernel,
     blocks: u32,
     threads: u32,
     args: &[Arg],
 ) -> Result<Ran, Diagnostic> {
-    warpsmith_lower::maths::lower_maths(&mut kernel);
     warpsmith_check::run(&kernel, [blocks, 1, 1], [threads, 1, 1], SHARED_BYTES, args)
 }
 

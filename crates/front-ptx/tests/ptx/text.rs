@@ -2,8 +2,8 @@
 
 use crate::harness::{Route, import, interpret};
 use warpsmith_check::Arg;
-use warpsmith_front_ptx::{Module, ParameterType};
-use warpsmith_ir::{Class, Diagnostic, Type};
+use warpsmith_front_ptx::Module;
+use warpsmith_ir::{Class, Diagnostic, ParameterType, Type};
 
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 

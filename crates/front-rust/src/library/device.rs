@@ -10,6 +10,7 @@ use crate::trace::place::Place;
 use crate::trace::term::Term;
 use crate::trace::{Flow, check, emit, refuse, unsupported, with};
 use crate::types::{Prim, Ty};
+use warpsmith_ir::Operator;
 use warpsmith_ir::{
     Alu, AtomicOp, Axis, Class, Op, Order, Ordering, Scope, Shuffle, Special, WarpOp,
 };
@@ -134,16 +135,16 @@ fn shuffle(how: Shuffle, value: Num, selector: Num) -> Num {
 /// The opcode with which a reduction or an atomic combines values of this type.
 fn combiner(name: &str, ty: Ty) -> Option<Alu> {
     let Ty::Prim(prim) = target(&ty) else { return None };
-    let choices = match name {
-        "sum" | "add" | "sub" => [Alu::Add, Alu::Add, Alu::FAdd],
-        "min" => [Alu::MinU, Alu::MinS, Alu::FMin],
-        "max" => [Alu::MaxU, Alu::MaxS, Alu::FMax],
-        "and" => [Alu::And; 3],
-        "or" => [Alu::Or; 3],
-        "xor" => [Alu::Xor; 3],
+    let operator = match name {
+        "sum" | "add" | "sub" => Operator::Add,
+        "min" => Operator::Min,
+        "max" => Operator::Max,
+        "and" => Operator::And,
+        "or" => Operator::Or,
+        "xor" => Operator::Xor,
         _ => return None,
     };
-    Some(Num::from_bits(*prim, 0).pick(choices))
+    Some(operator.opcode(prim.ir(), prim.is_signed()))
 }
 
 /// Floats are combined in one fixed order, so that every device and every lane gets the same bits.

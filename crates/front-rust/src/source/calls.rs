@@ -2,7 +2,7 @@
 
 use super::operators::call_overload;
 use super::syntax::{At, Call, Expr, FactId};
-use super::{Frame, paths};
+use super::{Frame, paths, recursion};
 use crate::library::{self, Receiver, convert};
 use crate::probe::{Callee, Fact, First, Function, Impl, Method, Written, references_in};
 use crate::trace::control::if_else;
@@ -13,17 +13,17 @@ use crate::types::Ty;
 use std::rc::Rc;
 
 pub(super) fn invoke(function: Function, args: Vec<Term>) -> Flow<Term> {
-    let Written { source, facts, instance, .. } = match function {
+    let written = match function {
         Function::Written(written) => written,
         Function::BuiltIn(path, result) => {
             let name = path.rsplit("::").next().unwrap_or(path);
             return library::built_in(name, &args, &result);
         }
     };
-    if with(|state| state.active.contains(&instance)) {
-        let what = format!("`{}` calls itself, and kernels cannot recurse", source.name);
-        return refuse(what, "write a loop, with an array for a stack if need be");
+    if with(|state| state.active.contains(&written.instance)) {
+        return recursion::call_again(written, args);
     }
+    let Written { source, facts, instance, .. } = written;
     with(|state| state.active.push(instance));
     let result = Frame::new(source, facts).run(source.params, args, &source.body);
     with(|state| state.active.pop());

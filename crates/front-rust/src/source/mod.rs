@@ -1,4 +1,4 @@
-//! Traces the functions that the macros have described. Every call is inlined.
+//! Traces the functions that the macros have described. A call is inlined unless it is recursive.
 
 mod arms;
 mod calls;
@@ -9,6 +9,7 @@ mod operators;
 mod paths;
 mod pattern;
 mod places;
+mod recursion;
 pub mod syntax;
 
 use crate::probe::{Fact, Function, Written};

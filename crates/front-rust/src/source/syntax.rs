@@ -20,6 +20,8 @@ pub struct Source {
     pub at: At,
     /// Each with the type to which its argument is coerced, unless it takes a closure.
     pub params: &'static [(Pattern, Option<FactId>)],
+    /// The type that it returns, if it declares one.
+    pub result: Option<FactId>,
     pub body: Expr,
 }
 

@@ -62,6 +62,10 @@ impl Memory {
         if ty.holds_reference() {
             return refuse("shared memory cannot hold references", "store an index instead");
         }
+        if with(|state| state.b.is_callee()) {
+            let what = "a function that calls itself cannot declare shared memory";
+            return refuse(what, "declare it in the kernel, and pass a reference");
+        }
         let Ok(size) = u32::try_from(ty.size()) else {
             let what = format!("{} bytes of shared memory are more than any device has", ty.size());
             return reject(Diagnostic::error(Class::Limit, what));

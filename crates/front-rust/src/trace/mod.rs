@@ -20,8 +20,8 @@ use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::cell::RefCell;
 use warpsmith_ir::{
-    Builder, Class, Diagnostic, Field, Kernel, Message, MessageData, Op, Reading, Symbol, limits,
-    verify,
+    Builder, Callee, Class, Diagnostic, Field, Kernel, Message, MessageData, Op, Reading, Symbol,
+    limits, verify,
 };
 
 /// Control does not get here: the code has jumped, has failed, or has been refused.
@@ -42,6 +42,8 @@ pub(crate) struct State {
     pub copies: captures::Copies,
     /// The instances of the functions that are being inlined.
     pub active: Vec<TypeId>,
+    /// Those that have turned out to call themselves.
+    pub callees: FxHashMap<TypeId, Callee>,
     pub tables: FxHashMap<(Vec<u8>, u32), Symbol>,
     pub private_bytes: u64,
     pub calls: usize,
@@ -88,6 +90,7 @@ pub(crate) fn trace(name: &str, mut body: impl FnMut()) -> Result<Kernel, Diagno
             stale: false,
             copies: captures::Copies::default(),
             active: Vec::new(),
+            callees: FxHashMap::default(),
             tables: FxHashMap::default(),
             private_bytes: 0,
             calls: 0,
@@ -106,6 +109,52 @@ pub(crate) fn trace(name: &str, mut body: impl FnMut()) -> Result<Kernel, Diagno
         }
         state.kernel.body = state.b.finish();
         return state.error.map_or_else(|| verify(&state.kernel).map(|()| state.kernel), Err);
+    }
+}
+
+/// Sets the function in hand aside, while `body` traces that of a callee.
+pub(crate) fn in_callee(
+    callee: Callee,
+    name: &str,
+    instance: TypeId,
+    body: impl FnOnce() -> Flow<()>,
+) {
+    let mut aside = Aside { active: vec![instance], ..Aside::default() };
+    aside.b.name = Some(name.into());
+    with(|state| aside.swap(state));
+    if body().is_err() {
+        emit(Op::Unreachable, &[]);
+    }
+    with(|state| {
+        aside.swap(state);
+        // They count towards the limit on the kernel's size.
+        state.calls += aside.b.insts.len();
+        state.kernel.callees[callee] = aside.b.finish();
+    });
+}
+
+/// The parts of the state that belong to one function.
+#[derive(Default)]
+struct Aside {
+    b: Builder,
+    merges: Vec<Merge>,
+    copies: captures::Copies,
+    active: Vec<TypeId>,
+    private_bytes: u64,
+    is_unchecked: bool,
+    unroll: Option<u16>,
+}
+
+impl Aside {
+    fn swap(&mut self, state: &mut State) {
+        use std::mem::swap;
+        swap(&mut self.b, &mut state.b);
+        swap(&mut self.merges, &mut state.merges);
+        swap(&mut self.copies, &mut state.copies);
+        swap(&mut self.active, &mut state.active);
+        swap(&mut self.private_bytes, &mut state.private_bytes);
+        swap(&mut self.is_unchecked, &mut state.is_unchecked);
+        swap(&mut self.unroll, &mut state.unroll);
     }
 }
 

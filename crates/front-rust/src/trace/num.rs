@@ -3,7 +3,7 @@
 use super::with;
 use crate::types::Prim;
 use std::ops;
-use warpsmith_ir::{Alu, Math, Op, Value, Values, float};
+use warpsmith_ir::{Alu, Math, Op, Operator, Value, Values, float};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Num {
@@ -57,24 +57,8 @@ impl Num {
     }
 
     pub fn alu(alu: Alu, args: &[Self], prim: Prim) -> Self {
-        let mut bits = [None, Some(0), Some(0)];
-        for (bits, arg) in bits.iter_mut().zip(args) {
-            *bits = arg.bits();
-        }
-        let all = prim.ir().mask();
-        let same = |arg: Self| Self { prim, ..arg };
-        match (alu, bits) {
-            (_, [Some(a), Some(b), Some(c)]) => {
-                Self::from_bits(prim, alu.evaluate(args[0].prim.ir(), prim.ir(), [a, b, c]))
-            }
-            (Alu::Select, [Some(holds), ..]) => args[2 - holds as usize],
-            (Alu::And, [Some(0), ..] | [_, Some(0), _]) => Self::from_bits(prim, 0),
-            (Alu::Or, [a, b, _]) if [a, b].contains(&Some(all)) => Self::from_bits(prim, all),
-            (Alu::Sub | Alu::Shl | Alu::ShrS | Alu::ShrU, [_, Some(0), _]) => same(args[0]),
-            (_, [_, b @ Some(_), _]) if b == alu.identity(prim.ir()) => same(args[0]),
-            (_, [a @ Some(_), ..]) if a == alu.identity(prim.ir()) => same(args[1]),
-            _ => Self::of(Op::Alu(alu), args, prim),
-        }
+        let args: Values = args.iter().map(|arg| arg.value).collect();
+        Self { prim, value: with(|state| state.b.arithmetic(alu, &args, prim.ir())) }
     }
 
     pub fn unary(self, alu: Alu) -> Self {
@@ -89,40 +73,39 @@ impl Num {
         Self::of(Op::Math(math), args, args[0].prim)
     }
 
-    /// The opcode for this type, of those for unsigned integers, signed integers and floats.
-    pub fn pick(self, [unsigned, signed, float]: [Alu; 3]) -> Alu {
-        match self.prim {
-            prim if prim.is_float() => float,
-            prim if prim.is_signed() => signed,
-            _ => unsigned,
-        }
+    fn opcode(self, operator: Operator) -> Alu {
+        operator.opcode(self.prim.ir(), self.prim.is_signed())
     }
 
-    fn compare(self, choices: [Alu; 3], other: Self) -> Self {
+    fn operate(self, operator: Operator, other: Self) -> Self {
+        self.binary(self.opcode(operator), other)
+    }
+
+    fn compare(self, operator: Operator, other: Self) -> Self {
         let wide = |num: Self| if num.prim == Prim::Bool { num.cast(Prim::U32) } else { num };
-        Self::alu(self.pick(choices), &[wide(self), wide(other)], Prim::Bool)
+        Self::alu(self.opcode(operator), &[wide(self), wide(other)], Prim::Bool)
     }
 
     pub fn eq(self, other: Self) -> Self {
         match self.prim {
             Prim::Bool => self ^ !other,
-            _ => self.compare([Alu::Eq, Alu::Eq, Alu::FEq], other),
+            _ => self.compare(Operator::Eq, other),
         }
     }
 
     pub fn ne(self, other: Self) -> Self {
         match self.prim {
             Prim::Bool => self ^ other,
-            _ => self.compare([Alu::Ne, Alu::Ne, Alu::FNe], other),
+            _ => self.compare(Operator::Ne, other),
         }
     }
 
     pub fn lt(self, other: Self) -> Self {
-        self.compare([Alu::LtU, Alu::LtS, Alu::FLt], other)
+        self.compare(Operator::Lt, other)
     }
 
     pub fn le(self, other: Self) -> Self {
-        self.compare([Alu::LeU, Alu::LeS, Alu::FLe], other)
+        self.compare(Operator::Le, other)
     }
 
     pub fn is_zero(self) -> Self {
@@ -137,21 +120,18 @@ impl Num {
     pub fn min(self, other: Self) -> Self {
         match self.prim {
             Prim::Bool => self & other,
-            _ => self.binary(self.pick([Alu::MinU, Alu::MinS, Alu::FMin]), other),
+            _ => self.operate(Operator::Min, other),
         }
     }
 
     pub fn max(self, other: Self) -> Self {
         match self.prim {
             Prim::Bool => self | other,
-            _ => self.binary(self.pick([Alu::MaxU, Alu::MaxS, Alu::FMax]), other),
+            _ => self.operate(Operator::Max, other),
         }
     }
 
     pub fn select(self, if_true: Self, if_false: Self) -> Self {
-        if if_true.value == if_false.value {
-            return if_true;
-        }
         Self::alu(Alu::Select, &[self, if_true, if_false], if_true.prim)
     }
 
@@ -187,36 +167,20 @@ impl Num {
     }
 }
 
-macro_rules! operators {
-    ($($trait:ident $method:ident: $unsigned:ident $signed:ident $float:ident;)*) => {$(
-        impl ops::$trait for Num {
-            type Output = Self;
-
-            fn $method(self, other: Self) -> Self {
-                self.binary(self.pick([Alu::$unsigned, Alu::$signed, Alu::$float]), other)
-            }
-        }
-    )*};
-}
-
-operators! {
-    Add add: Add Add FAdd;
-    Sub sub: Sub Sub FSub;
-    Mul mul: Mul Mul FMul;
-    Div div: DivU DivS FDiv;
-    BitAnd bitand: And And And;
-    BitOr bitor: Or Or Or;
-    BitXor bitxor: Xor Xor Xor;
-    Shl shl: Shl Shl Shl;
-    Shr shr: ShrU ShrS ShrU;
-}
+warpsmith_ir::operators!(impl [] Num, Num);
 
 impl ops::Rem for Num {
     type Output = Self;
 
     fn rem(self, other: Self) -> Self {
         match self.prim {
-            prim if prim.is_float() => Self::math(Math::Rem, &[self, other]),
+            prim if prim.is_float() => match (self.bits(), other.bits()) {
+                // Rust promotes a borrow of this to a constant, so it must be one here too.
+                (Some(x), Some(y)) => {
+                    self.float(float::decode(prim.ir(), x) % float::decode(prim.ir(), y))
+                }
+                _ => Self::math(Math::Rem, &[self, other]),
+            },
             prim => self.binary(if prim.is_signed() { Alu::RemS } else { Alu::RemU }, other),
         }
     }

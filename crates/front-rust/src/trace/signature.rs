@@ -74,7 +74,7 @@ impl Parameter {
 
     fn add(&self, suffix: &str, kind: ParamKind, prim: Prim) -> Num {
         with(|state| {
-            state.kernel.params.push(Param { name: format!("{}{suffix}", self.name), kind });
+            state.kernel.params.push(Param::new(format!("{}{suffix}", self.name), kind));
             Num { prim, value: state.b.param(prim.ir()) }
         })
     }

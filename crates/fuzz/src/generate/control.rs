@@ -306,7 +306,7 @@ impl Generator {
 
         let function = Builder::finish(std::mem::replace(&mut self.b, caller.0));
         (self.scope, self.buffers) = (caller.1, buffers);
-        let callee = self.sample.kernel.callees.push(function);
+        let callee = self.sample.kernel.add_callee("random", function);
         for time in 0..self.pick(&[1, 1, 2]) {
             let args =
                 [self.operands(place, &types), vec![lent.base], self.buffers.pointers.clone()]

@@ -9,6 +9,7 @@ mod expression;
 mod memory;
 mod warp;
 
+use crate::Sample;
 use crate::case::{Case, Edit, Id, SHAPE};
 use control::Construct;
 use fastrand::Rng;
@@ -36,21 +37,6 @@ const BLOCKS: [[u32; 3]; 14] = [
 const GRIDS: [[u32; 3]; 5] = [[1, 1, 1], [1, 1, 1], [3, 1, 1], [2, 2, 1], [1, 1, 2]];
 
 const MAX_DEPTH: u32 = 4;
-
-/// A program, and all that its launch needs.
-pub struct Sample {
-    pub kernel: Kernel,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-    pub args: Vec<Arg>,
-    pub(crate) case: Case,
-    /// The card that its PTX is for, and whether that reports faults as the runtime has it do.
-    pub(crate) arch: u32,
-    pub(crate) has_report_buffer: bool,
-    /// What can be edited, outer statements before inner ones.
-    pub(crate) statements: Vec<Id>,
-}
 
 type Statement = fn(&mut Generator, Place);
 
@@ -102,6 +88,7 @@ struct Scope {
 }
 
 struct Generator {
+    case: Case,
     sample: Sample,
     b: Builder,
     scope: Scope,
@@ -144,13 +131,14 @@ pub(crate) fn generate_for_warps(case: &Case, warp_width: u32) -> Sample {
         block,
         shared_bytes: 0,
         args: Vec::new(),
-        case: case.clone(),
+        case: Some(case.clone()),
         arch: [70, 80, 90][random.usize(..3)],
         has_report_buffer: random.bool(),
         statements: vec![SHAPE],
     };
     let (b, scope, buffers) = Default::default();
-    let mut generator = Generator { sample, b, scope, buffers, random, weights, types };
+    let mut generator =
+        Generator { case: case.clone(), sample, b, scope, buffers, random, weights, types };
     generator.kernel_body();
     generator.sample.kernel.body = generator.b.finish();
     generator.sample
@@ -175,7 +163,7 @@ impl Generator {
     }
 
     fn param(&mut self, name: &str, kind: ParamKind, ty: Type, arg: Arg) -> Value {
-        self.sample.kernel.params.push(Param { name: name.into(), kind });
+        self.sample.kernel.params.push(Param::new(name, kind));
         self.sample.args.push(arg);
         self.b.param(ty)
     }
@@ -215,17 +203,17 @@ impl Generator {
 
     /// Writes the statements of one of a construct's regions.
     fn statements(&mut self, parent: Place, region: u32) {
-        let mut random = Rng::with_seed(hash((self.sample.case.seed, parent.id, region)));
+        let mut random = Rng::with_seed(hash((self.case.seed, parent.id, region)));
         let most = [32, 7, 4, 3, 2][parent.depth as usize];
         let outer = self.random.clone();
         for index in 0..random.u32(most / 5..=most) {
             let id = hash((parent.id, region, index)) as Id;
-            let edit = self.sample.case.edits.get(&id).copied();
+            let edit = self.case.edits.get(&id).copied();
             if edit == Some(Edit::Remove) {
                 continue;
             }
             self.sample.statements.push(id);
-            self.random = Rng::with_seed(hash((self.sample.case.seed, id)));
+            self.random = Rng::with_seed(hash((self.case.seed, id)));
             let mut ticket = self.random.u32(..self.weights.iter().sum::<u32>());
             let is_drawn =
                 |weight: &u32| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none();

@@ -1,9 +1,10 @@
 //! C's `printf`. The format is read when the kernel is compiled, and its arguments when it runs.
 
-use super::{Folder, Messages};
+use super::Messages;
+use crate::Groups;
 use warpsmith_ir::{
-    Access, Align, Alu, Class, Diagnostic, Field, Kernel, MessageData, Notation, Op, Piece,
-    Reading, Space, SymbolData, Type, Value,
+    Access, Align, Alu, Builder, Class, Diagnostic, Field, Kernel, MessageData, Notation, Op,
+    Piece, Reading, Space, SymbolData, Type, Value,
 };
 
 /// The width and the precision in a format.
@@ -19,7 +20,7 @@ pub fn string_in(symbol: &SymbolData, offset: usize) -> Option<String> {
 
 /// Writes one call of `printf`.
 pub struct Printer<'a> {
-    pub b: &'a mut Folder,
+    pub b: &'a mut Builder,
     pub kernel: &'a mut Kernel,
     pub messages: &'a mut Messages,
     /// The work of reading formats, counted in instructions, for the importer's limit.
@@ -44,7 +45,7 @@ impl Printer<'_> {
             let Some(Ok(pieces)) = pieces else { continue };
             let address = self.b.value(Op::SymbolAddress(symbol), &[], space.address_type());
             let address = self.b.to_generic(space, address);
-            let is_format = self.b.op(Alu::Eq, [format, address]);
+            let is_format = self.b.alu(Alu::Eq, &[format, address]);
             self.b.begin_if(is_format, &[]);
             let count = self.print_from_memory(pieces, args);
             self.b.break_to(label, &[count]);
@@ -61,12 +62,12 @@ impl Printer<'_> {
     fn print_from_memory(&mut self, pieces: Vec<Piece>, args: Value) -> Value {
         let mut offset = 0u64;
         let mut values = Vec::new();
-        let message = MessageData { pieces };
+        let message = MessageData::new(pieces);
         for field in message.fields() {
             // Arguments are promoted as in C, and each is aligned to its size.
             let size = field.ty.bytes().max(4);
             offset = offset.next_multiple_of(size.into());
-            let address = self.b.with(Alu::Add, args, offset);
+            let address = self.b.alu_with(Alu::Add, args, offset);
             values.push(self.b.load(field.ty, Access::new(Space::Generic, size), address));
             offset += u64::from(size);
         }
@@ -93,7 +94,7 @@ impl Printer<'_> {
     /// A string goes out a letter at a time, so the lanes take turns to keep their lines whole.
     fn print_with_strings(&mut self, message: MessageData, values: &[Value]) {
         let lane = self.b.lane();
-        let turns = self.b.begin_groups(lane, &[]);
+        let turns = Groups::begin(&mut self.b, lane, &[]);
         let (mut run, mut fields) = (MessageData::default(), Vec::new());
         let mut values = values.iter().copied();
         for piece in message.pieces {
@@ -109,19 +110,19 @@ impl Printer<'_> {
             run.pieces.push(piece);
         }
         self.print_message(run, &fields);
-        self.b.end_groups(turns, &[]);
+        turns.end(&mut self.b, &[]);
     }
 
     fn print_string(&mut self, field: Field, start: Value) {
         let letter_at = |t: &mut Self, index| {
-            let address = t.b.op(Alu::Add, [start, index]);
+            let address = t.b.alu(Alu::Add, &[start, index]);
             t.b.load(Type::I8, Access::new(Space::Generic, 1), address)
         };
         let zero = self.b.i64(0);
         let most = self.b.i64(field.precision.map_or(u64::MAX, u64::from));
         let length = self.count_up(zero, most, |t, index| {
             let letter = letter_at(t, index);
-            t.b.with(Alu::Eq, letter, 0)
+            t.b.alu_with(Alu::Eq, letter, 0)
         });
         let pad = |t: &mut Self, if_left| {
             if field.width > 0 && (field.align == Some(Align::Left)) == if_left {
@@ -136,7 +137,7 @@ impl Printer<'_> {
         self.count_up(zero, length, |t, index| {
             let letter = letter_at(t, index);
             let field = Piece::Field(Field::new(Type::I8, Reading::Char));
-            t.print_message(MessageData { pieces: vec![field] }, &[letter]);
+            t.print_message(MessageData::new(vec![field]), &[letter]);
             t.b.bool(false)
         });
         pad(self, true);
@@ -151,11 +152,11 @@ impl Printer<'_> {
     ) -> Value {
         let (label, params) = self.b.begin_loop(&[start], &[Type::I64]);
         let index = params[0];
-        let is_past = self.b.op(Alu::LeU, [end, index]);
+        let is_past = self.b.alu(Alu::LeU, &[end, index]);
         self.b.when(is_past, |b| b.break_to(label, &[index]));
         let stops = body(self, index);
         self.b.when(stops, |b| b.break_to(label, &[index]));
-        let next = self.b.with(Alu::Add, index, 1);
+        let next = self.b.alu_with(Alu::Add, index, 1);
         self.b.continue_to(label, &[next]);
         self.b.end()[0]
     }

@@ -6,17 +6,19 @@
 
 mod algebraic;
 mod coefficients;
+pub mod elementary;
 mod exponential;
 mod logarithm;
 mod number;
 mod quick;
+pub mod special;
 mod trigonometry;
 
 pub use number::{Number, formula};
-use smallvec::smallvec;
-use warpsmith_opt::rewrite;
 
+use smallvec::smallvec;
 use warpsmith_ir::{Alu, Kernel, Math, Op, Symbol, Type};
+use warpsmith_opt::rewrite;
 
 /// Writes out every [`Op::Math`]. Halves go through `f32`. It runs before widening.
 pub fn lower_maths(kernel: &mut Kernel) {

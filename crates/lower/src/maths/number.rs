@@ -1,8 +1,8 @@
 //! IR values with operators, so that formulas read as formulas. One formula serves `f32` and `f64`.
 
 use std::cell::RefCell;
-use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
-use warpsmith_ir::{Alu, Builder, Type, Value};
+use std::ops::{Neg, Not};
+use warpsmith_ir::{Alu, Builder, Math, Op, Operator, Type, Value};
 
 /// Numbers that differ between `f32` and `f64`.
 pub struct Terms {
@@ -54,29 +54,7 @@ impl<'a> Operand<'a> for u64 {
     }
 }
 
-macro_rules! operators {
-    ($($trait:ident $method:ident: $on_floats:ident $on_others:ident;)*) => {$(
-        impl<'a, T: Operand<'a>> $trait<T> for Number<'a> {
-            type Output = Self;
-
-            fn $method(self, right: T) -> Self {
-                self.binary(self.by_kind(Alu::$on_floats, Alu::$on_others), right)
-            }
-        }
-    )*};
-}
-
-operators! {
-    Add add: FAdd Add;
-    Sub sub: FSub Sub;
-    Mul mul: FMul Mul;
-    Div div: FDiv DivU;
-    BitAnd bitand: And And;
-    BitOr bitor: Or Or;
-    BitXor bitxor: Xor Xor;
-    Shl shl: Shl Shl;
-    Shr shr: ShrU ShrU;
-}
+warpsmith_ir::operators!(impl ['a, T: Operand<'a>] Number<'a>, T);
 
 impl Neg for Number<'_> {
     type Output = Self;
@@ -107,8 +85,9 @@ impl<'a> Number<'a> {
         self.builder.borrow().ty(self.value)
     }
 
-    fn by_kind(self, on_floats: Alu, on_others: Alu) -> Alu {
-        if self.ty().is_float() { on_floats } else { on_others }
+    /// Integers are unsigned.
+    fn operate(self, operator: Operator, right: impl Operand<'a>) -> Self {
+        self.binary(operator.opcode(self.ty(), false), right)
     }
 
     /// The first for a 32-bit number, and the second for a 64-bit one.
@@ -188,11 +167,11 @@ impl<'a> Number<'a> {
     }
 
     pub fn eq(self, right: impl Operand<'a>) -> Self {
-        self.binary(self.by_kind(Alu::FEq, Alu::Eq), right)
+        self.operate(Operator::Eq, right)
     }
 
     pub fn lt(self, right: impl Operand<'a>) -> Self {
-        self.binary(self.by_kind(Alu::FLt, Alu::LtU), right)
+        self.operate(Operator::Lt, right)
     }
 
     pub fn gt(self, right: impl Operand<'a>) -> Self {
@@ -201,6 +180,29 @@ impl<'a> Number<'a> {
 
     pub fn ge(self, right: impl Operand<'a>) -> Self {
         right.beside(self).binary(Alu::FLe, self)
+    }
+
+    pub fn math(self, math: Math) -> Self {
+        self.math_with(math, self)
+    }
+
+    pub fn math_with(self, math: Math, other: Self) -> Self {
+        let (args, ty) = ([self.value, other.value], self.ty());
+        self.build(|b| b.value(Op::Math(math), &args[..math.arity()], ty))
+    }
+
+    pub fn is_nan(self) -> Self {
+        self.operate(Operator::Ne, self)
+    }
+
+    pub fn is_finite(self) -> Self {
+        self.abs().lt(f64::INFINITY)
+    }
+
+    /// Whether a float that is an integer is an odd one.
+    pub fn is_odd(self) -> Self {
+        let half = self * 0.5;
+        !half.unary(Alu::Floor).eq(half)
     }
 
     pub fn is_positive_and_finite(self) -> Self {

@@ -3,7 +3,7 @@
 //! A kernel with raw pointers can overwrite the buffer, so nothing read from it is trusted.
 
 use super::{CURSOR, HEADER_BYTES, LAST_RESORT, MAX_FIELDS, MAX_RECORD_BYTES, PRINT_BYTES};
-use warpsmith_ir::{Class, Diagnostic, Kernel, Location, MessageData};
+use warpsmith_ir::{Class, Diagnostic, Hidden, Kernel, Location, MessageData};
 
 /// One check or print in the source.
 #[derive(Debug)]
@@ -24,11 +24,9 @@ pub struct Sites {
 }
 
 impl Sites {
-    /// The hidden parameters must be the last two of `kernel`.
     pub(super) fn new(kernel: &Kernel, sites: Vec<Site>) -> Self {
-        let offsets = kernel.param_layout().offsets;
-        let from_end = |back: usize| offsets[offsets.len() - back] as usize;
-        let (buffer_offset, tag_offset) = (from_end(2), from_end(1));
+        let [buffer_offset, tag_offset] = [Hidden::Report, Hidden::Tag]
+            .map(|hidden| kernel.hidden_offset(hidden).expect("it has just been added") as usize);
         Self { kernel: kernel.name.clone(), sites, buffer_offset, tag_offset }
     }
 

@@ -25,10 +25,15 @@ pub use polling::leave_loops_after_fault;
 pub use recording::{lower_checks, lower_prints};
 pub use whole_warps::end_short_warps;
 
+use crate::{Native, lower_synchronisation};
 use decode::Site;
+use warpsmith_ir::limits::MAX_CALL_DEPTH;
+use warpsmith_ir::{Alu, Builder, Type};
 use warpsmith_ir::{
-    AtomicOp, Class, Diagnostic, Entity, Kernel, Message, MessageData, Op, ParamKind, Type, Value,
+    AtomicOp, Class, Diagnostic, Entity, Hidden, InstData, Kernel, Message, MessageData, Op,
+    Purpose, Value,
 };
+use warpsmith_opt::run;
 
 /// A record has no room for more fields than this. A fault shows the rest as empty.
 const MAX_FIELDS: usize = 126;
@@ -49,10 +54,6 @@ const STUCK_WAIT: &str =
     "a wait never ended; this device may not let a block's other warps run meanwhile";
 const SHORT_WARP: &str = "a matrix operation needs all 32 lanes of a warp, and some have ended";
 
-// No source language can spell these names.
-const BUFFER_PARAM: &str = "<report>";
-const TAG_PARAM: &str = "<tag>";
-
 /// Refuses a print of which a record would lose a part.
 pub fn require_short_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
     let mut insts = kernel.functions().flat_map(|function| function.insts.values());
@@ -68,15 +69,23 @@ pub fn require_short_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
 ///
 /// Each check and print also gets a message of its own, so that wherever passes move or copy it,
 /// the message alone tells its class and its place in the source.
-pub fn attach(kernel: &mut Kernel) -> Sites {
+///
+/// What is not `native` is emulated first, since emulations have checks of their own.
+pub fn attach(kernel: &mut Kernel, mut native: Native) -> Result<Sites, Diagnostic> {
     // They are known by their messages, which are about to change.
     warpsmith_opt::passes::drop_trusted_checks(kernel);
-    let buffer = ParamKind::Buffer { align: 8, writable: true };
-    kernel.add_param(BUFFER_PARAM, buffer, Type::I64);
-    kernel.add_param(TAG_PARAM, ParamKind::Scalar, Type::I32);
+    // A card's barrier would wait for ever for a warp that a fault has ended. An emulated one polls.
+    let is_check = |data: &InstData| matches!(data.op, Op::Check(..));
+    if kernel.functions().any(|function| function.insts.values().any(is_check)) {
+        native.named_barriers = false;
+    }
+    run!(kernel, lower_synchronisation, native)?;
+    kernel.add_hidden(Hidden::Report);
+    kernel.add_hidden(Hidden::Tag);
 
     let shared = std::mem::take(&mut kernel.messages);
-    let (mut found, mut swap, mut look, mut matrix) = (Vec::new(), None, None, None);
+    let mut found = Vec::new();
+    let [mut swap, mut look, mut matrix, mut call] = [None; 4];
     for data in kernel.functions_mut().flat_map(|function| function.insts.values_mut()) {
         if !data.results.is_empty() && data.op.access().is_some_and(|it| it.atomic.is_some()) {
             look = look.or(Some(data.span));
@@ -87,6 +96,11 @@ pub fn attach(kernel: &mut Kernel) -> Sites {
         let (class, message) = match &mut data.op {
             Op::Check(class, message) => (Some(*class), message),
             Op::Print(message) => (None, message),
+            Op::Call(_) => {
+                // The last is in a callee if any is, and so is likelier to be the recursive one.
+                call = Some(data.span);
+                continue;
+            }
             Op::Atomic(AtomicOp::Exchange | AtomicOp::CompareExchange, _) => {
                 swap = swap.or(Some(data.span));
                 continue;
@@ -96,34 +110,25 @@ pub fn attach(kernel: &mut Kernel) -> Sites {
         let own = Message::new(found.len());
         found.push((class, shared[std::mem::replace(message, own)].clone(), data.span));
     }
-    for (span, text) in [(swap, STUCK_LOCK), (look, STUCK_WAIT)] {
-        found.extend(span.map(|span| (Some(Class::Hang), MessageData::text(text), span)));
-    }
-    if let Some(span) = matrix {
-        found.push((Some(Class::Barrier), MessageData::text(SHORT_WARP), span));
+    let too_deep =
+        format!("calls nest more than {MAX_CALL_DEPTH} deep, or use up a thread's private memory");
+    let reserved = [
+        (call, Class::Limit, &*too_deep, Purpose::DeepCalls),
+        (swap, Class::Hang, STUCK_LOCK, Purpose::StuckLock),
+        (look, Class::Hang, STUCK_WAIT, Purpose::StuckWait),
+        (matrix, Class::Barrier, SHORT_WARP, Purpose::ShortWarp),
+    ];
+    for (span, class, text, purpose) in reserved {
+        if let Some(span) = span {
+            found.push((Some(class), MessageData::text(text).with_purpose(purpose), span));
+        }
     }
     let sites = found.into_iter().map(|(class, message, span)| {
         kernel.messages.push(message.clone());
         Site { class, message, location: kernel.locate(span) }
     });
     let sites = sites.collect();
-    Sites::new(kernel, sites)
-}
-
-/// The site that [`attach`] keeps, in a kernel that may take locks, for a device whose lanes run in
-/// step to report one that never comes free.
-pub fn stuck_lock_message(kernel: &Kernel) -> Option<Message> {
-    find_message(kernel, STUCK_LOCK)
-}
-
-/// Likewise in a kernel that reads an atomic, for a device on which one warp may starve another.
-pub fn stuck_wait_message(kernel: &Kernel) -> Option<Message> {
-    find_message(kernel, STUCK_WAIT)
-}
-
-fn find_message(kernel: &Kernel, text: &str) -> Option<Message> {
-    let wanted = MessageData::text(text);
-    kernel.messages.iter().rfind(|(_, data)| **data == wanted).map(|(message, _)| message)
+    Ok(Sites::new(kernel, sites))
 }
 
 /// Whether [`attach`] has run, so that checks and prints can go to a report buffer.
@@ -131,24 +136,27 @@ pub fn is_attached(kernel: &Kernel) -> bool {
     Attachment::of(kernel).is_some()
 }
 
-/// The hidden parameters, as values of the kernel's body.
+/// The places of the hidden parameters.
 #[derive(Clone, Copy)]
 struct Attachment {
-    buffer: Value,
-    tag: Value,
+    buffer: usize,
+    tag: usize,
 }
 
 impl Attachment {
     fn of(kernel: &Kernel) -> Option<Self> {
-        let first = kernel.params.iter().rposition(|param| param.name == BUFFER_PARAM)?;
-        let params = kernel.body.params();
-        Some(Self { buffer: params[first], tag: params[first + 1] })
+        let buffer = kernel.hidden_index(Hidden::Report)?;
+        Some(Self { buffer, tag: kernel.hidden_index(Hidden::Tag)? })
     }
-}
 
-/// Marks the checks that poll the alarm. A thread that fails one ends and records nothing.
-fn poll_message() -> MessageData {
-    MessageData::text("\0poll")
+    fn address(self, b: &mut Builder, offset: usize) -> Value {
+        let buffer = b.kernel_param(self.buffer, Type::I64);
+        b.alu_with(Alu::Add, buffer, offset as u64)
+    }
+
+    fn tag(self, b: &mut Builder) -> Value {
+        b.kernel_param(self.tag, Type::I32)
+    }
 }
 
 /// Sites count from 1, so that a zero word means no fault.

@@ -5,12 +5,13 @@
 //! *exposed*, and so is all that depends on it.
 
 use super::recording::relaxed;
-use super::{ALARM, Attachment, poll_message};
+use super::{ALARM, Attachment};
 use crate::turns::{now_and_then, start_each_turn};
 use warpsmith_ir::{
     Alu, Builder, Class, Def, Effect, Function, Inst, InstData, Kernel, Label, Message, Op, Region,
     SideTable, Space, Type, Value,
 };
+use warpsmith_ir::{MessageData, Purpose};
 use warpsmith_opt::analysis::Divergence;
 use warpsmith_opt::{edit, has};
 
@@ -22,15 +23,29 @@ const LONGEST_COUNT: u64 = 1 << 32;
 /// and then. The look is a `Check`, so that a back end treats it as it does any other way to end.
 pub fn leave_loops_after_fault(kernel: &mut Kernel) {
     let Some(report) = Attachment::of(kernel) else { return };
-    let function = &kernel.body;
     // A thread that faults only as it ends has done all that others count on.
-    let deferred = crate::confine::deferred_message();
-    if !has(kernel, |data| matches!(data.op, Op::Check(_, it) if kernel.messages[it] != deferred)) {
+    let is_deferred =
+        |message: Message| kernel.messages[message].purpose == Some(Purpose::Deferred);
+    if !has(kernel, |data| matches!(data.op, Op::Check(_, message) if !is_deferred(message))) {
         return;
     }
     // Where nothing orders threads, the only way to wait for one is a racy spin on global memory.
     let are_apart = faults_are_unheard(kernel);
+    let mut message = None;
+    kernel.edit_functions(|function, kernel| {
+        for (label, continues) in loops_at_risk(function, are_apart) {
+            let add = || kernel.messages.push(MessageData::default().with_purpose(Purpose::Poll));
+            let message = *message.get_or_insert_with(add);
+            let poll = |b: &mut Builder, turn| poll(b, turn, report, message);
+            edit(function, |b| start_each_turn(b, label, &continues, poll));
+        }
+    });
+}
+
+/// Each loop that may spin for ever after a fault, with its continues.
+fn loops_at_risk(function: &Function, are_apart: bool) -> Vec<(Label, Vec<Inst>)> {
     let exposes = |op: Op| match op {
+        Op::Call(_) => true,
         Op::Load(access) if are_apart => matches!(access.space, Space::Global | Space::Generic),
         _ => !are_apart && op.effect() > Effect::ReadsConstant,
     };
@@ -39,18 +54,7 @@ pub fn leave_loops_after_fault(kernel: &mut Kernel) {
         let spins = || function.any(function[label].op.regions()[0], &mut |data| exposes(data.op));
         flow.exposed_paths[label] && !flow.is_counted(label) && (!are_apart || spins())
     };
-    let polled: Vec<_> = (flow.loops.iter().filter(at_risk))
-        .map(|&label| (label, flow.continues[label].clone()))
-        .collect();
-    if polled.is_empty() {
-        return;
-    }
-    let message = kernel.messages.push(poll_message());
-    edit(&mut kernel.body, |b| {
-        for (label, continues) in &polled {
-            start_each_turn(b, *label, continues, |b, turn| poll(b, turn, report.buffer, message));
-        }
-    });
+    flow.loops.iter().filter(at_risk).map(|&label| (label, flow.continues[label].clone())).collect()
 }
 
 /// Whether the threads that outlive a fault have no proper way to wait for those that it ends.
@@ -65,6 +69,9 @@ fn faults_are_unheard(kernel: &Kernel) -> bool {
     if !has(kernel, |data| matches!(data.op, Op::Warp(_))) {
         return true;
     }
+    if !kernel.callees.is_empty() {
+        return false;
+    }
     // A fault must end the whole warp, as those on arguments do, before lanes may first part.
     let (divergence, mut are_together) = (Divergence::of(kernel), true);
     !has(kernel, |data| match data.op {
@@ -77,9 +84,9 @@ fn faults_are_unheard(kernel: &Kernel) -> bool {
     })
 }
 
-fn poll(b: &mut Builder, turn: Value, report: Value, message: Message) {
+fn poll(b: &mut Builder, turn: Value, report: Attachment, message: Message) {
     now_and_then(b, turn, TURNS_BETWEEN_POLLS, |b| {
-        let address = b.alu_with(Alu::Add, report, ALARM as u64);
+        let address = report.address(b, ALARM);
         let alarm = b.load(Type::I32, relaxed(), address);
         let is_clear = b.alu_with(Alu::Eq, alarm, 0);
         b.emit(Op::Check(Class::Hang, message), &[is_clear], &[]);
@@ -131,6 +138,9 @@ impl<'a> Flow<'a> {
             after_value: SideTable::default(),
             after_path: SideTable::default(),
         };
+        if function.is_callee() {
+            flow.sources.extend(function.params().iter().copied().map(Node::Value));
+        }
         flow.connect(function.body, None);
         while let Some(node) = flow.sources.pop() {
             let (mark, dependants) = match node {

@@ -1,32 +1,39 @@
 //! The device's side: turning checks and prints into writes to the report buffer.
 
 use super::{
-    ALARM, Attachment, CURSOR, HEADER_BYTES, LAST_RESORT, MAX_FIELDS, PRINT_BYTES, poll_message,
-    site_number,
+    ALARM, Attachment, CURSOR, HEADER_BYTES, LAST_RESORT, MAX_FIELDS, PRINT_BYTES, site_number,
 };
+use warpsmith_ir::Function;
+use warpsmith_ir::Purpose;
 use warpsmith_ir::{
     Access, Alu, AtomicOp, Builder, Inst, Kernel, Label, Message, Op, Order, Region, Scope, Space,
     Span, Type, Value, Values,
 };
-use warpsmith_opt::{edit, has, rewrite};
+use warpsmith_opt::{edit, rewrite};
 
 /// Replaces each `Print` with a record, whose room an atomic add reserves.
 pub fn lower_prints(kernel: &mut Kernel) {
     let Some(report) = Attachment::of(kernel) else { return };
-    if !has(kernel, |data| matches!(data.op, Op::Print(_))) {
-        return;
+    for function in kernel.functions_mut() {
+        if function.has(|data| matches!(data.op, Op::Print(_))) {
+            lower_prints_in(function, report);
+        }
     }
-    rewrite(&mut kernel.body, |b, data| {
+}
+
+fn lower_prints_in(function: &mut Function, report: Attachment) {
+    rewrite(function, |b, data| {
         let Op::Print(message) = data.op else { return None };
         let fields = field_words(b, &data.args);
         let size = b.i64(8 * (1 + fields.len() as u64));
-        let cursor = b.alu_with(Alu::Add, report.buffer, CURSOR as u64);
+        let cursor = report.address(b, CURSOR);
         let start = atomic(b, AtomicOp::Update(Alu::Add), cursor, &[size]);
         let fits = b.alu_with(Alu::LtU, start, PRINT_BYTES as u64);
         b.when(fits, |b| {
-            let record = b.add(report.buffer, start);
+            let buffer = report.address(b, 0);
+            let record = b.add(buffer, start);
             let site = b.i32(site_number(message));
-            let first = first_word(b, site, report.tag);
+            let first = first_word(b, site, report);
             store_words(b, record, HEADER_BYTES, &[first]);
             store_words(b, record, HEADER_BYTES + 8, &fields);
         });
@@ -35,20 +42,25 @@ pub fn lower_prints(kernel: &mut Kernel) {
 }
 
 /// Replaces each run of adjacent `Check`s with one branch into a cold region. All such regions
-/// lead to one tail, which records the fault if it is the first, and returns.
+/// lead to one tail, which records the fault if it is the first, and ends the thread.
 pub fn lower_checks(kernel: &mut Kernel) {
     let Some(report) = Attachment::of(kernel) else { return };
+    let poll = kernel.message_for(Purpose::Poll);
+    for function in kernel.functions_mut() {
+        lower_checks_in(function, report, poll);
+    }
+}
+
+fn lower_checks_in(function: &mut Function, report: Attachment, poll: Option<Message>) {
     let mut most_fields = None;
-    kernel.body.walk(kernel.body.body, &mut |_, data| {
+    function.walk(function.body, &mut |_, data| {
         if let Op::Check(..) = data.op {
             most_fields = most_fields.max(Some((data.args.len() - 1).min(MAX_FIELDS)));
         }
     });
     let Some(most_fields) = most_fields else { return };
 
-    let is_poll = poll_message();
-    let poll = kernel.messages.iter().find(|(_, data)| **data == is_poll).map(|(poll, _)| poll);
-    edit(&mut kernel.body, |b| {
+    edit(function, |b| {
         let body = b.body;
         let insts = std::mem::take(&mut b[body].insts);
         b.span = Span::NONE;
@@ -58,14 +70,21 @@ pub fn lower_checks(kernel: &mut Kernel) {
 
         b.span = Span::NONE;
         raise_alarm(b, report);
-        let (no_fault, first) = (b.i64(0), first_word(b, record[0], report.tag));
-        let before = atomic(b, AtomicOp::CompareExchange, report.buffer, &[no_fault, first]);
+        let (no_fault, first) = (b.i64(0), first_word(b, record[0], report));
+        let buffer = report.address(b, 0);
+        let before = atomic(b, AtomicOp::CompareExchange, buffer, &[no_fault, first]);
         let is_first = b.alu(Alu::Eq, &[before, no_fault]);
         b.when(is_first, |b| {
             b.mark_cold();
-            store_words(b, report.buffer, 8, &record[1..]);
+            store_words(b, buffer, 8, &record[1..]);
         });
+        end_thread(b);
     });
+}
+
+fn end_thread(b: &mut Builder) {
+    let end = if b.is_callee() { Op::Exit } else { Op::Return };
+    b.emit(end, &[], &[]);
 }
 
 struct Lowering {
@@ -111,7 +130,7 @@ impl Lowering {
             let record = first_failure(b, checks, b[self.tail].results.len());
             b.break_to(self.tail, &record);
         } else {
-            b.emit(Op::Return, &[], &[]);
+            end_thread(b);
         }
         b.end();
     }
@@ -141,13 +160,13 @@ fn first_failure(b: &mut Builder, checks: &[Inst], values: usize) -> Values {
 pub(super) fn record_last_resort(b: &mut Builder, report: Attachment, message: Message) {
     raise_alarm(b, report);
     let site = b.i32(site_number(message));
-    let record = first_word(b, site, report.tag);
-    let address = b.alu_with(Alu::Add, report.buffer, LAST_RESORT as u64);
+    let record = first_word(b, site, report);
+    let address = report.address(b, LAST_RESORT);
     b.store(relaxed(), address, record);
 }
 
 fn raise_alarm(b: &mut Builder, report: Attachment) {
-    let (address, raised) = (b.alu_with(Alu::Add, report.buffer, ALARM as u64), b.i32(1));
+    let (address, raised) = (report.address(b, ALARM), b.i32(1));
     b.store(relaxed(), address, raised);
 }
 
@@ -162,7 +181,8 @@ fn field_words(b: &mut Builder, fields: &[Value]) -> Vec<Value> {
     fields.iter().take(MAX_FIELDS).map(word).collect()
 }
 
-fn first_word(b: &mut Builder, site: Value, tag: Value) -> Value {
+fn first_word(b: &mut Builder, site: Value, report: Attachment) -> Value {
+    let tag = report.tag(b);
     let (low, tag) = (b.resize(site, Type::I64, false), b.resize(tag, Type::I64, false));
     let high = b.alu_with(Alu::Shl, tag, 32);
     b.or(low, high)

@@ -3,11 +3,12 @@
 //! PTX leaves `ldmatrix` and `mma` undefined if any thread of the warp has exited. A ballot is
 //! defined then: it waits for the lanes that have not exited, and has a zero for each that has.
 
+use super::Attachment;
 use super::recording::record_last_resort;
-use super::{Attachment, SHORT_WARP, find_message};
 use warpsmith_ir::{
     Alu, Builder, Function, Inst, Kernel, Label, Message, Op, Region, SideTable, Type, WarpOp,
 };
+use warpsmith_ir::{MemberOp, Purpose};
 use warpsmith_opt::analysis::{Divergence, Target};
 use warpsmith_opt::edit;
 
@@ -16,7 +17,7 @@ use warpsmith_opt::edit;
 /// [`leave_loops_after_fault`](super::leave_loops_after_fault).
 pub fn end_short_warps(kernel: &mut Kernel) {
     let Some(report) = Attachment::of(kernel) else { return };
-    let Some(short_warp) = find_message(kernel, SHORT_WARP) else { return };
+    let Some(short_warp) = kernel.message_for(Purpose::ShortWarp) else { return };
     let (function, divergence) = (&kernel.body, Divergence::of(kernel));
     let mut survey = Survey { function, divergence, thins: SideTable::beside(&function.insts) };
     survey.mark(function.body, true);
@@ -35,8 +36,8 @@ pub fn end_short_warps(kernel: &mut Kernel) {
 
 fn call_the_roll(b: &mut Builder, report: Attachment, short_warp: Message) {
     let (everyone, present) = (b.i32(u32::MAX), b.bool(true));
-    b.emit(Op::Warp(WarpOp::ExpectLanes), &[everyone], &[]);
-    let lanes = b.value(Op::Warp(WarpOp::Ballot), &[present], Type::I32);
+    let lanes =
+        b.value(Op::Warp(WarpOp::Members(MemberOp::Ballot)), &[everyone, present], Type::I32);
     let is_short = b.alu(Alu::Ne, &[lanes, everyone]);
     b.when(is_short, |b| {
         b.mark_cold();

@@ -230,7 +230,7 @@ impl Traits {
     fn of(function: &Function, inst: &InstData) -> Self {
         let atomic = inst.op.access().is_some_and(|access| access.atomic.is_some());
         Self {
-            converges: matches!(inst.op, Op::Barrier | Op::Warp(_) | Op::Call(_)),
+            converges: inst.op.is_collective() || matches!(inst.op, Op::Call(_)),
             polls: match inst.op {
                 Op::Atomic(AtomicOp::Update(Alu::Or), _) => true,
                 Op::Atomic(AtomicOp::Update(_), _) => function.bits(inst.args[2]) == Some(0),

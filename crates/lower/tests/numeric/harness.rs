@@ -13,7 +13,7 @@ pub fn formula(params: &[Type], body: impl FnOnce(&mut Builder, &[Value]) -> Val
     let result = body(&mut b, &args);
     b.results = vec![b.ty(result)];
     b.emit(Op::Return, &[result], &[]);
-    kernel.params = vec![Param { name: "x".into(), kind: ParamKind::Scalar }; params.len()];
+    kernel.params = vec![Param::new("x", ParamKind::Scalar); params.len()];
     kernel.body = b.finish();
     kernel
 }

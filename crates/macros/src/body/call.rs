@@ -1,16 +1,13 @@
 //! Calls of functions and closures, and the arguments of any call.
 
 use super::expression::{node, start};
-use super::{Body, Role, Tree, optional, replace, unit};
+use super::{Body, Tree, optional, replace, unit};
 use crate::names::{self, generated_at, is_capitalised, is_listed, private};
 use crate::standard::{self, traits};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::{Expr, ExprCall, ExprPath, Token, parse_quote_spanned};
-
-pub(super) const RECURSION: &str =
-    "kernels cannot recurse; write a loop, with an array for a stack if need be";
 
 /// Variables that take the types of a call's arguments, for a second call to be made alike.
 pub(super) fn alike(count: usize, span: Span) -> Vec<Ident> {
@@ -28,10 +25,6 @@ pub(super) fn call_tree(
 }
 
 impl Body {
-    pub(super) fn is_own_name(&self, name: &str) -> bool {
-        self.name.as_ref().is_some_and(|own| names::text(own) == name)
-    }
-
     pub(super) fn call(&mut self, expr: &mut Expr) -> Tree {
         let Expr::Call(ExprCall { func, args, .. }) = expr else { return unit() };
         while let Expr::Group(group) = &**func {
@@ -50,14 +43,6 @@ impl Body {
         let spelling = self.spelling(&path);
         let (name, may_be_standard) = (&spelling.name, spelling.may_be_standard());
         let is_constructor = is_capitalised(name);
-        let calls_itself = match self.home.role {
-            Role::Function => path.path.segments.len() == 1,
-            Role::Inherent => path.path.segments[0].ident == "Self",
-            _ => false,
-        };
-        if calls_itself && self.is_own_name(name) {
-            return self.refuse(span, RECURSION);
-        }
         if spelling.is_in_std && !may_be_standard && !is_constructor {
             let instead = "write a `#[device]` function, or compute it in a `const`";
             return self.refuse(

@@ -1,8 +1,8 @@
 //! Method calls. `probe::method` in the runtime explains how their witness tells what rustc finds.
 
-use super::call::{RECURSION, alike, call_tree};
+use super::call::{alike, call_tree};
 use super::stand_ins::{Owner, StandIn, kinds};
-use super::{Body, Role, Tree, replace, unit};
+use super::{Body, Tree, replace, unit};
 use crate::names::{self, generated_at, private};
 use crate::standard::methods;
 use crate::standard::routes::MOST_STEPS;
@@ -14,10 +14,6 @@ impl Body {
     pub(super) fn method_call(&mut self, expr: &mut Expr) -> Tree {
         let Expr::MethodCall(call) = expr else { return unit() };
         let (name, span) = (names::text(&call.method), call.method.span());
-        let on_self = matches!(&*call.receiver, Expr::Path(path) if path.path.is_ident("self"));
-        if on_self && self.home.role == Role::Inherent && self.is_own_name(&name) {
-            return self.refuse(span, RECURSION);
-        }
         let mut operands = vec![self.expr(&mut call.receiver)];
         operands.extend(self.arguments(&name, &mut call.args));
         let probe = self.probe_of(span, quote!(_));

@@ -165,17 +165,22 @@ pub fn describe(signature: &Signature, block: &Block, home: &Home) -> Descriptio
     let mut block = block.clone();
     Parenthesise.visit_block_mut(&mut block);
     let mut tree = body.returning(home.role != Role::Kernel, |body| body.block(&mut block));
-    let output = &signature.output;
-    match output {
+    let mut result = None;
+    match &signature.output {
         ReturnType::Type(_, ty) if holds_closure(ty) => {
             body.refuse(
                 ty.span(),
                 "a `#[device]` function cannot return a closure or an iterator; return the values",
             );
         }
-        ReturnType::Type(_, ty) if may_coerce(ty) => {
-            let (at, fact) = (body.at(ty.span()), body.known_type(ty));
-            tree = quote!(E::Cast(#at, &#tree, #fact));
+        ReturnType::Type(_, ty)
+            if !matches!(names::ungrouped(ty), Type::Never(_) | Type::Infer(_)) =>
+        {
+            let fact = *result.insert(body.known_type(ty));
+            if may_coerce(ty) {
+                let at = body.at(ty.span());
+                tree = quote!(E::Cast(#at, &#tree, #fact));
+            }
         }
         _ => {}
     }
@@ -184,7 +189,9 @@ pub fn describe(signature: &Signature, block: &Block, home: &Home) -> Descriptio
         let errors = body.errors.iter().map(syn::Error::to_compile_error).collect();
         return Description { prologue: quote!(), function: quote!(#support::any()), errors };
     }
-    let function = body.assemble(signature, &arguments, quote!(#lets #block), &params, &tree);
+    let result = optional(result);
+    let fields = quote!(params: &[#(#params),*], result: #result, body: #tree);
+    let function = body.assemble(signature, &arguments, quote!(#lets #block), &fields);
     Description { prologue, function, errors: quote!() }
 }
 
@@ -195,7 +202,6 @@ fn may_coerce(ty: &Type) -> bool {
             !path.path.get_ident().is_some_and(|name| names::is_primitive(&name.to_string()))
         }
         Type::Group(group) => may_coerce(&group.elem),
-        Type::Never(_) | Type::Infer(_) => false,
         _ => true,
     }
 }
@@ -213,14 +219,14 @@ fn optional(tree: Option<impl ToTokens>) -> Tree {
 }
 
 impl Body {
-    /// An expression of type `Function`. `arguments` are ones that the original could be called with.
+    /// An expression of type `Function`. `arguments` are ones that the original could be called with,
+    /// and `fields` are those of its `Source` that describe the code.
     fn assemble(
         &self,
         signature: &Signature,
         arguments: &[TokenStream],
         witness: TokenStream,
-        params: &[Tree],
-        tree: &Tree,
+        fields: &TokenStream,
     ) -> TokenStream {
         let Signature { ident, generics, output, .. } = signature;
         let Self {
@@ -252,7 +258,7 @@ impl Body {
                 use ::core::option::Option::{None, Some};
                 static SOURCE: Source = Source {
                     name: #name, file: #file, at: #at,
-                    params: &[#(#params),*], body: #tree,
+                    #fields
                 };
                 &SOURCE
             };

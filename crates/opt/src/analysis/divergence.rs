@@ -3,11 +3,11 @@
 //! A value is visible only inside the construct that defines it, so lanes that left a loop in
 //! different turns can differ only in the loop's results. That keeps the analysis local.
 
-use super::{Incoming, Partings, Ranges, Step, Target, Worklist};
+use super::{Incoming, Partings, Ranges, Signatures, Step, Target, Worklist};
 use rustc_hash::FxHashSet;
 use warpsmith_ir::{
-    Alu, Axis, Def, Function, Inst, InstData, Kernel, Op, Region, Shuffle, SideTable, Space,
-    Special, Type, Value, WarpOp,
+    Alu, Axis, Callee, Def, Function, Inst, InstData, Kernel, MemberOp, Op, Region, Shuffle,
+    SideTable, Space, Special, Type, Value, WarpOp,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,20 +57,34 @@ pub struct Divergence {
 }
 
 impl Divergence {
+    /// For a kernel's body. What calls give is taken to vary.
     pub fn of(kernel: &Kernel) -> Self {
-        let function = &kernel.body;
+        Self::with_signatures(&kernel.body, kernel, None, &Signatures::all(kernel, true))
+    }
+
+    /// For the body, or for the function that is this `callee`.
+    pub fn with_signatures(
+        function: &Function,
+        kernel: &Kernel,
+        callee: Option<Callee>,
+        signatures: &Signatures,
+    ) -> Self {
         let mut solver = Solver {
             kernel,
             function,
+            signatures,
             incoming: Incoming::of(function),
             found: Self {
                 shapes: SideTable::beside(&function.values),
                 partings: Partings::default(),
                 mixing: FxHashSet::default(),
-                ranges: Ranges::of(kernel),
+                ranges: Ranges::of(function, kernel),
             },
             work: Worklist::of(function),
         };
+        if let Some(callee) = callee {
+            solver.set_varying(function.params(), &signatures.get(callee).params);
+        }
         while let Some(step) = solver.work.take() {
             match step {
                 Step::Inst { inst, region } => solver.instruction(inst, region),
@@ -108,6 +122,7 @@ impl Divergence {
 struct Solver<'a> {
     kernel: &'a Kernel,
     function: &'a Function,
+    signatures: &'a Signatures,
     incoming: Incoming,
     found: Divergence,
     work: Worklist,
@@ -121,6 +136,8 @@ impl Solver<'_> {
         } else if !data.op.regions().is_empty() {
             let splits = matches!(data.op, Op::If(_)) && !self.found.is_uniform(data.args[0]);
             self.found.partings.construct(self.function, &mut self.work, inst, region, splits);
+        } else if let Op::Call(callee) = data.op {
+            self.set_varying(&data.results, &self.signatures.get(callee).results);
         } else if let Some(&first) = data.results.first() {
             self.set(&data.results, self.shape_of(data, first));
         }
@@ -154,6 +171,12 @@ impl Solver<'_> {
         }
     }
 
+    fn set_varying(&mut self, values: &[Value], vary: &[bool]) {
+        for (&value, &varies) in values.iter().zip(vary) {
+            self.set(&[value], if varies { Shape::Varying } else { Shape::Uniform });
+        }
+    }
+
     fn shape_of(&self, data: &InstData, result: Value) -> Shape {
         let uniform_if = |holds| if holds { Shape::Uniform } else { Shape::Varying };
         let all_uniform = data.args.iter().all(|&arg| self.found.is_uniform(arg));
@@ -171,10 +194,26 @@ impl Solver<'_> {
                 self.found.is_uniform(data.args[0])
                     || mode == Shuffle::Index && self.found.is_uniform(data.args[1]),
             ),
-            Op::Atomic(..) | Op::Warp(_) | Op::Get(_) | Op::Call(_) => Shape::Varying,
+            Op::Warp(WarpOp::Members(op)) => uniform_if(self.is_same_for_members(op, data)),
+            Op::Atomic(..) | Op::Warp(_) | Op::Get(_) => Shape::Varying,
             Op::ToGeneric(Space::Private) => Shape::Varying,
             _ => uniform_if(all_uniform),
         }
+    }
+
+    /// Active lanes that name the same members are in one operation, whoever else is.
+    fn is_same_for_members(&self, op: MemberOp, data: &InstData) -> bool {
+        let args = &data.args;
+        let has_one_answer = match op {
+            MemberOp::Shuffle(mode @ Shuffle::Index) => {
+                let spans_warp =
+                    self.function.bits(args[3]) == Some(mode.whole_warp_limits().into());
+                spans_warp && self.found.is_uniform(args[2])
+            }
+            MemberOp::Shuffle(_) | MemberOp::MatchAny | MemberOp::Elect => false,
+            _ => true,
+        };
+        has_one_answer && self.found.is_uniform(args[0])
     }
 
     fn of_special(&self, special: Special) -> Shape {

@@ -1,5 +1,6 @@
 //! Facts about a function, which stay true until it changes.
 
+mod calls;
 mod divergence;
 mod floats;
 mod guard;
@@ -10,10 +11,12 @@ mod partings;
 mod range;
 mod ranges;
 mod reaches;
+mod signatures;
 mod target;
 mod waiting;
 mod worklist;
 
+pub use calls::CallGraph;
 pub use divergence::{Divergence, Shape};
 pub use floats::Floats;
 pub use guard::Guard;
@@ -24,6 +27,7 @@ pub use partings::{Goal, Partings};
 pub use range::Range;
 pub use ranges::Ranges;
 pub use reaches::Reach;
+pub use signatures::{Signature, Signatures};
 pub use target::Target;
 pub use waiting::{counts_on_lockstep, is_volatile_shared, takes_lock, waiting_loops};
 pub use worklist::{Step, Worklist};

@@ -40,7 +40,7 @@ pub struct Origins {
 }
 
 impl Origins {
-    /// The kernel has no calls and no locals. `is_buffer` tells which of its parameters are roots.
+    /// For a kernel's body, which has no locals. `is_buffer` tells which of its parameters are roots.
     pub fn of(kernel: &Kernel, is_buffer: impl Fn(usize) -> bool) -> Self {
         let function = &kernel.body;
         let mut this =
@@ -107,6 +107,7 @@ impl Origins {
         let alu = match inst.op {
             Op::SymbolAddress(symbol) => return Of(Root::Symbol(symbol)),
             Op::SlotAddress(_) => return Of(Root::Private),
+            Op::Call(_) => return Mixed,
             Op::ToGeneric(_) | Op::FromGeneric(_) => return arg(0),
             Op::Alu(Alu::Select) => {
                 let [then, otherwise] = [1, 2].map(|at| self.choice(function, inst.args[at]));
@@ -145,6 +146,7 @@ impl Origins {
             let lost = match &step {
                 Step::Pass { from, to } if is_mixed(to) => std::slice::from_ref(from),
                 Step::Inst { inst, .. } => match &function[*inst] {
+                    InstData { op: Op::Call(_), args, .. } => args,
                     InstData { op, args, .. } if op.access().is_some() => &args[2..],
                     InstData { op, args, results, .. }
                         if op.regions().is_empty() && results.iter().any(is_mixed) =>

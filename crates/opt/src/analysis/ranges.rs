@@ -16,17 +16,17 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    /// What holds of each value of the kernel's body, in the threads that compute it.
-    pub fn of(kernel: &Kernel) -> Self {
-        let mut ranges = Self::of_params(kernel, &kernel.body);
-        ranges.visit(kernel, &Incoming::of(&kernel.body), kernel.body.body);
+    /// What holds of each value of one of a kernel's functions, in the threads that compute it.
+    pub fn of(function: &Function, kernel: &Kernel) -> Self {
+        let mut ranges = Self::of_params(kernel, function);
+        ranges.visit(function, kernel, &Incoming::of(function), function.body);
         ranges
     }
 
     /// The start of a walk. `body` is apart from `kernel` so that a pass can change it on the way.
     pub(crate) fn of_params(kernel: &Kernel, body: &Function) -> Self {
         let mut known = SideTable::beside(&body.values);
-        for (param, &value) in kernel.params.iter().zip(body.params()) {
+        for (param, &value) in kernel.params_of(body).iter().zip(body.params()) {
             known[value] = match param.kind {
                 ParamKind::Buffer { align, .. } | ParamKind::Bytes { align, .. } => {
                     Some(Range::full(body.ty(value)).aligned(align.trailing_zeros()))
@@ -50,8 +50,7 @@ impl Ranges {
         self.known[value] = Some(range);
     }
 
-    fn visit(&mut self, kernel: &Kernel, incoming: &Incoming, region: Region) {
-        let function = &kernel.body;
+    fn visit(&mut self, function: &Function, kernel: &Kernel, incoming: &Incoming, region: Region) {
         let mark = self.mark();
         for &inst in &function[region].insts {
             let data = &function[inst];
@@ -61,17 +60,17 @@ impl Ranges {
                     for (arm, holds) in arms.into_iter().zip([true, false]) {
                         let mark = self.mark();
                         self.assume(function, data.args[0], holds);
-                        self.visit(kernel, incoming, arm);
+                        self.visit(function, kernel, incoming, arm);
                         self.forget(mark);
                     }
                     if let Some(guard) = Guard::of(function, inst) {
                         self.assume(function, guard.condition, !guard.leaves_when);
                     }
                 }
-                Op::Block(body) => self.visit(kernel, incoming, body),
+                Op::Block(body) => self.visit(function, kernel, incoming, body),
                 Op::Loop(body) => {
                     self.enter_loop(function, incoming, inst, |value| value);
-                    self.visit(kernel, incoming, body);
+                    self.visit(function, kernel, incoming, body);
                 }
                 op => {
                     if let [result] = *data.results {

@@ -19,8 +19,7 @@ pub fn drop_trusted_checks(kernel: &mut Kernel) {
     }
 }
 
-pub fn gather_checks(kernel: &mut Kernel) {
-    let function = &mut kernel.body;
+pub fn gather_checks(function: &mut Function) {
     let mut run = Run { waiting: SideTable::beside(&function.insts), ..Run::default() };
     gather_in(function, function.body, &mut run);
 }

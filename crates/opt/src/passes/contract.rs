@@ -1,14 +1,11 @@
-//! Fuses multiplies into the additions that use them, in kernels that allow it.
+//! Fuses multiplies into the additions that use them, which only fast maths allows.
 
 use crate::rewrite;
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Kernel, Op};
+use warpsmith_ir::{Alu, Function, Op};
 
-pub fn contract_floats(kernel: &mut Kernel) {
-    if !kernel.fast_math {
-        return;
-    }
-    rewrite(&mut kernel.body, |b, inst| {
+pub fn contract_floats(function: &mut Function) {
+    rewrite(function, |b, inst| {
         let (Op::Alu(alu @ (Alu::FAdd | Alu::FSub)), &[left, right]) = (inst.op, &*inst.args)
         else {
             return None;

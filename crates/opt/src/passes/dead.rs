@@ -1,10 +1,9 @@
 //! Drops instructions, results and loop parameters that nothing needs.
 
 use crate::analysis::{Incoming, Target};
-use warpsmith_ir::{Effect, Function, Kernel, Op, Region, SideTable, Value, Values};
+use warpsmith_ir::{Effect, Function, Op, Region, SideTable, Value, Values};
 
-pub fn drop_dead_code(kernel: &mut Kernel) {
-    let function = &mut kernel.body;
+pub fn drop_dead_code(function: &mut Function) {
     let live = live_values(function);
     sweep(function, function.body, &live);
 }

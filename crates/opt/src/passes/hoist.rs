@@ -1,9 +1,8 @@
 //! Moves pure instructions out of the loops in which their operands do not change.
 
-use warpsmith_ir::{Effect, Function, Inst, InstData, Kernel, Op, Region, SideTable, Value};
+use warpsmith_ir::{Effect, Function, Inst, InstData, Op, Region, SideTable, Value};
 
-pub fn hoist_invariants(kernel: &mut Kernel) {
-    let function = &mut kernel.body;
+pub fn hoist_invariants(function: &mut Function) {
     let levels = SideTable::beside(&function.values);
     Hoister { levels, before_loop: Vec::new() }.region(function, function.body, 0);
 }

@@ -3,10 +3,9 @@
 use crate::rewrite::Renaming;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use warpsmith_ir::{Function, Inst, Kernel, Label, Local, Op, Region, SideTable, Table, Value};
+use warpsmith_ir::{Function, Inst, Label, Local, Op, Region, SideTable, Table, Value};
 
-pub fn promote_locals(kernel: &mut Kernel) {
-    let function = &mut kernel.body;
+pub fn promote_locals(function: &mut Function) {
     if function.locals.is_empty() {
         return;
     }

@@ -7,7 +7,7 @@ use crate::rewrite;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use warpsmith_ir::{
-    Access, Builder, Effect, Function, InstData, Kernel, Op, Region, Space, Type, Value, Values,
+    Access, Builder, Effect, Function, InstData, Op, Region, Space, Type, Value, Values,
 };
 
 /// These keep the search linear in the size of the kernel.
@@ -56,14 +56,14 @@ struct Plan {
     parts: FxHashMap<usize, (usize, i64)>,
 }
 
-pub fn merge_accesses(kernel: &mut Kernel) {
+pub fn merge_accesses(function: &mut Function) {
     let mut plan = Plan::default();
-    plan.search(&kernel.body, kernel.body.body);
+    plan.search(function, function.body);
     if plan.mergers.is_empty() {
         return;
     }
     let mut numbers = 1..;
-    rewrite(&mut kernel.body, |b, inst| {
+    rewrite(function, |b, inst| {
         let number = numbers.next()?;
         let &(merger, start) = plan.parts.get(&number)?;
         Some(plan.mergers[merger].replace(b, inst, number, start))

@@ -4,8 +4,9 @@
 //! program to be sequential, so it runs after widening.
 
 use crate::analysis::{Guard, Incoming, Induction, Ranges};
-use crate::{replace_values, rewrite};
+use crate::rewrite;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
 use warpsmith_ir::{
     Alu, Builder, Def, Effect, Function, Inst, InstData, Kernel, Label, Op, Region, Space, Symbol,
     Value, Values,
@@ -17,9 +18,29 @@ const LARGEST_LOOP: usize = 200;
 const DEPTH: u32 = 8;
 
 pub fn carry_recurrences(kernel: &mut Kernel) {
-    let (function, mut found) = (&kernel.body, FxHashMap::default());
-    let (incoming, ranges) =
-        (Incoming::of(function), std::cell::LazyCell::new(|| Ranges::of(kernel)));
+    kernel.edit_functions(|function, kernel| carry_in(function, kernel));
+}
+
+fn carry_in(function: &mut Function, kernel: &Kernel) {
+    let found = find_pairs(function, kernel);
+    if found.is_empty() {
+        return;
+    }
+    let mut carried = FxHashMap::default();
+    rewrite(function, |b, inst| {
+        let (label, pairs) = found.get(inst.op.regions().first()?)?;
+        let body = inst.op.regions()[0];
+        carried.extend(pairs.iter().map(|&pair| carry(b, *label, body, pair)));
+        None
+    });
+    rewrite(function, |_, inst| Some(smallvec![*carried.get(inst.results.first()?)?]));
+}
+
+/// The pairs of each loop that has any, by its body.
+fn find_pairs(function: &Function, kernel: &Kernel) -> FxHashMap<Region, (Label, Vec<Pair>)> {
+    let mut found = FxHashMap::default();
+    let incoming = Incoming::of(function);
+    let ranges = std::cell::LazyCell::new(|| Ranges::of(function, kernel));
     function.walk(function.body, &mut |label, inst| {
         let Op::Loop(body) = inst.op else { return };
         if function[body].insts.len() <= LARGEST_LOOP
@@ -38,17 +59,7 @@ pub fn carry_recurrences(kernel: &mut Kernel) {
             found.extend((!pairs.is_empty()).then_some((body, (label, pairs))));
         }
     });
-    if found.is_empty() {
-        return;
-    }
-    let mut carried = FxHashMap::default();
-    rewrite(&mut kernel.body, |b, inst| {
-        let (label, pairs) = found.get(inst.op.regions().first()?)?;
-        let body = inst.op.regions()[0];
-        carried.extend(pairs.iter().map(|&pair| carry(b, *label, body, pair)));
-        None
-    });
-    replace_values(kernel, |_, inst| carried.get(inst.results.first()?).copied());
+    found
 }
 
 #[derive(Clone, Copy)]

@@ -7,19 +7,19 @@
 
 use super::checks::MAX_RUN;
 use super::drop_dead_code;
-use crate::{edit, has};
+use crate::edit;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use warpsmith_ir::{Alu, Builder, Effect, Function, Inst, Kernel, Op, Region, Type, Value};
+use warpsmith_ir::{Alu, Builder, Effect, Function, Inst, Op, Region, Type, Value};
 
 /// How many operations deep an index is taken apart.
 const DEPTH: u32 = 6;
 
-pub fn screen_checks(kernel: &mut Kernel) {
-    if has(kernel, |inst| matches!(inst.op, Op::Check(..)))
-        && edit(&mut kernel.body, |b| screen(b, b.body))
+pub fn screen_checks(function: &mut Function) {
+    if function.has(|inst| matches!(inst.op, Op::Check(..)))
+        && edit(function, |b| screen(b, b.body))
     {
-        drop_dead_code(kernel);
+        drop_dead_code(function);
     }
 }
 

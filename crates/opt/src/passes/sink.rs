@@ -1,9 +1,8 @@
 //! Moves pure instructions into the branch that holds all their uses, so other paths skip them.
 
-use warpsmith_ir::{Effect, Function, Inst, Kernel, Op, Region, SideTable, Value};
+use warpsmith_ir::{Effect, Function, Inst, Op, Region, SideTable, Value};
 
-pub fn sink_into_branches(kernel: &mut Kernel) {
-    let function = &mut kernel.body;
+pub fn sink_into_branches(function: &mut Function) {
     let mut sinker = Sinker {
         nesting: SideTable::beside(&function.regions),
         users: SideTable::beside(&function.values),

@@ -3,13 +3,11 @@
 use crate::rewrite;
 use std::collections::BTreeMap;
 use warpsmith_ir::{
-    Alu, Builder, Function, InstData, Kernel, Local, Op, SideTable, Slot, Space, Type, Value,
-    Values,
+    Alu, Builder, Function, InstData, Local, Op, SideTable, Slot, Space, Type, Value, Values,
 };
 
 /// Says whether it split any.
-pub fn split_slots(kernel: &mut Kernel) -> bool {
-    let function = &mut kernel.body;
+pub fn split_slots(function: &mut Function) -> bool {
     if function.slots.is_empty() {
         return false;
     }

@@ -1,22 +1,27 @@
 //! Finds the space that a generic address points into, and accesses that space directly.
 
 use crate::analysis::{Step, Worklist};
-use crate::{has, rewrite};
+use crate::rewrite;
 use smallvec::smallvec;
 use warpsmith_ir::{
     Alu, Builder, Def, Function, InstData, Kernel, Op, ParamKind, SideTable, Space, Type, Value,
 };
 
 pub fn infer_address_spaces(kernel: &mut Kernel) {
+    kernel.edit_functions(|function, kernel| infer(function, kernel));
+}
+
+fn infer(function: &mut Function, kernel: &Kernel) {
     let is_generic = |inst: &InstData| match inst.op {
         Op::IsInSpace(_) | Op::FromGeneric(Space::Shared | Space::Private) => true,
         op => op.access().is_some_and(|access| access.space == Space::Generic),
     };
-    if !has(kernel, is_generic) {
+    if !function.has(is_generic) {
         return;
     }
-    let mut inference = Inference { spaces: solve(kernel), offsets: SideTable::default() };
-    rewrite(&mut kernel.body, |b, inst| {
+    let mut inference =
+        Inference { spaces: solve(function, kernel), offsets: SideTable::default() };
+    rewrite(function, |b, inst| {
         if !is_generic(inst) {
             inference.follow(b, inst);
             return None;
@@ -41,8 +46,8 @@ pub fn infer_address_spaces(kernel: &mut Kernel) {
 }
 
 /// Removes conversions that change no bits, once inference has no more use for them.
-pub fn drop_space_hints(kernel: &mut Kernel) {
-    rewrite(&mut kernel.body, |_, inst| match inst.op {
+pub fn drop_space_hints(function: &mut Function) {
+    rewrite(function, |_, inst| match inst.op {
         Op::ToGeneric(space) | Op::FromGeneric(space) if is_global(space) => {
             Some(inst.args.clone())
         }
@@ -71,13 +76,12 @@ fn join(a: Option<Space>, b: Option<Space>) -> Option<Space> {
     }
 }
 
-fn solve(kernel: &Kernel) -> Spaces {
-    let function = &kernel.body;
+fn solve(function: &Function, kernel: &Kernel) -> Spaces {
     let mut spaces = Spaces::beside(&function.values);
-    for (param, &value) in kernel.params.iter().zip(function.params()) {
-        spaces[value] = Some(match param.kind {
-            ParamKind::Buffer { .. } => Space::Global,
-            ParamKind::Bytes { .. } => Space::Constant,
+    for (index, &value) in function.params().iter().enumerate() {
+        spaces[value] = Some(match kernel.params_of(function).get(index).map(|param| param.kind) {
+            Some(ParamKind::Buffer { .. }) => Space::Global,
+            Some(ParamKind::Bytes { .. }) => Space::Constant,
             _ => Space::Generic,
         });
     }
@@ -90,7 +94,7 @@ fn solve(kernel: &Kernel) -> Spaces {
             }
             Step::Inst { inst, .. } if function[inst].op.regions().is_empty() => {
                 for &result in &function[inst].results {
-                    let space = space_of(kernel, &spaces, &function[inst]);
+                    let space = space_of(function, kernel, &spaces, &function[inst]);
                     work.update(&mut spaces, result, space);
                 }
             }
@@ -109,8 +113,12 @@ fn merged(function: &Function, spaces: &Spaces, value: Value) -> Option<Space> {
     }
 }
 
-fn space_of(kernel: &Kernel, spaces: &Spaces, inst: &InstData) -> Option<Space> {
-    let function = &kernel.body;
+fn space_of(
+    function: &Function,
+    kernel: &Kernel,
+    spaces: &Spaces,
+    inst: &InstData,
+) -> Option<Space> {
     let arg = |index: usize| merged(function, spaces, inst.args[index]);
     Some(match inst.op {
         Op::ToGeneric(space) => space,

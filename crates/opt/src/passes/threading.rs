@@ -16,15 +16,15 @@ use super::copy::{Copier, Own};
 use crate::analysis::{Guard, Incoming};
 use crate::edit;
 use crate::rewrite::Renaming;
-use warpsmith_ir::{Alu, Builder, Def, Effect, Inst, Kernel, Label, Op, Region};
+use warpsmith_ir::{Alu, Builder, Def, Effect, Function, Inst, Label, Op, Region};
 
 /// How many pure instructions may stand before the test. They are copied.
 const BETWEEN: usize = 4;
 
 /// Says whether anything changed, in which case there are constants to fold.
-pub fn thread_jumps(kernel: &mut Kernel) -> bool {
-    let incoming = Incoming::of(&kernel.body);
-    edit(&mut kernel.body, |b| {
+pub fn thread_jumps(function: &mut Function) -> bool {
+    let incoming = Incoming::of(function);
+    edit(function, |b| {
         let mut threader = Threader { b, incoming, renamed: Renaming::default(), changed: false };
         threader.region(threader.b.body);
         threader.changed

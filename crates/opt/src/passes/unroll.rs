@@ -5,9 +5,7 @@ use crate::analysis::{Guard, Incoming};
 use crate::edit;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::limits::MAX_INSTRUCTIONS;
-use warpsmith_ir::{
-    Builder, Function, Inst, Kernel, Label, Op, Region, RegionData, Space, Value, Values,
-};
+use warpsmith_ir::{Builder, Function, Inst, Label, Op, Region, RegionData, Space, Value, Values};
 
 /// How many instructions an unrolled loop may have.
 const BUDGET: usize = 320;
@@ -16,8 +14,7 @@ const ARRAY_BUDGET: usize = 4096;
 const MAX_TURNS: usize = 64;
 
 /// Says whether it unrolled any. A loop around one that it unrolls waits for the next run.
-pub fn unroll_loops(kernel: &mut Kernel) -> bool {
-    let function = &mut kernel.body;
+pub fn unroll_loops(function: &mut Function) -> bool {
     let incoming = Incoming::of(function);
     let mut room = (MAX_INSTRUCTIONS / 8).saturating_sub(function.size(function.body));
     edit(function, |b| unroll_in(b, &incoming, b.body, &mut room))
@@ -51,8 +48,7 @@ fn unroll_in(b: &mut Builder, incoming: &Incoming, region: Region, room: &mut us
 }
 
 /// Copies the bodies of the loops that ask for it and are left. Each copy keeps its tests.
-pub fn repeat_loop_bodies(kernel: &mut Kernel) {
-    let function = &mut kernel.body;
+pub fn repeat_loop_bodies(function: &mut Function) {
     let mut loops = Vec::new();
     function.walk(function.body, &mut |label, inst| {
         if let Op::Loop(body) = inst.op {

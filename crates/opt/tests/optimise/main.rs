@@ -1,14 +1,10 @@
-//! Each pass does its job: the optimised kernel computes the same, with less.
+//! What the files of `crates/filetests` cannot say: the findings of analyses, and huge kernels.
 
 mod divergence;
-mod memory;
 mod structure;
-mod values;
 
-use warpsmith_check::Arg;
 use warpsmith_ir::{
-    Access, Alu, Axis, Builder, Class, Kernel, MessageData, Op, Param, ParamKind, Space, Special,
-    Type, Value,
+    Access, Alu, Axis, Builder, Kernel, Param, ParamKind, Space, Special, Type, Value,
 };
 
 const THREADS: u32 = 64;
@@ -24,20 +20,10 @@ struct Start<'a> {
     address: Value,
 }
 
-impl Start<'_> {
-    fn check(&mut self, b: &mut Builder, alu: Alu, left: Value, right: Value) {
-        let (holds, message) =
-            (b.alu(alu, &[left, right]), self.kernel.messages.push(MessageData::text("no")));
-        b.emit(Op::Check(Class::Bounds, message), &[holds], &[]);
-    }
-}
-
 /// A kernel that replaces each thread's word with what `body` gives.
 fn kernel(body: impl FnOnce(&mut Builder, Start) -> Value) -> Kernel {
     let (mut kernel, mut b) = (Kernel::new("test"), Builder::default());
-    kernel
-        .params
-        .push(Param { name: "words".into(), kind: ParamKind::Buffer { align: 4, writable: true } });
+    kernel.params.push(Param::new("words", ParamKind::Buffer { align: 4, writable: true }));
     kernel.block = Some([THREADS, 1, 1]);
     let (words, thread) = (b.param(Type::I64), b.special(Special::ThreadIdx(Axis::X)));
     let index = b.resize(thread, Type::I64, false);
@@ -48,35 +34,6 @@ fn kernel(body: impl FnOnce(&mut Builder, Start) -> Value) -> Kernel {
     b.store(GLOBAL, address, result);
     Kernel { body: b.finish(), ..kernel }
 }
-
-/// Optimises a kernel, sees that it computes the same, and gives its opcodes in order.
-#[track_caller]
-fn optimised(body: impl FnOnce(&mut Builder, Start) -> Value) -> Vec<Op> {
-    let mut rng = fastrand::Rng::with_seed(0);
-    let words =
-        [Arg::buffer(&(0..THREADS).map(|shift| rng.u32(..) >> (shift % 32)).collect::<Vec<_>>())];
-    let run = |kernel: &Kernel| {
-        warpsmith_check::run(kernel, [1; 3], [THREADS, 1, 1], 0, &words)
-            .unwrap()
-            .clean()
-            .unwrap()
-            .args
-    };
-    let mut kernel = kernel(body);
-    let expected = run(&kernel);
-    warpsmith_opt::optimise(&mut kernel).unwrap();
-    assert!(run(&kernel) == expected, "{kernel}");
-    let mut ops = Vec::new();
-    kernel.body.walk(kernel.body.body, &mut |_, inst| ops.push(inst.op));
-    ops
-}
-
-macro_rules! count {
-    ($ops:expr, $pattern:pat) => {
-        $ops.iter().filter(|op| matches!(op, $pattern)).count()
-    };
-}
-use count;
 
 /// `for i in 0..end { state = body(i, state) }`
 fn repeat(

@@ -9,13 +9,14 @@ use std::hash::Hash;
 use std::time::{Duration, Instant};
 use warpsmith_driver::{cpu, cuda};
 use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_lower::Native;
 use warpsmith_lower::report::{self, Sites};
 
 /// Code that takes less than this to compile is not written to the disk.
 const WORTH_KEEPING: Duration = Duration::from_millis(3);
 const X86_OPTIONS: warpsmith_back_x86::Options = warpsmith_back_x86::Options {
-    optimise: true,
     padded: cpu::Memory::PADDING >= warpsmith_back_x86::PADDING,
+    ..warpsmith_back_x86::Options::DEFAULT
 };
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -67,9 +68,9 @@ impl Compiler {
             #[cfg(feature = "ptx")]
             Self::RoundTrip => return round_trip(kernel, sources),
             Self::Cuda(gpu) => {
-                let sites = report::attach(&mut kernel);
-                let offsets = kernel.param_layout().offsets;
                 let options = warpsmith_back_ptx::Options { arch: gpu.arch, ..Default::default() };
+                let sites = report::attach(&mut kernel, options.native()).map_err(refused)?;
+                let offsets = kernel.param_layout().offsets;
                 let (text, entries) = cached(kernel, &options, |kernel| {
                     warpsmith_back_ptx::compile(kernel, &options).map(|it| (it.text, it.entries))
                 })
@@ -79,11 +80,11 @@ impl Compiler {
             }
             #[cfg(feature = "vulkan")]
             Self::Vulkan(gpu) => {
-                let sites = report::attach(&mut kernel);
+                let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
                 Code::Vulkan(super::vulkan::compile(gpu, kernel, sources)?.into(), sites)
             }
             Self::X86 => {
-                let sites = report::attach(&mut kernel);
+                let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
                 let (code, scratch_bytes) = cached(kernel, &X86_OPTIONS, |kernel| {
                     let program = warpsmith_back_x86::compile(kernel, &X86_OPTIONS)?;
                     Ok((program.code, program.scratch_bytes))
@@ -133,16 +134,16 @@ fn interpreted(mut kernel: Kernel, sites: Option<Sites>) -> Result<Code, Diagnos
             symbol.name = name;
         }
     }
-    warpsmith_lower::lower_tiles(&mut kernel);
-    warpsmith_lower::maths::lower_maths(&mut kernel);
     Ok(Code::Interpreted(warpsmith_check::Program::new(kernel)?.into(), sites))
 }
 
 #[cfg(feature = "ptx")]
 fn round_trip(mut kernel: Kernel, sources: &Sources) -> Result<Compiled> {
     const FILE: &str = "<round trip>";
-    let sites = report::attach(&mut kernel);
-    let ptx = warpsmith_back_ptx::compile(kernel, &Default::default())
+    let options = warpsmith_back_ptx::Options::default();
+    let sites = report::attach(&mut kernel, options.native())
+        .map_err(|refusal| Error::with_sources(&refusal, sources))?;
+    let ptx = warpsmith_back_ptx::compile(kernel, &options)
         .map_err(|refusal| Error::with_sources(&refusal, sources))?;
     let code = warpsmith_front_ptx::Module::parse(FILE, ptx.text.as_bytes())
         .and_then(|module| module.kernel(&ptx.entries[0]))

@@ -32,7 +32,8 @@ impl Linked {
             replace_addresses(&mut kernel, |b, symbol| Some(b.i64(addresses[symbol]?)));
             None
         } else {
-            passes::inline_calls(&mut kernel).map_err(|it| Error::with_sources(&it, sources))?;
+            passes::inline_calls(&mut kernel, passes::Calls::None)
+                .map_err(|it| Error::with_sources(&it, sources))?;
             read_from_table(&mut kernel, &symbols);
             Some(device.upload(&words)?)
         };

@@ -4,8 +4,8 @@ use super::element::Element;
 use super::language::{Language, Opened};
 use crate::render::Sources;
 use crate::{Error, ParamType, Result, Signature};
-use warpsmith_front_ptx::{Entry, Module, ParameterType};
-use warpsmith_ir::{Diagnostic, Kernel, Type};
+use warpsmith_front_ptx::Module;
+use warpsmith_ir::{Diagnostic, Entry, Kernel, ParameterType, Type};
 
 pub(super) struct Ptx(Module);
 

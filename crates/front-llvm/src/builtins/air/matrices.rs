@@ -6,31 +6,30 @@
 use crate::Result;
 use crate::builtins::Call;
 use crate::translate::{Place, Translator};
-use warpsmith_ir::{Alu, Op, Type, Value, Values, WarpOp};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Alu, Builder, Op, Type, Value, Values, WarpOp};
 
 const ROW_BITS: u64 = 0b10110;
 const COLUMN_BITS: u64 = 0b01001;
 
 /// This lane's row, and the columns of its two elements.
-fn coordinates(b: &mut Folder) -> (Value, [Value; 2]) {
+fn coordinates(b: &mut Builder) -> (Value, [Value; 2]) {
     let lane = b.lane();
     let mut gather = |fields: [(u32, u32, u64); 2]| {
         let [low, high] = fields.map(|(start, width, place)| {
             let field = b.field(lane, start, width, false);
-            b.with(Alu::Shl, field, place)
+            b.alu_with(Alu::Shl, field, place)
         });
-        b.op(Alu::Or, [low, high])
+        b.alu(Alu::Or, &[low, high])
     };
     let (row, column) = (gather([(1, 2, 0), (4, 1, 2)]), gather([(0, 1, 1), (3, 1, 2)]));
-    (row, [column, b.with(Alu::Add, column, 1)])
+    (row, [column, b.alu_with(Alu::Add, column, 1)])
 }
 
 /// Both elements of another lane, as `f32`. Two halves go in one shuffle.
-fn elements_of(b: &mut Folder, pair: [Value; 2], kept: u64, others: u64) -> [Value; 2] {
+fn elements_of(b: &mut Builder, pair: [Value; 2], kept: u64, others: u64) -> [Value; 2] {
     let (lane, ty) = (b.lane(), b.ty(pair[0]));
-    let own = b.with(Alu::And, lane, kept);
-    let source = b.with(Alu::Or, own, others);
+    let own = b.alu_with(Alu::And, lane, kept);
+    let source = b.alu_with(Alu::Or, own, others);
     if ty.bits() != 16 {
         return pair.map(|element| b.read_lane(element, source));
     }
@@ -49,7 +48,7 @@ impl Translator<'_> {
             "init_diag" => {
                 let (value, (row, columns)) = (call.scalar(0)?, coordinates(&mut self.b));
                 let element = |column| {
-                    let is_off = self.b.op(Alu::Ne, [row, column]);
+                    let is_off = self.b.alu(Alu::Ne, &[row, column]);
                     self.b.replace_if(is_off, value, 0)
                 };
                 Ok(columns.into_iter().map(element).collect())
@@ -103,7 +102,7 @@ impl Translator<'_> {
             let factors = elements_of(b, left, ROW_BITS, (first & 4) << 1 | first >> 1 & 1);
             for (row, factor) in (first..).zip(factors) {
                 let others = elements_of(b, right, COLUMN_BITS, (row & 4) << 2 | (row & 3) << 1);
-                sums = [0, 1].map(|at| b.op(Alu::Fma, [factor, others[at], sums[at]]));
+                sums = [0, 1].map(|at| b.alu(Alu::Fma, &[factor, others[at], sums[at]]));
             }
         }
         Ok(sums.iter().map(|&sum| b.convert(Alu::FloatToFloat, sum, ty)).collect())
@@ -128,10 +127,10 @@ impl Translator<'_> {
             let distances = [0, 1].map(|axis| {
                 let [within, origin, stride] =
                     [within, origin, strides].map(|pair| b.resize(pair[axis], word, false));
-                let index = b.op(Alu::Add, [origin, within]);
-                b.op(Alu::Mul, [index, stride])
+                let index = b.alu(Alu::Add, &[origin, within]);
+                b.alu(Alu::Mul, &[index, stride])
             });
-            let index = b.op(Alu::Add, distances);
+            let index = b.alu(Alu::Add, &distances);
             self.step(start, index, ty.bytes().into())
         }))
     }

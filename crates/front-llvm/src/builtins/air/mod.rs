@@ -9,8 +9,10 @@ use super::{Call, Position, maths};
 use crate::Result;
 use crate::translate::{Translator, function_constant_index};
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Op, Ordering, Scope, Space, Type, Value, Values, WarpOp};
-use warpsmith_lower::import::{Folder, Rounding};
+use warpsmith_ir::{Alu, Builder, Op, Ordering, Scope, Space, Type, Value, Values, WarpOp};
+use warpsmith_lower::import::Rounding;
+use warpsmith_lower::import::rounded_float;
+use warpsmith_lower::import::rounded_integer;
 
 #[rustfmt::skip]
 const ALWAYS_EXACT: &[&str] = &[
@@ -48,7 +50,7 @@ impl Translator<'_> {
             ["unpack", ref format @ .., _] => self.unpack(call, format),
             ["is_uniform", ..] => Ok(smallvec![self.b.bool(true)]),
             ["normalize_function_constant_predicate", ..] => {
-                let is_set = self.b.with(Alu::Ne, call.scalar(0)?, 0);
+                let is_set = self.b.alu_with(Alu::Ne, call.scalar(0)?, 0);
                 self.resized(call, &[is_set], false)
             }
             ["is_function_constant_defined", ..] => {
@@ -64,7 +66,7 @@ impl Translator<'_> {
                     call.arg(0)?
                         .parts
                         .iter()
-                        .fold(start, |total, &next| self.b.op(alu, [total, next]))
+                        .fold(start, |total, &next| self.b.alu(alu, &[total, next]))
                 ])
             }
             ["load", "device_coherent" | "system_coherent", ..] => {
@@ -164,18 +166,18 @@ impl Translator<'_> {
 const COHERENT: crate::model::Memory =
     crate::model::Memory { align: 0, volatile: true, order: None, scope: None };
 
-fn convert(b: &mut Folder, value: Value, from_signed: bool, to: Type, to_signed: bool) -> Value {
+fn convert(b: &mut Builder, value: Value, from_signed: bool, to: Type, to_signed: bool) -> Value {
     let from = b.ty(value);
     let value = if from.is_bool() { b.resize(value, Type::I32, false) } else { value };
     match (from.is_float(), to.is_float()) {
         (is_float, _) if to.is_bool() => {
-            b.with(if is_float { Alu::FNe } else { Alu::Ne }, value, 0)
+            b.alu_with(if is_float { Alu::FNe } else { Alu::Ne }, value, 0)
         }
-        (true, true) => b.rounded_float(Rounding::Nearest, value, to),
+        (true, true) => rounded_float(b, Rounding::Nearest, value, to),
         (true, false) => {
             b.convert(if to_signed { Alu::FloatToSigned } else { Alu::FloatToUnsigned }, value, to)
         }
-        (false, true) => b.rounded_integer(Rounding::Nearest, value, from_signed, to),
+        (false, true) => rounded_integer(b, Rounding::Nearest, value, from_signed, to),
         (false, false) => b.resize(value, to, from_signed),
     }
 }

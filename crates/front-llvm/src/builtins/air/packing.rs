@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::builtins::Call;
-use crate::builtins::maths::{Library, formula};
+use crate::builtins::maths::formula;
 use crate::translate::Translator;
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Math, Type, Values};
@@ -80,8 +80,8 @@ impl Translator<'_> {
             });
             let bits = b.field(number.ok_or_else(|| call.unknown())?[0], 0, field.width, false);
             let wide = b.resize(bits, Type::I64, false);
-            let placed = b.with(Alu::Shl, wide, field.start.into());
-            whole = b.op(Alu::Or, [whole, placed]);
+            let placed = b.alu_with(Alu::Shl, wide, field.start.into());
+            whole = b.alu(Alu::Or, &[whole, placed]);
         }
         Ok(smallvec![b.resize(whole, ty, false)])
     }

@@ -33,7 +33,7 @@ impl Translator<'_> {
                 let distance = self.int(call, 1, Type::I32)?;
                 let source = self
                     .b
-                    .op(if name.ends_with("up") { Alu::Sub } else { Alu::Add }, [lane, distance]);
+                    .alu(if name.ends_with("up") { Alu::Sub } else { Alu::Add }, &[lane, distance]);
                 shuffle(self, Shuffle::Index, source)?
             }
             "shuffle_and_fill_up" | "shuffle_and_fill_down" => {
@@ -46,13 +46,13 @@ impl Translator<'_> {
             // These look at a ballot, in which every lane of the team counts, active or not.
             "vote_all" | "vote_any" => {
                 let (votes, team) = (self.int(call, 0, Type::I32)?, u64::MAX >> (64 - size));
-                let votes = self.b.with(Alu::And, votes, team);
+                let votes = self.b.alu_with(Alu::And, votes, team);
                 let (test, bits) = if name == "vote_all" { (Alu::Eq, team) } else { (Alu::Ne, 0) };
-                smallvec![self.b.with(test, votes, bits)]
+                smallvec![self.b.alu_with(test, votes, bits)]
             }
             "is_first" => {
                 let first = lanes::first_in(&mut self.b, size);
-                smallvec![self.b.op(Alu::Eq, [lane, first])]
+                smallvec![self.b.alu(Alu::Eq, &[lane, first])]
             }
             "is_helper_thread" => smallvec![self.b.bool(false)],
             _ => {
@@ -79,10 +79,10 @@ impl Translator<'_> {
         let modulo =
             if call.args.len() > 3 { self.int(call, 3, Type::I32)? } else { self.b.i32(size) };
         let b = &mut self.b;
-        let (lane, last) = (b.lane(), b.with(Alu::Sub, modulo, 1));
-        let own = b.op(Alu::And, [lane, last]);
-        let named = b.op(if goes_up { Alu::Sub } else { Alu::Add }, [own, distance]);
-        let (is_inside, source) = (b.op(Alu::LeU, [named, last]), b.blend(last, named, lane));
+        let (lane, last) = (b.lane(), b.alu_with(Alu::Sub, modulo, 1));
+        let own = b.alu(Alu::And, &[lane, last]);
+        let named = b.alu(if goes_up { Alu::Sub } else { Alu::Add }, &[own, distance]);
+        let (is_inside, source) = (b.alu(Alu::LeU, &[named, last]), b.blend(last, named, lane));
         self.each(call, 2, |b, args: &[Value]| {
             let [data, filling] = [args[0], args[1]].map(|value| b.read_lane(value, source));
             Some(b.select(is_inside, data, filling))

@@ -1,12 +1,11 @@
 //! Functions of whole vectors of floats.
 
-use super::{Library, formula};
+use super::formula;
 use crate::translate::Typed;
-use warpsmith_ir::{Alu, Value, Values};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Alu, Builder, Value, Values};
 use warpsmith_lower::maths::Number;
 
-pub fn geometric(b: &mut Folder, name: &str, args: &[Typed]) -> Option<Values> {
+pub fn geometric(b: &mut Builder, name: &str, args: &[Typed]) -> Option<Values> {
     let first = args.first()?;
     let (length, all): (_, Vec<Value>) =
         (first.parts.len(), args.iter().flat_map(|arg| arg.parts.iter().copied()).collect());

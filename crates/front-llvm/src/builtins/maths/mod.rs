@@ -1,25 +1,22 @@
 //! Functions of numbers, by the names that C, OpenCL and Metal share. Each gives `None` for a name
 //! that it does not know, or for arguments that do not fit.
 
-mod elementary;
 mod geometry;
 mod integer;
-mod special;
 
 pub use geometry::geometric;
 pub use integer::{of_integers, overflows};
 
-use elementary::*;
-use special::*;
 use std::cell::RefCell;
 use std::f64::consts::PI;
 use warpsmith_ir::{Alu, Builder, Math, Op, Type, Value};
-use warpsmith_lower::import::Folder;
 use warpsmith_lower::maths::Number;
+use warpsmith_lower::maths::elementary::*;
+use warpsmith_lower::maths::special::*;
 
 /// Evaluates a formula, with halves widened to `f32` and its float results narrowed again.
 pub fn formula<const N: usize>(
-    b: &mut Folder,
+    b: &mut Builder,
     args: &[Value],
     write: impl for<'a> FnOnce(&[Number<'a>]) -> Option<[Number<'a>; N]>,
 ) -> Option<[Value; N]> {
@@ -28,46 +25,14 @@ pub fn formula<const N: usize>(
         .iter()
         .map(|&arg| if b.ty(arg).is_float() { b.at_least_single(arg) } else { arg })
         .collect();
-    let builder = RefCell::new(std::mem::take::<Builder>(b));
+    let builder = RefCell::new(std::mem::take(b));
     let numbers: Vec<_> = args.iter().map(|&value| Number { builder: &builder, value }).collect();
     let results = write(&numbers).map(|results| results.map(|result| result.value));
-    **b = builder.into_inner();
+    *b = builder.into_inner();
     Some(
         results?
             .map(|it| if b.ty(it).is_float() { b.convert(Alu::FloatToFloat, it, ty) } else { it }),
     )
-}
-
-pub trait Library {
-    fn math(self, math: Math) -> Self;
-    fn math_with(self, math: Math, other: Self) -> Self;
-    fn is_nan(&self) -> Self;
-    fn is_finite(&self) -> Self;
-    /// Whether a float that is an integer is an odd one.
-    fn is_odd(&self) -> Self;
-}
-
-impl Library for Number<'_> {
-    fn math(self, math: Math) -> Self {
-        self.math_with(math, self)
-    }
-
-    fn math_with(self, math: Math, other: Self) -> Self {
-        let ty = self.ty();
-        self.build(|b| b.value(Op::Math(math), &[self.value, other.value][..math.arity()], ty))
-    }
-
-    fn is_nan(&self) -> Self {
-        self.binary(Alu::FNe, *self)
-    }
-
-    fn is_finite(&self) -> Self {
-        self.abs().lt(f64::INFINITY)
-    }
-
-    fn is_odd(&self) -> Self {
-        !(*self * 0.5).unary(Alu::Floor).eq(*self * 0.5)
-    }
 }
 
 fn opcode(name: &str) -> Option<Op> {
@@ -92,7 +57,7 @@ fn opcode(name: &str) -> Option<Op> {
 }
 
 /// A function whose first argument is a float. Tests give a bool, and `ilogb` an `i32`.
-pub fn of_floats(b: &mut Folder, name: &str, args: &[Value]) -> Option<Value> {
+pub fn of_floats(b: &mut Builder, name: &str, args: &[Value]) -> Option<Value> {
     let ty = b.ty(*args.first()?);
     if let &[x, count] = args
         && ty.is_float()
@@ -116,7 +81,7 @@ pub fn of_floats(b: &mut Folder, name: &str, args: &[Value]) -> Option<Value> {
 }
 
 /// [`of_floats`], for a name whose makers promise only an approximation.
-pub fn roughly(b: &mut Folder, name: &str, args: &[Value]) -> Option<Value> {
+pub fn roughly(b: &mut Builder, name: &str, args: &[Value]) -> Option<Value> {
     match (opcode(name), args) {
         (Some(Op::Math(math)), &[x]) if math.arity() == 1 && b.ty(x) == Type::F32 => {
             Some(b.value(Op::Math(math.fast()), args, Type::F32))
@@ -126,7 +91,7 @@ pub fn roughly(b: &mut Folder, name: &str, args: &[Value]) -> Option<Value> {
 }
 
 /// Those that depend on the precision of the type itself.
-fn by_bits(b: &mut Folder, name: &str, args: &[Value]) -> Option<Value> {
+fn by_bits(b: &mut Builder, name: &str, args: &[Value]) -> Option<Value> {
     let ty = b.ty(args[0]);
     Some(match (name, args) {
         ("signbit", &[x]) => b.is_negative(x),
@@ -134,9 +99,9 @@ fn by_bits(b: &mut Folder, name: &str, args: &[Value]) -> Option<Value> {
             let infinity = warpsmith_ir::float::encode(ty, f64::INFINITY);
             let least = 1 << infinity.trailing_zeros();
             let bits = b.as_int(x);
-            let exponent = b.with(Alu::And, bits, infinity);
-            let above = b.with(Alu::Sub, exponent, least);
-            b.with(Alu::LtU, above, infinity - least)
+            let exponent = b.alu_with(Alu::And, bits, infinity);
+            let above = b.alu_with(Alu::Sub, exponent, least);
+            b.alu_with(Alu::LtU, above, infinity - least)
         }
         ("fract", &[x]) => {
             let below_one = b.constant(ty, warpsmith_ir::float::encode(ty, 1.0) - 1);
@@ -150,12 +115,12 @@ fn by_bits(b: &mut Folder, name: &str, args: &[Value]) -> Option<Value> {
             fraction
         }
         ("nextafter", &[x, y]) => {
-            let (bits, rises, negative) = (b.as_int(x), b.op(Alu::FLt, [x, y]), b.is_negative(x));
-            let (grows, down) = (b.op(Alu::Xor, [rises, negative]), b.like(bits, u64::MAX));
+            let (bits, rises, negative) = (b.as_int(x), b.alu(Alu::FLt, &[x, y]), b.is_negative(x));
+            let (grows, down) = (b.alu(Alu::Xor, &[rises, negative]), b.like(bits, u64::MAX));
             let step = b.replace_if(grows, down, 1);
-            let (next, least) = (b.op(Alu::Add, [bits, step]), b.constant(ty, 1));
-            let (next, least) = (b.bitcast(next, ty), b.op(Alu::CopySign, [least, y]));
-            let (is_zero, same) = (b.with(Alu::FEq, x, 0), b.op(Alu::FEq, [x, y]));
+            let (next, least) = (b.alu(Alu::Add, &[bits, step]), b.constant(ty, 1));
+            let (next, least) = (b.bitcast(next, ty), b.alu(Alu::CopySign, &[least, y]));
+            let (is_zero, same) = (b.alu_with(Alu::FEq, x, 0), b.alu(Alu::FEq, &[x, y]));
             let moved = b.select(is_zero, least, next);
             let result = b.select(same, y, moved);
             [x, y].into_iter().fold(result, |result, arg| {
@@ -242,7 +207,7 @@ fn derived<'a>(name: &str, args: &[Number<'a>]) -> Option<Number<'a>> {
 }
 
 /// A function of floats that has a second result, which C gives through a pointer.
-pub fn with_two_results(b: &mut Folder, name: &str, args: &[Value]) -> Option<[Value; 2]> {
+pub fn with_two_results(b: &mut Builder, name: &str, args: &[Value]) -> Option<[Value; 2]> {
     if args.iter().any(|&arg| !b.ty(arg).is_float() || b.ty(arg) != b.ty(args[0])) {
         return None;
     }

@@ -18,7 +18,7 @@ pub struct Fragments {
     /// Those translated so far, by their text.
     translated: FxHashMap<String, Rc<Kernel>>,
     /// The carry flag, which a chain of `asm` statements passes along.
-    carry: Option<Local>,
+    pub carry: Option<Local>,
 }
 
 /// How an argument reaches the text.
@@ -151,7 +151,7 @@ impl Translator<'_> {
     fn inline_piece(&mut self, call: &Call, source: String, args: &[Value]) -> Result<Values> {
         self.spend(source.len() / 16)?;
         if !self.fragments.translated.contains_key(&source) {
-            let piece = embedded::function(&source, "piece", self.survey.has_arrivals);
+            let piece = embedded::function(&source, "piece");
             let piece = piece.map_err(|error| Diagnostic {
                 message: format!("in `{}`: {}", call.name, error.message),
                 notes: Vec::new(),
@@ -188,7 +188,7 @@ impl Translator<'_> {
                 _ => {}
             }
         }
-        Ok(warpsmith_opt::passes::inline(&mut self.b, &piece.callees, &function, args))
+        Ok(warpsmith_opt::passes::inline(&mut self.b, &function, args))
     }
 }
 

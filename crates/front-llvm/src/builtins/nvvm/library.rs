@@ -53,7 +53,7 @@ impl Translator<'_> {
         let address = self.generic(call, 0)?;
         let text = MessageData::text("memory is freed that was never allocated");
         let message = self.messages.intern(&mut self.kernel, text);
-        let is_null = self.b.with(Alu::Eq, address, 0);
+        let is_null = self.b.alu_with(Alu::Eq, address, 0);
         self.b.emit(Op::Check(Class::Bounds, message), &[is_null], &[]);
         Ok(Values::new())
     }
@@ -88,8 +88,8 @@ impl Translator<'_> {
             "ffs" | "ffsll" => {
                 let x = call.scalar(0)?;
                 let (zeros, is_zero) =
-                    (self.b.op(Alu::TrailingZeros, [x]), self.b.with(Alu::Eq, x, 0));
-                let place = self.b.with(Alu::Add, zeros, 1);
+                    (self.b.alu(Alu::TrailingZeros, &[x]), self.b.alu_with(Alu::Eq, x, 0));
+                let place = self.b.alu_with(Alu::Add, zeros, 1);
                 let place = self.b.replace_if(is_zero, place, 0);
                 self.resized(call, &[place], false)
             }

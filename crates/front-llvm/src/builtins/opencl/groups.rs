@@ -5,15 +5,14 @@ use crate::builtins::lanes::{self, Extent, WARP};
 use crate::builtins::{Call, Position};
 use crate::translate::{Place, Translator};
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Axis, Op, Space, Type, Value, Values, WarpOp};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Alu, Axis, Builder, Op, Space, Type, Value, Values, WarpOp};
 
 /// Room for the widest value from each warp of the largest block.
 const SCRATCH_BYTES: u32 = 8 * 32;
 
 /// Reads `reduce_add`, `scan_inclusive_max` and their like, and gives this thread's term too.
 fn combination(
-    b: &mut Folder,
+    b: &mut Builder,
     name: &str,
     value: Value,
     signed: bool,
@@ -27,16 +26,16 @@ fn combination(
         kinds.iter().find_map(|&(start, extent)| Some((extent, name.strip_prefix(start)?)))?;
     let logical = operation.strip_prefix("logical_");
     let alu = lanes::combiner(logical.unwrap_or(operation), b.ty(value), signed)?;
-    Some((extent, alu, if logical.is_some() { b.with(Alu::MinU, value, 1) } else { value }))
+    Some((extent, alu, if logical.is_some() { b.alu_with(Alu::MinU, value, 1) } else { value }))
 }
 
 impl Translator<'_> {
     pub(super) fn sub_group_size(&mut self) -> Value {
         let (threads, index) =
             (self.block_threads(), self.position(Position::LocalIndex, Axis::X, Type::I32));
-        let start = self.b.with(Alu::And, index, !u64::from(WARP - 1));
-        let rest = self.b.op(Alu::Sub, [threads, start]);
-        self.b.with(Alu::MinU, rest, WARP.into())
+        let start = self.b.alu_with(Alu::And, index, !u64::from(WARP - 1));
+        let rest = self.b.alu(Alu::Sub, &[threads, start]);
+        self.b.alu_with(Alu::MinU, rest, WARP.into())
     }
 
     pub(super) fn sub_group(&mut self, call: &Call, name: &str, signed: bool) -> Result<Values> {
@@ -45,10 +44,10 @@ impl Translator<'_> {
             "barrier" => self.effect(Op::Warp(WarpOp::Barrier)),
             "elect" => {
                 let lanes = [lanes::first_in(&mut self.b, WARP), self.b.lane()];
-                smallvec![self.b.op(Alu::Eq, lanes)]
+                smallvec![self.b.alu(Alu::Eq, &lanes)]
             }
             "any" | "all" | "ballot" => {
-                let (vote, zero) = (self.b.with(Alu::Ne, call.scalar(0)?, 0), self.b.i32(0));
+                let (vote, zero) = (self.b.alu_with(Alu::Ne, call.scalar(0)?, 0), self.b.i32(0));
                 match name {
                     "ballot" => smallvec![self.b.ballot(vote), zero, zero, zero],
                     _ => smallvec![lanes::poll_in(
@@ -63,7 +62,7 @@ impl Translator<'_> {
                 let (value, first) = (call.scalar(0)?, lanes::first_in(&mut self.b, WARP));
                 let equal = if self.b.ty(value).is_float() { Alu::FEq } else { Alu::Eq };
                 let other = self.b.read_lane(value, first);
-                let agrees = self.b.op(equal, [value, other]);
+                let agrees = self.b.alu(equal, &[value, other]);
                 smallvec![lanes::poll_in(&mut self.b, WARP, WarpOp::All, agrees)]
             }
             "rotate" | "clustered_rotate" => {
@@ -71,7 +70,7 @@ impl Translator<'_> {
                 let size =
                     if name == "rotate" { self.b.i32(WARP) } else { self.int(call, 2, Type::I32)? };
                 let (last, named) =
-                    (self.b.with(Alu::Sub, size, 1), self.b.op(Alu::Add, [lane, distance]));
+                    (self.b.alu_with(Alu::Sub, size, 1), self.b.alu(Alu::Add, &[lane, distance]));
                 let source = self.b.blend(last, named, lane);
                 self.each(call, 1, |b, args| Some(b.read_lane(args[0], source)))?
             }
@@ -96,7 +95,11 @@ impl Translator<'_> {
                 self.each(call, 1, |b, args| {
                     let (extent, alu, term) = combination(b, name, args[0], signed)?;
                     let total = lanes::combine(b, size? as u32, extent, alu, term);
-                    Some(if name.contains("logical") { b.with(Alu::And, total, 1) } else { total })
+                    Some(if name.contains("logical") {
+                        b.alu_with(Alu::And, total, 1)
+                    } else {
+                        total
+                    })
                 })?
             }
         };
@@ -107,18 +110,18 @@ impl Translator<'_> {
     pub(super) fn lane_mask(&mut self, relation: &str) -> Option<Value> {
         let (one, lane, size) = (self.b.i32(1), self.b.lane(), self.sub_group_size());
         let b = &mut self.b;
-        let own = b.op(Alu::Shl, [one, lane]);
-        let below = b.with(Alu::Sub, own, 1);
-        let up_to = b.op(Alu::Or, [below, own]);
+        let own = b.alu(Alu::Shl, &[one, lane]);
+        let below = b.alu_with(Alu::Sub, own, 1);
+        let up_to = b.alu(Alu::Or, &[below, own]);
         let (ones, width) = (b.i32(u32::MAX), b.i32(WARP));
-        let missing = b.op(Alu::Sub, [width, size]);
-        let all = b.op(Alu::ShrU, [ones, missing]);
+        let missing = b.alu(Alu::Sub, &[width, size]);
+        let all = b.alu(Alu::ShrU, &[ones, missing]);
         Some(match relation {
             "eq" => own,
             "lt" => below,
             "le" => up_to,
-            "gt" => b.op(Alu::Xor, [all, up_to]),
-            "ge" => b.op(Alu::Xor, [all, below]),
+            "gt" => b.alu(Alu::Xor, &[all, up_to]),
+            "ge" => b.alu(Alu::Xor, &[all, below]),
             "all" => all,
             _ => return None,
         })
@@ -131,10 +134,10 @@ impl Translator<'_> {
             "ballot_bit_extract" => {
                 let index = self.int(call, 1, Type::I32)?;
                 let (shifted, is_held) = (
-                    self.b.op(Alu::ShrU, [votes, index]),
-                    self.b.with(Alu::LtU, index, WARP.into()),
+                    self.b.alu(Alu::ShrU, &[votes, index]),
+                    self.b.alu_with(Alu::LtU, index, WARP.into()),
                 );
-                let (bit, zero) = (self.b.with(Alu::And, shifted, 1), self.b.i32(0));
+                let (bit, zero) = (self.b.alu_with(Alu::And, shifted, 1), self.b.i32(0));
                 return Ok(self.b.select(is_held, bit, zero));
             }
             "inverse_ballot" => ("eq", Alu::CountOnes),
@@ -146,9 +149,9 @@ impl Translator<'_> {
             _ => return Err(call.unknown()),
         };
         let mask = self.lane_mask(relation).ok_or_else(|| call.unknown())?;
-        let counted = self.b.op(Alu::And, [votes, mask]);
-        let count = self.b.op(alu, [counted]);
-        Ok(if alu == Alu::LeadingZeros { self.b.with(Alu::Xor, count, 31) } else { count })
+        let counted = self.b.alu(Alu::And, &[votes, mask]);
+        let count = self.b.alu(alu, &[counted]);
+        Ok(if alu == Alu::LeadingZeros { self.b.alu_with(Alu::Xor, count, 31) } else { count })
     }
 
     pub(super) fn work_group(&mut self, call: &Call, name: &str, signed: bool) -> Result<Values> {
@@ -165,15 +168,15 @@ impl Translator<'_> {
                         self.int(call, index, Type::I32)?,
                         self.position(Position::LocalId, axis, Type::I32),
                     ];
-                    let matches = self.b.op(Alu::Eq, ids);
-                    is_source = self.b.op(Alu::And, [is_source, matches]);
+                    let matches = self.b.alu(Alu::Eq, &ids);
+                    is_source = self.b.alu(Alu::And, &[is_source, matches]);
                 }
                 let zero = self.b.i32(0);
                 let scratch = self.publish(is_source, zero, value)?;
                 self.load_cells(scratch, &[(0, self.b.ty(value))], None)[0]
             }
             "any" | "all" => {
-                let vote = self.b.with(Alu::Ne, value, 0);
+                let vote = self.b.alu_with(Alu::Ne, value, 0);
                 let vote = self.b.resize(vote, Type::I32, false);
                 self.combine_block(
                     Extent::All,
@@ -185,7 +188,7 @@ impl Translator<'_> {
                 let (extent, alu, term) =
                     combination(&mut self.b, name, value, signed).ok_or_else(|| call.unknown())?;
                 let total = self.combine_block(extent, alu, term)?;
-                if name.contains("logical") { self.b.with(Alu::And, total, 1) } else { total }
+                if name.contains("logical") { self.b.alu_with(Alu::And, total, 1) } else { total }
             }
         };
         // The next collective uses the same memory.
@@ -215,7 +218,7 @@ impl Translator<'_> {
         let [warp, warps] = [Position::Team(WARP), Position::TeamCount(WARP)]
             .map(|it| self.position(it, Axis::X, Type::I32));
         let lane = self.b.lane();
-        let is_first = self.b.with(Alu::Eq, lane, 0);
+        let is_first = self.b.alu_with(Alu::Eq, lane, 0);
         let scratch = self.publish(is_first, warp, total)?;
         let start = match extent {
             Extent::All => lanes::identity(&mut self.b, alu, ty),
@@ -226,7 +229,7 @@ impl Translator<'_> {
         self.count_to(if extent == Extent::All { warps } else { warp }, |t, other| {
             let place = t.step(scratch, other, 8);
             let terms = [t.b.get(sum), t.load_cells(place, &[(0, ty)], None)[0]];
-            let more = t.b.op(alu, terms);
+            let more = t.b.alu(alu, &terms);
             t.b.set(sum, more);
             Ok(())
         })?;

@@ -8,6 +8,7 @@ use crate::translate::{Place, Translator};
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Axis, Order, Ordering, Scope, Type, Values};
 use warpsmith_lower::import::Rounding;
+use warpsmith_lower::import::rounded_float;
 
 impl Translator<'_> {
     /// `vload4`, `vstore_half2_rtz`, `vloada_half3` and their like.
@@ -35,8 +36,11 @@ impl Translator<'_> {
                 .collect());
         }
         let mode = rounding(name).unwrap_or(Rounding::Nearest);
-        let values: Values =
-            call.args[0].parts.iter().map(|&value| self.b.rounded_float(mode, value, ty)).collect();
+        let values: Values = call.args[0]
+            .parts
+            .iter()
+            .map(|&value| rounded_float(&mut self.b, mode, value, ty))
+            .collect();
         self.store_cells(place, &cells, &values, None).map(|()| Values::new())
     }
 
@@ -84,7 +88,7 @@ impl Translator<'_> {
             "flag_test_and_set" => {
                 let one = self.b.i32(1);
                 let old = self.update(Update::Exchange, place, one, bare)?;
-                self.b.with(Alu::Ne, old, 0)
+                self.b.alu_with(Alu::Ne, old, 0)
             }
             "cmpxchg" => self.compare_exchange(place, call.scalar(1)?, call.scalar(2)?, relaxed)?.0,
             "compare_exchange_strong" | "compare_exchange_weak" => {
@@ -123,19 +127,19 @@ impl Translator<'_> {
             self.b.resize(threads, Type::I64, false),
         );
         let (label, params) = self.b.begin_loop(&[first], &[]);
-        let is_done = self.b.op(Alu::LeU, [count, params[0]]);
+        let is_done = self.b.alu(Alu::LeU, &[count, params[0]]);
         self.b.when(is_done, |b| b.break_to(label, &[]));
         let [to, from] = ends.map(|end: Place| {
             let index = if end.space == warpsmith_ir::Space::Shared {
                 params[0]
             } else {
-                self.b.op(Alu::Mul, [params[0], stride])
+                self.b.alu(Alu::Mul, &[params[0], stride])
             };
             self.step(end, index, size.into())
         });
         let bytes = self.b.i64(size.into());
         self.copy(to, from, bytes, false)?;
-        let next = self.b.op(Alu::Add, [params[0], threads]);
+        let next = self.b.alu(Alu::Add, &[params[0], threads]);
         self.b.continue_to(label, &[next]);
         self.b.end();
         let ty = self.result_scalar(call)?;

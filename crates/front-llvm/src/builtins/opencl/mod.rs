@@ -154,7 +154,7 @@ impl Translator<'_> {
                 let mut count = self.b.constant(ty, 1);
                 for (number, axis) in [(2, Axis::Y), (3, Axis::Z)] {
                     let size = self.position(Position::GlobalSize, axis, Type::I32);
-                    let is_used = self.b.with(Alu::Ne, size, 1);
+                    let is_used = self.b.alu_with(Alu::Ne, size, 1);
                     count = self.b.replace_if(is_used, count, number);
                 }
                 return Ok(smallvec![count]);

@@ -5,8 +5,10 @@ use crate::Result;
 use crate::builtins::{Call, maths};
 use crate::translate::Translator;
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Type, Value, Values};
-use warpsmith_lower::import::{Folder, Rounding};
+use warpsmith_ir::{Alu, Builder, Type, Value, Values};
+use warpsmith_lower::import::Rounding;
+use warpsmith_lower::import::rounded_float;
+use warpsmith_lower::import::rounded_integer;
 
 impl Translator<'_> {
     /// `name` is such as `uchar4_sat_rte`.
@@ -33,18 +35,22 @@ impl Translator<'_> {
             let mut x = args[0];
             if to.is_float() {
                 return Some(if from.is_float() {
-                    b.rounded_float(mode, x, to)
+                    rounded_float(b, mode, x, to)
                 } else {
-                    b.rounded_integer(mode, x, from_signed, to)
+                    rounded_integer(b, mode, x, from_signed, to)
                 });
             }
             if name.contains("_sat") {
                 let (largest, own) =
                     (to.mask() >> u32::from(to_signed), from.mask() >> u32::from(from_signed));
                 if from_signed {
-                    x = b.with(Alu::MaxS, x, if to_signed { !largest.min(own) } else { 0 });
+                    x = b.alu_with(Alu::MaxS, x, if to_signed { !largest.min(own) } else { 0 });
                 }
-                x = b.with(if from_signed { Alu::MinS } else { Alu::MinU }, x, largest.min(own));
+                x = b.alu_with(
+                    if from_signed { Alu::MinS } else { Alu::MinU },
+                    x,
+                    largest.min(own),
+                );
             }
             Some(b.resize(x, to, from_signed))
         })
@@ -83,7 +89,7 @@ impl Translator<'_> {
                     (if name == "any" { Alu::Or } else { Alu::And }, self.b.bool(name == "all"));
                 for &part in &first.parts {
                     let is_set = self.b.is_negative(part);
-                    total = self.b.op(alu, [total, is_set]);
+                    total = self.b.alu(alu, &[total, is_set]);
                 }
                 smallvec![total]
             }
@@ -116,8 +122,8 @@ impl Translator<'_> {
                 };
                 factors[index] = self.b.resize(byte, Type::I32, signed);
             }
-            let product = self.b.op(Alu::Mul, factors);
-            total = self.b.op(Alu::Add, [total, product]);
+            let product = self.b.alu(Alu::Mul, &factors);
+            total = self.b.alu(Alu::Add, &[total, product]);
         }
         if call.args.len() > 2 {
             let terms = [total, call.scalar(2)?];
@@ -134,9 +140,10 @@ impl Translator<'_> {
             return Err(call.unknown());
         }
         let element = |&choice: &Value| {
-            let choice = self.b.with(Alu::And, choice, all.len().next_power_of_two() as u64 - 1);
+            let choice =
+                self.b.alu_with(Alu::And, choice, all.len().next_power_of_two() as u64 - 1);
             (1..).zip(&all[1..]).fold(all[0], |found, (at, &other)| {
-                let is_chosen = self.b.with(Alu::Eq, choice, at);
+                let is_chosen = self.b.alu_with(Alu::Eq, choice, at);
                 self.b.select(is_chosen, other, found)
             })
         };
@@ -145,7 +152,7 @@ impl Translator<'_> {
 }
 
 fn elementwise(
-    b: &mut Folder,
+    b: &mut Builder,
     name: &str,
     signed: bool,
     is_vector: bool,
@@ -155,7 +162,7 @@ fn elementwise(
     Some(match (name, args) {
         ("select", &[x, y, choice]) => {
             let chooses =
-                if is_vector { b.is_negative(choice) } else { b.with(Alu::Ne, choice, 0) };
+                if is_vector { b.is_negative(choice) } else { b.alu_with(Alu::Ne, choice, 0) };
             b.select(chooses, y, x)
         }
         ("bitselect", &[x, y, mask]) => {

@@ -15,7 +15,7 @@ impl Translator<'_> {
             unsupported("a `printf` format that is not a literal is not supported")
         })?;
         self.spend(format.len())?;
-        let mut message = MessageData { pieces: parse_format(&spell_out_vectors(&format))? };
+        let mut message = MessageData::new(parse_format(&spell_out_vectors(&format))?);
         let mut given = Vec::new();
         for (index, Typed { ty, parts }) in call.args.iter().enumerate().skip(1) {
             match self.module.types[*ty].shape {

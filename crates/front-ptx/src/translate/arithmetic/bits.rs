@@ -3,8 +3,7 @@
 use super::Translator;
 use crate::Result;
 use warpsmith_ir::Alu::{self, *};
-use warpsmith_ir::{Type, Value};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Builder, Type, Value};
 
 /// For each mode of `prmt`, the selectors that the low two bits of its operand choose among.
 const PERMUTATIONS: &[(&str, u64)] = &[
@@ -17,45 +16,45 @@ const PERMUTATIONS: &[(&str, u64)] = &[
 ];
 
 /// A shift by an `i32` count, which is clamped to the width.
-fn shift(b: &mut Folder, alu: Alu, value: Value, count: Value) -> Value {
+fn shift(b: &mut Builder, alu: Alu, value: Value, count: Value) -> Value {
     let ty = b.ty(value);
     let last = u64::from(ty.bits() - 1);
     // Compilers mask the counts of languages that define them so.
     let masked = b.with_constant(And, count).is_some_and(|(_, mask)| mask <= last);
-    let clamped = if alu == ShrS && !masked { b.with(MinU, count, last) } else { count };
-    let fits = if alu == ShrS || masked { b.bool(true) } else { b.with(LeU, count, last) };
+    let clamped = if alu == ShrS && !masked { b.alu_with(MinU, count, last) } else { count };
+    let fits = if alu == ShrS || masked { b.bool(true) } else { b.alu_with(LeU, count, last) };
     let zero = b.like(value, 0);
     if b.bits(fits) == Some(0) {
         return zero;
     }
     let clamped = b.resize(clamped, ty, false);
-    let shifted = b.op(alu, [value, clamped]);
+    let shifted = b.alu(alu, &[value, clamped]);
     b.select(fits, shifted, zero)
 }
 
 /// A `ty` with its lowest `count` bits set.
-fn low_bits(b: &mut Folder, ty: Type, count: Value) -> Value {
+fn low_bits(b: &mut Builder, ty: Type, count: Value) -> Value {
     let ones = b.constant(ty, u64::MAX);
     let high = shift(b, Shl, ones, count);
     b.not(high)
 }
 
 /// The lowest `length` bits of `value`, extended.
-fn low_field(b: &mut Folder, value: Value, length: Value, signed: bool) -> Value {
+fn low_field(b: &mut Builder, value: Value, length: Value, signed: bool) -> Value {
     let ty = b.ty(value);
     if !signed {
         let mask = low_bits(b, ty, length);
-        return b.op(And, [value, mask]);
+        return b.alu(And, &[value, mask]);
     }
     let width = b.i32(ty.bits());
-    let length = b.op(MinU, [length, width]);
-    let spare = b.op(Sub, [width, length]);
+    let length = b.alu(MinU, &[length, width]);
+    let spare = b.alu(Sub, &[width, length]);
     let top = shift(b, Shl, value, spare);
     shift(b, ShrS, top, spare)
 }
 
 /// The function of `inputs` whose truth table is `table`. The first input picks the half.
-fn look_up(b: &mut Folder, table: u64, inputs: &[Value]) -> Value {
+fn look_up(b: &mut Builder, table: u64, inputs: &[Value]) -> Value {
     let Some((&input, others)) = inputs.split_first() else {
         return b.i32(if table == 0 { 0 } else { u32::MAX });
     };
@@ -64,17 +63,17 @@ fn look_up(b: &mut Folder, table: u64, inputs: &[Value]) -> Value {
     let (if_set, if_clear) = (table >> half, table & all);
     if if_set == all && if_clear != all {
         let rest = look_up(b, if_clear, others);
-        return b.op(Or, [input, rest]);
+        return b.alu(Or, &[input, rest]);
     }
     let (rest, change) = (look_up(b, if_clear, others), look_up(b, if_set ^ if_clear, others));
-    let change = b.op(And, [input, change]);
-    b.op(Xor, [rest, change])
+    let change = b.alu(And, &[input, change]);
+    b.alu(Xor, &[rest, change])
 }
 
 impl Translator<'_, '_> {
     pub fn logic(&mut self, alu: Alu) -> Result<()> {
         let ty = self.type_that(|ty| !ty.is_float() && !ty.packed)?;
-        self.elementwise(ty, |t, pair: [_; 2]| t.b.op(alu, pair))
+        self.elementwise(ty, |t, pair: [_; 2]| t.b.alu(alu, &pair))
     }
 
     /// `not`, or `cnot`, which is C's `!`.
@@ -84,7 +83,7 @@ impl Translator<'_, '_> {
             if !as_in_c {
                 return t.b.not(value);
             }
-            let is_zero = t.b.with(Eq, value, 0);
+            let is_zero = t.b.alu_with(Eq, value, 0);
             t.b.resize(is_zero, ty.element, false)
         })
     }
@@ -96,8 +95,8 @@ impl Translator<'_, '_> {
         let table = self.immediate(table)? & 0xff;
         let result = look_up(&mut self.b, table, &[a, b, c]);
         let Some((alu, other)) = combine else { return self.result(result) };
-        let is_set = self.b.with(Ne, result, 0);
-        let predicate = self.b.op(alu, [is_set, other]);
+        let is_set = self.b.alu_with(Ne, result, 0);
+        let predicate = self.b.alu(alu, &[is_set, other]);
         self.write_pair(result, predicate)
     }
 
@@ -118,8 +117,8 @@ impl Translator<'_, '_> {
         let alu = self.choice(&[("l", FunnelLeft), ("r", FunnelRight)])?;
         let (clamps, ty) = (self.clamps()?, self.word_type()?);
         self.elementwise(ty, |t, [low, high, count]| {
-            let shifted = t.b.op(alu, [high, low, count]);
-            let fits = if clamps { t.b.with(LtU, count, 32) } else { t.b.bool(true) };
+            let shifted = t.b.alu(alu, &[high, low, count]);
+            let fits = if clamps { t.b.alu_with(LtU, count, 32) } else { t.b.bool(true) };
             t.b.select(fits, shifted, if alu == FunnelLeft { low } else { high })
         })
     }
@@ -127,14 +126,14 @@ impl Translator<'_, '_> {
     pub fn count_bits(&mut self, alu: Alu) -> Result<()> {
         let ty = self.int_type()?;
         self.elementwise(ty, |t, [value]| {
-            let count = t.b.op(alu, [value]);
+            let count = t.b.alu(alu, &[value]);
             t.b.resize(count, Type::I32, false)
         })
     }
 
     pub fn reverse_bits(&mut self) -> Result<()> {
         let ty = self.int_type()?;
-        self.elementwise(ty, |t, [value]| t.b.op(ReverseBits, [value]))
+        self.elementwise(ty, |t, [value]| t.b.alu(ReverseBits, &[value]))
     }
 
     pub fn find_top_bit(&mut self) -> Result<()> {
@@ -142,17 +141,17 @@ impl Translator<'_, '_> {
         let last = ty.element.bits() - 1;
         self.elementwise(ty, |t, [mut value]| {
             if ty.is_signed() {
-                let sign = t.b.with(ShrS, value, last.into());
-                value = t.b.op(Xor, [value, sign]);
+                let sign = t.b.alu_with(ShrS, value, last.into());
+                value = t.b.alu(Xor, &[value, sign]);
             }
-            let zeros = t.b.op(LeadingZeros, [value]);
+            let zeros = t.b.alu(LeadingZeros, &[value]);
             let zeros = t.b.resize(zeros, Type::I32, false);
             if as_shift {
-                let is_zero = t.b.with(Eq, value, 0);
+                let is_zero = t.b.alu_with(Eq, value, 0);
                 return t.b.replace_if(is_zero, zeros, u64::MAX);
             }
             let last = t.b.i32(last);
-            t.b.op(Sub, [last, zeros])
+            t.b.alu(Sub, &[last, zeros])
         })
     }
 
@@ -162,30 +161,30 @@ impl Translator<'_, '_> {
             let b = &mut t.b;
             // A search downwards is one upwards in the mirror image.
             let downwards = b.is_negative(offset);
-            let (reversed, negated) = (b.op(ReverseBits, [mask]), b.negate(offset));
+            let (reversed, negated) = (b.alu(ReverseBits, &[mask]), b.negate(offset));
             let mask = b.select(downwards, reversed, mask);
             let wanted = b.select(downwards, negated, offset);
             let mirror = b.field(offset, 31, 1, true);
-            let mirror = b.with(And, mirror, 31);
-            let start = b.op(Xor, [base, mirror]);
+            let mirror = b.alu_with(And, mirror, 31);
+            let start = b.alu(Xor, &[base, mirror]);
             let ahead = shift(b, ShrU, mask, start);
 
             // The longest run of bits that holds fewer ones than are wanted.
             let mut run = b.i32(0);
             for step in [16, 8, 4, 2, 1] {
-                let longer = b.with(Add, run, step);
+                let longer = b.alu_with(Add, run, step);
                 let within = low_field(b, ahead, longer, false);
-                let ones = b.op(CountOnes, [within]);
-                let too_few = b.op(LtU, [ones, wanted]);
+                let ones = b.alu(CountOnes, &[within]);
+                let too_few = b.alu(LtU, &[ones, wanted]);
                 run = b.select(too_few, longer, run);
             }
-            let at_run = b.op(ShrU, [ahead, run]);
-            let ones = b.op(CountOnes, [ahead]);
-            let bit = b.with(And, at_run, 1);
-            let failures = [b.with(Eq, bit, 0), b.op(LtU, [ones, wanted])];
-            let missing = b.op(Or, failures);
-            let position = b.op(Add, [start, run]);
-            let position = b.op(Xor, [position, mirror]);
+            let at_run = b.alu(ShrU, &[ahead, run]);
+            let ones = b.alu(CountOnes, &[ahead]);
+            let bit = b.alu_with(And, at_run, 1);
+            let failures = [b.alu_with(Eq, bit, 0), b.alu(LtU, &[ones, wanted])];
+            let missing = b.alu(Or, &failures);
+            let position = b.alu(Add, &[start, run]);
+            let position = b.alu(Xor, &[position, mirror]);
             b.replace_if(missing, position, u64::MAX)
         })
     }
@@ -193,7 +192,7 @@ impl Translator<'_, '_> {
     pub fn extract_field(&mut self) -> Result<()> {
         let ty = self.int_type()?;
         let [value, start, length] = self.sources([ty.element, Type::I32, Type::I32])?;
-        let [start, length] = [start, length].map(|count| self.b.with(And, count, 0xff));
+        let [start, length] = [start, length].map(|count| self.b.alu_with(And, count, 0xff));
         let shifted = shift(&mut self.b, ty.by_sign(ShrS, ShrU), value, start);
         let field = low_field(&mut self.b, shifted, length, ty.is_signed());
         self.result(field)
@@ -202,7 +201,7 @@ impl Translator<'_, '_> {
     pub fn insert_field(&mut self) -> Result<()> {
         let ty = self.int_type()?.element;
         let [field, whole, start, length] = self.sources([ty, ty, Type::I32, Type::I32])?;
-        let [start, length] = [start, length].map(|count| self.b.with(And, count, 0xff));
+        let [start, length] = [start, length].map(|count| self.b.alu_with(And, count, 0xff));
         let mask = low_bits(&mut self.b, ty, length);
         let [mask, field] = [mask, field].map(|bits| shift(&mut self.b, Shl, bits, start));
         let merged = self.b.blend(mask, field, whole);
@@ -217,7 +216,7 @@ impl Translator<'_, '_> {
     pub fn field_mask(&mut self) -> Result<()> {
         let (kept, ty) = (self.count_mask()?, self.word_type()?);
         self.elementwise(ty, |t, counts: [_; 2]| {
-            let [start, length] = counts.map(|count| t.b.with(And, count, kept));
+            let [start, length] = counts.map(|count| t.b.alu_with(And, count, kept));
             let mask = low_bits(&mut t.b, Type::I32, length);
             shift(&mut t.b, Shl, mask, start)
         })
@@ -226,7 +225,7 @@ impl Translator<'_, '_> {
     pub fn extend_field(&mut self) -> Result<()> {
         let (kept, ty) = (self.count_mask()?, self.word_type()?);
         self.elementwise(ty, |t, [value, length]| {
-            let length = t.b.with(And, length, kept);
+            let length = t.b.alu_with(And, length, kept);
             low_field(&mut t.b, value, length, ty.is_signed())
         })
     }
@@ -236,28 +235,28 @@ impl Translator<'_, '_> {
         self.elementwise(ty, |t, [low, high, mut selectors]| {
             let b = &mut t.b;
             if let Some(table) = mode {
-                let row = b.with(And, selectors, 3);
-                let (table, start) = (b.i64(table), b.with(Shl, row, 4));
+                let row = b.alu_with(And, selectors, 3);
+                let (table, start) = (b.i64(table), b.alu_with(Shl, row, 4));
                 let chosen = shift(b, ShrU, table, start);
                 selectors = b.resize(chosen, Type::I32, false);
             }
             if b.bits(selectors).is_some_and(|bits| bits & 0xffff == 0x0123) {
-                return b.op(SwapBytes, [low]);
+                return b.alu(SwapBytes, &[low]);
             }
             let mut result = b.i32(0);
             for place in 0..4 {
                 let [byte, in_high, spreads] = [(0, 2), (2, 1), (3, 1)]
                     .map(|(at, bits)| b.field(selectors, 4 * place + at, bits, false));
-                let [in_high, spreads] = [in_high, spreads].map(|flag| b.with(Ne, flag, 0));
-                let (word, start) = (b.select(in_high, high, low), b.with(Shl, byte, 3));
-                let mut picked = b.op(ShrU, [word, start]);
+                let [in_high, spreads] = [in_high, spreads].map(|flag| b.alu_with(Ne, flag, 0));
+                let (word, start) = (b.select(in_high, high, low), b.alu_with(Shl, byte, 3));
+                let mut picked = b.alu(ShrU, &[word, start]);
                 if b.bits(spreads) != Some(0) {
                     let sign = b.field(picked, 7, 1, true);
                     picked = b.select(spreads, sign, picked);
                 }
-                let picked = b.with(And, picked, 0xff);
-                let placed = b.with(Shl, picked, (8 * place).into());
-                result = b.op(Or, [result, placed]);
+                let picked = b.alu_with(And, picked, 0xff);
+                let placed = b.alu_with(Shl, picked, (8 * place).into());
+                result = b.alu(Or, &[result, placed]);
             }
             result
         })

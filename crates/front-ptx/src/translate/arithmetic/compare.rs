@@ -36,29 +36,29 @@ impl<'a> Translator<'_, 'a> {
         let signed = signed && ORDERED.contains(&relation);
         let [less, at_most] = if signed { [LtS, LeS] } else { [LtU, LeU] };
         match relation {
-            "eq" => self.b.op(Eq, [a, b]),
-            "ne" => self.b.op(Ne, [a, b]),
-            "lt" | "lo" => self.b.op(less, [a, b]),
-            "le" | "ls" => self.b.op(at_most, [a, b]),
-            "gt" | "hi" => self.b.op(less, [b, a]),
-            _ => self.b.op(at_most, [b, a]),
+            "eq" => self.b.alu(Eq, &[a, b]),
+            "ne" => self.b.alu(Ne, &[a, b]),
+            "lt" | "lo" => self.b.alu(less, &[a, b]),
+            "le" | "ls" => self.b.alu(at_most, &[a, b]),
+            "gt" | "hi" => self.b.alu(less, &[b, a]),
+            _ => self.b.alu(at_most, &[b, a]),
         }
     }
 
     fn compare_floats(&mut self, relation: &str, [a, b]: [Value; 2]) -> Value {
         let opposite = match relation {
-            "eq" => return self.b.op(FEq, [a, b]),
-            "neu" => return self.b.op(FNe, [a, b]),
-            "lt" => return self.b.op(FLt, [a, b]),
-            "le" => return self.b.op(FLe, [a, b]),
-            "gt" => return self.b.op(FLt, [b, a]),
-            "ge" => return self.b.op(FLe, [b, a]),
+            "eq" => return self.b.alu(FEq, &[a, b]),
+            "neu" => return self.b.alu(FNe, &[a, b]),
+            "lt" => return self.b.alu(FLt, &[a, b]),
+            "le" => return self.b.alu(FLe, &[a, b]),
+            "gt" => return self.b.alu(FLt, &[b, a]),
+            "ge" => return self.b.alu(FLe, &[b, a]),
             "ne" | "nan" => {
                 let sides = [[a, b], [b, a]].map(|pair| match relation {
-                    "ne" => self.b.op(FLt, pair),
+                    "ne" => self.b.alu(FLt, &pair),
                     _ => self.b.is_nan(pair[0]),
                 });
-                return self.b.op(Or, sides);
+                return self.b.alu(Or, &sides);
             }
             "equ" => "ne",
             "ltu" => "ge",
@@ -88,7 +88,7 @@ impl<'a> Translator<'_, 'a> {
     }
 
     fn combined(&mut self, outcome: Value, combination: Option<(Alu, Value)>) -> Value {
-        combination.map_or(outcome, |(alu, other)| self.b.op(alu, [outcome, other]))
+        combination.map_or(outcome, |(alu, other)| self.b.alu(alu, &[outcome, other]))
     }
 
     pub fn set_predicate(&mut self) -> Result<()> {
@@ -143,7 +143,7 @@ impl<'a> Translator<'_, 'a> {
         let flushes = test.is_float() && self.modifiers.flag("ftz");
         let [a, b, number] = self.sources([ty, ty, test.element])?;
         let pair = [self.b.like(number, 0), self.flush_if(flushes, number)];
-        let not_negative = self.b.op(if test.is_float() { FLe } else { LeS }, pair);
+        let not_negative = self.b.alu(if test.is_float() { FLe } else { LeS }, &pair);
         let chosen = self.b.select(not_negative, a, b);
         self.result(chosen)
     }

@@ -9,6 +9,8 @@ use crate::types::PtxType;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Type, Value};
 use warpsmith_lower::import::Rounding;
+use warpsmith_lower::import::rounded_float;
+use warpsmith_lower::import::rounded_integer;
 
 const TO_WHOLE: &[(&str, Alu)] =
     &[("rni", RoundToEven), ("rzi", RoundToZero), ("rmi", Floor), ("rpi", Ceil)];
@@ -40,12 +42,12 @@ impl Translator<'_, '_> {
         if self.modifiers.flag("sat") {
             let largest = |ty: PtxType| ty.element.mask() >> u32::from(ty.is_signed());
             if from.is_signed() && !to.is_signed() {
-                value = self.b.with(MaxS, value, 0);
+                value = self.b.alu_with(MaxS, value, 0);
             } else if from.is_signed() && largest(to) < largest(from) {
-                value = self.b.with(MaxS, value, !largest(to));
+                value = self.b.alu_with(MaxS, value, !largest(to));
             }
             if largest(to) < largest(from) {
-                value = self.b.with(from.by_sign(MinS, MinU), value, largest(to));
+                value = self.b.alu_with(from.by_sign(MinS, MinU), value, largest(to));
             }
         }
         Ok(self.b.resize(value, to.element, from.is_signed()))
@@ -59,7 +61,7 @@ impl Translator<'_, '_> {
         // A subnormal reaches an integer other than zero only by rounding away from it.
         let value = self.flush_if(flushes && matches!(rounding, Floor | Ceil), value);
         let value = self.b.at_least_single(value);
-        let whole = if rounding == RoundToZero { value } else { self.b.op(rounding, [value]) };
+        let whole = if rounding == RoundToZero { value } else { self.b.alu(rounding, &[value]) };
         let result = self.b.convert(to.by_sign(FloatToSigned, FloatToUnsigned), whole, to.element);
         if from != Type::F64 && to.element != Type::I64 {
             return Ok(result);
@@ -75,10 +77,10 @@ impl Translator<'_, '_> {
         let convert = |t: &mut Self, value| {
             let mut result = if from.is_float() {
                 let value = t.flush_if(finish.flushes && from.element == Type::F32, value);
-                let value = to_whole.map_or(value, |alu| t.b.op(alu, [value]));
-                t.b.rounded_float(finish.rounding, value, to.element)
+                let value = to_whole.map_or(value, |alu| t.b.alu(alu, &[value]));
+                rounded_float(&mut t.b, finish.rounding, value, to.element)
             } else {
-                t.b.rounded_integer(finish.rounding, value, from.is_signed(), to.element)
+                rounded_integer(&mut t.b, finish.rounding, value, from.is_signed(), to.element)
             };
             if stays_finite {
                 result = t.keep_finite(result, 1);
@@ -98,10 +100,10 @@ impl Translator<'_, '_> {
     /// Turns an infinity into the float that is `step` below it.
     fn keep_finite(&mut self, value: Value, step: u64) -> Value {
         let b = &mut self.b;
-        let size = b.op(FAbs, [value]);
-        let is_infinite = b.with_float(FEq, size, f64::INFINITY);
+        let size = b.alu(FAbs, &[value]);
+        let is_infinite = b.alu_with_float(FEq, size, f64::INFINITY);
         let bits = b.as_int(value);
-        let largest = b.with(Sub, bits, step);
+        let largest = b.alu_with(Sub, bits, step);
         let largest = b.bitcast(largest, b.ty(value));
         b.select(is_infinite, largest, value)
     }
@@ -115,12 +117,12 @@ impl Translator<'_, '_> {
         let [value] = self.sources([Type::F32])?;
         let b = &mut self.b;
         let bits = b.as_int(value);
-        let last = b.with(ShrU, bits, 13);
-        let nudges = [b.with(Add, bits, bias), b.with(And, last, to_even)];
-        let nudged = b.op(Add, nudges);
+        let last = b.alu_with(ShrU, bits, 13);
+        let nudges = [b.alu_with(Add, bits, bias), b.alu_with(And, last, to_even)];
+        let nudged = b.alu(Add, &nudges);
         let is_nan = b.is_nan(value);
         let nudged = b.replace_if(is_nan, nudged, canonical_nan(Type::F32));
-        let rounded = b.with(And, nudged, !(UNIT - 1));
+        let rounded = b.alu_with(And, nudged, !(UNIT - 1));
         let rounded = b.bitcast(rounded, Type::F32);
         let rounded = if stays_finite { self.keep_finite(rounded, UNIT) } else { rounded };
         let result = self.finish_float(finish, rounded);
@@ -147,14 +149,14 @@ impl Translator<'_, '_> {
                 let value = self.finish_float(finish, value);
                 format.encode(&mut self.b, value)
             });
-            let high = self.b.with(Shl, high, lane.into());
-            let both = self.b.op(Or, [low, high]);
+            let high = self.b.alu_with(Shl, high, lane.into());
+            let both = self.b.alu(Or, &[low, high]);
             self.b.resize(both, pair, false)
         } else if other.packed && self.opcode.ends_with(format.name) {
             let [both] = self.sources([pair])?;
             let both = self.b.resize(both, Type::I32, false);
             let halves = [0, lane].map(|start| {
-                let code = self.b.with(ShrU, both, start.into());
+                let code = self.b.alu_with(ShrU, both, start.into());
                 let value = format.decode(&mut self.b, code);
                 let value = self.b.convert(FloatToFloat, value, other.element);
                 self.finish_float(finish, value)
@@ -182,9 +184,11 @@ impl Translator<'_, '_> {
         };
         for value in pair {
             let clamped = self.b.saturate(value, width, signed);
-            let parts =
-                [self.b.with(Shl, packed, width.into()), self.b.field(clamped, 0, width, false)];
-            packed = self.b.op(Or, parts);
+            let parts = [
+                self.b.alu_with(Shl, packed, width.into()),
+                self.b.field(clamped, 0, width, false),
+            ];
+            packed = self.b.alu(Or, &parts);
         }
         self.result(packed)
     }

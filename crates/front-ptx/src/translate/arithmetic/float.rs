@@ -7,6 +7,11 @@ use crate::types::PtxType;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Math, Op, Scalar, Type, Value};
 use warpsmith_lower::import::Rounding;
+use warpsmith_lower::import::rounded_fma;
+use warpsmith_lower::import::rounded_product;
+use warpsmith_lower::import::rounded_quotient;
+use warpsmith_lower::import::rounded_root;
+use warpsmith_lower::import::rounded_sum;
 
 /// The modifiers that shape a float result.
 #[derive(Clone, Copy)]
@@ -48,10 +53,10 @@ impl Translator<'_, '_> {
             return value;
         }
         let b = &mut self.b;
-        let size = b.op(FAbs, [value]);
-        let is_small = b.with_float(FLt, size, smallest_normal(b.ty(value)));
+        let size = b.alu(FAbs, &[value]);
+        let is_small = b.alu_with_float(FLt, size, smallest_normal(b.ty(value)));
         let zero = b.like(value, 0);
-        let signed_zero = b.op(CopySign, [zero, value]);
+        let signed_zero = b.alu(CopySign, &[zero, value]);
         let flushed = b.select(is_small, signed_zero, value);
         self.flushed.insert(flushed);
         flushed
@@ -62,12 +67,12 @@ impl Translator<'_, '_> {
         let b = &mut self.b;
         let zero = b.like(value, 0);
         if finish.saturates {
-            let is_positive = b.op(FLt, [zero, value]);
-            let capped = b.with_float(FMin, value, 1.0);
+            let is_positive = b.alu(FLt, &[zero, value]);
+            let capped = b.alu_with_float(FMin, value, 1.0);
             value = b.select(is_positive, capped, zero);
         }
         if finish.rectifies {
-            let (is_low, is_nan) = (b.op(FLe, [value, zero]), b.is_nan(value));
+            let (is_low, is_nan) = (b.alu(FLe, &[value, zero]), b.is_nan(value));
             value = b.select(is_low, zero, value);
             value = b.replace_if(is_nan, value, canonical_nan(b.ty(value)));
         }
@@ -102,27 +107,27 @@ impl Translator<'_, '_> {
     pub fn float_arithmetic(&mut self, mnemonic: &str) -> Result<()> {
         let ty = self.float_type()?;
         match mnemonic {
-            "add" => self.float_op(ty, |t, mode, terms| t.b.rounded_sum(mode, terms)),
+            "add" => self.float_op(ty, |t, mode, terms| rounded_sum(&mut t.b, mode, terms)),
             "sub" => self.float_op(ty, |t, mode, [a, b]| match mode {
-                Rounding::Nearest => t.b.op(FSub, [a, b]),
+                Rounding::Nearest => t.b.alu(FSub, &[a, b]),
                 _ => {
-                    let negated = t.b.op(FNeg, [b]);
-                    t.b.rounded_sum(mode, [a, negated])
+                    let negated = t.b.alu(FNeg, &[b]);
+                    rounded_sum(&mut t.b, mode, [a, negated])
                 }
             }),
-            "mul" => self.float_op(ty, |t, mode, factors| t.b.rounded_product(mode, factors)),
-            _ => self.float_op(ty, |t, mode, operands| t.b.rounded_fma(mode, operands)),
+            "mul" => self.float_op(ty, |t, mode, factors| rounded_product(&mut t.b, mode, factors)),
+            _ => self.float_op(ty, |t, mode, operands| rounded_fma(&mut t.b, mode, operands)),
         }
     }
 
     pub fn change_sign(&mut self, alu: Alu) -> Result<()> {
         let ty = self.float_type()?;
-        self.float_op(ty, |t, _, [value]| t.b.op(alu, [value]))
+        self.float_op(ty, |t, _, [value]| t.b.alu(alu, &[value]))
     }
 
     pub fn copy_sign(&mut self) -> Result<()> {
         let ty = self.float_type()?;
-        self.elementwise(ty, |t, [sign, size]| t.b.op(CopySign, [size, sign]))
+        self.elementwise(ty, |t, [sign, size]| t.b.alu(CopySign, &[size, sign]))
     }
 
     pub fn float_divide(&mut self) -> Result<()> {
@@ -131,12 +136,12 @@ impl Translator<'_, '_> {
         self.float_op(ty, |t, mode, [dividend, mut divisor]| {
             // The fast form multiplies by a reciprocal, which is zero for the largest divisors.
             if is_fast {
-                let size = t.b.op(FAbs, [divisor]);
-                let in_range = t.b.with_float(FLe, size, 2f64.powi(126));
-                let infinite = t.b.with_float(FMul, divisor, f64::INFINITY);
+                let size = t.b.alu(FAbs, &[divisor]);
+                let in_range = t.b.alu_with_float(FLe, size, 2f64.powi(126));
+                let infinite = t.b.alu_with_float(FMul, divisor, f64::INFINITY);
                 divisor = t.b.select(in_range, divisor, infinite);
             }
-            t.b.rounded_quotient(mode, [dividend, divisor])
+            rounded_quotient(&mut t.b, mode, [dividend, divisor])
         })
     }
 
@@ -150,7 +155,7 @@ impl Translator<'_, '_> {
             return value;
         }
         let bits = self.b.as_int(value);
-        let high = self.b.with(And, bits, u64::MAX << 32);
+        let high = self.b.alu_with(And, bits, u64::MAX << 32);
         self.b.bitcast(high, Type::F64)
     }
 
@@ -160,7 +165,7 @@ impl Translator<'_, '_> {
         let is_coarse = self.is_coarse(ty);
         self.float_op(ty, |t, mode, [value]| {
             let operands = [t.b.float_like(value, 1.0), t.high_word_if(is_coarse, value)];
-            let quotient = t.b.rounded_quotient(mode, operands);
+            let quotient = rounded_quotient(&mut t.b, mode, operands);
             t.high_word_if(is_coarse, quotient)
         })
     }
@@ -168,7 +173,7 @@ impl Translator<'_, '_> {
     pub fn square_root(&mut self) -> Result<()> {
         let ty = self.float_type()?;
         self.modifiers.flag("approx");
-        self.float_op(ty, |t, mode, [value]| t.b.rounded_root(mode, value))
+        self.float_op(ty, |t, mode, [value]| rounded_root(&mut t.b, mode, value))
     }
 
     pub fn approximate(&mut self, math: Math) -> Result<()> {
@@ -191,7 +196,7 @@ impl Translator<'_, '_> {
             ["NaN", "abs", "xorsign"].map(|name| self.modifiers.flag(name));
         let extreme = |t: &mut Self, operands: &[Value]| {
             let b = &mut t.b;
-            let mut size = |operand| if of_sizes { b.op(FAbs, [operand]) } else { operand };
+            let mut size = |operand| if of_sizes { b.alu(FAbs, &[operand]) } else { operand };
             let compared: Vec<_> = operands.iter().copied().map(&mut size).collect();
             let pair = |left, right| t.extreme_of_two(is_min, keeps_nan, [left, right]);
             let result = compared.into_iter().reduce(pair).expect("there are operands");
@@ -199,9 +204,9 @@ impl Translator<'_, '_> {
                 return result;
             }
             let signs = [0, 1].map(|index| t.b.as_int(operands[index]));
-            let sign = t.b.op(Xor, signs);
+            let sign = t.b.alu(Xor, &signs);
             let sign = t.b.bitcast(sign, ty.element);
-            let (signed, is_nan) = (t.b.op(CopySign, [result, sign]), t.b.is_nan(result));
+            let (signed, is_nan) = (t.b.alu(CopySign, &[result, sign]), t.b.is_nan(result));
             t.b.select(is_nan, result, signed)
         };
         if self.operands.len() == 4 {
@@ -214,17 +219,17 @@ impl Translator<'_, '_> {
     fn extreme_of_two(&mut self, is_min: bool, keeps_nan: bool, pair: [Value; 2]) -> Value {
         let b = &mut self.b;
         let ty = b.ty(pair[0]);
-        let mut result = b.op(if is_min { FMin } else { FMax }, pair);
+        let mut result = b.alu(if is_min { FMin } else { FMax }, &pair);
         // PTX puts -0 below +0, where the IR gives either.
         if pair.iter().all(|&value| b.bits(value).is_none_or(|bits| bits & !ty.sign_bit() == 0)) {
-            let (equal, bits) = (b.op(FEq, pair), pair.map(|value| b.as_int(value)));
-            let merged = b.op(if is_min { Or } else { And }, bits);
+            let (equal, bits) = (b.alu(FEq, &pair), pair.map(|value| b.as_int(value)));
+            let merged = b.alu(if is_min { Or } else { And }, &bits);
             let merged = b.bitcast(merged, ty);
             result = b.select(equal, merged, result);
         }
         if keeps_nan {
             let nans = pair.map(|value| b.is_nan(value));
-            let either = b.op(Or, nans);
+            let either = b.alu(Or, &nans);
             result = b.replace_if(either, result, canonical_nan(ty));
         }
         result
@@ -236,25 +241,25 @@ impl Translator<'_, '_> {
         let ty = self.type_that(|ty| ty.is_float() && !ty.packed)?;
         self.elementwise(ty, |t, [value]| {
             let b = &mut t.b;
-            let size = b.op(FAbs, [value]);
+            let size = b.alu(FAbs, &[value]);
             match class {
-                "finite" => b.with_float(FLt, size, f64::INFINITY),
-                "infinite" => b.with_float(FEq, size, f64::INFINITY),
-                "number" => b.op(FEq, [value, value]),
+                "finite" => b.alu_with_float(FLt, size, f64::INFINITY),
+                "infinite" => b.alu_with_float(FEq, size, f64::INFINITY),
+                "number" => b.alu(FEq, &[value, value]),
                 "notanumber" => b.is_nan(value),
                 // Zero counts as normal.
                 _ => {
                     let tests = [
-                        b.with_float(FLt, size, smallest_normal(ty.element)),
-                        b.with(FNe, size, 0),
+                        b.alu_with_float(FLt, size, smallest_normal(ty.element)),
+                        b.alu_with(FNe, size, 0),
                     ];
-                    let subnormal = b.op(And, tests);
+                    let subnormal = b.alu(And, &tests);
                     let finite = if class == "normal" {
-                        b.with_float(FLt, size, f64::INFINITY)
+                        b.alu_with_float(FLt, size, f64::INFINITY)
                     } else {
                         b.bool(false)
                     };
-                    b.op(Xor, [subnormal, finite])
+                    b.alu(Xor, &[subnormal, finite])
                 }
             }
         })

@@ -22,7 +22,7 @@ impl Translator<'_, '_> {
     /// `Add` or `Sub` on `i32`s, clamped.
     pub fn saturating(&mut self, alu: Alu, operands: [Value; 2]) -> Value {
         let wide = operands.map(|operand| self.b.resize(operand, Type::I64, true));
-        let exact = self.b.op(alu, wide);
+        let exact = self.b.alu(alu, &wide);
         let clamped = self.b.saturate(exact, 32, true);
         self.b.resize(clamped, Type::I32, true)
     }
@@ -33,20 +33,20 @@ impl Translator<'_, '_> {
     /// 128-bit integers reads it with `addc`.
     fn carrying(&mut self, alu: Alu, [left, right]: [Value; 2], takes_carry: bool) -> Value {
         let flag = self.registers.carry;
-        let partial = self.b.op(alu, [left, right]);
+        let partial = self.b.alu(alu, &[left, right]);
         let inverts = u64::from(alu == Sub);
         let given = if takes_carry { self.get(flag) } else { self.b.constant(Type::BOOL, inverts) };
-        let carry = self.b.with(Xor, given, inverts);
+        let carry = self.b.alu_with(Xor, given, inverts);
         let carry = self.b.resize(carry, self.b.ty(left), false);
-        let total = self.b.op(alu, [partial, carry]);
+        let total = self.b.alu(alu, &[partial, carry]);
         if self.modifiers.flag("cc") {
             let mut wrapped = |before, after| {
-                self.b.op(LtU, if alu == Add { [after, before] } else { [before, after] })
+                self.b.alu(LtU, &if alu == Add { [after, before] } else { [before, after] })
             };
             let first = wrapped(left, partial);
             let second = takes_carry.then(|| wrapped(partial, total));
-            let either = second.map_or(first, |second| self.b.op(Or, [first, second]));
-            let given = self.b.with(Xor, either, inverts);
+            let either = second.map_or(first, |second| self.b.alu(Or, &[first, second]));
+            let given = self.b.alu_with(Xor, either, inverts);
             self.set(flag, given);
         }
         total
@@ -55,7 +55,7 @@ impl Translator<'_, '_> {
     pub fn add_or_subtract(&mut self, alu: Alu, takes_carry: bool) -> Result<()> {
         let ty = self.type_that(|ty| ty.element.is_int() && !(ty.packed && takes_carry))?;
         if ty.packed {
-            return self.elementwise(ty, |t, pair: [_; 2]| t.b.op(alu, pair));
+            return self.elementwise(ty, |t, pair: [_; 2]| t.b.alu(alu, &pair));
         }
         let operands = self.sources([ty.element; 2])?;
         let total = if !takes_carry && self.saturates(ty) {
@@ -88,15 +88,15 @@ impl Translator<'_, '_> {
             factors = factors.map(|factor| self.b.field(factor, 0, 24, signed));
         }
         match part {
-            Part::Low => self.b.op(Mul, factors),
+            Part::Low => self.b.alu(Mul, &factors),
             Part::High if of_24_bits => {
                 let whole = self.product(Part::Wide, ty, factors, false);
                 self.b.extract(whole, 16, Type::I32)
             }
-            Part::High => self.b.op(ty.by_sign(MulHighS, MulHighU), factors),
+            Part::High => self.b.alu(ty.by_sign(MulHighS, MulHighU), &factors),
             Part::Wide => {
                 let wide = factors.map(|factor| self.b.resize(factor, doubled(ty.element), signed));
-                self.b.op(Mul, wide)
+                self.b.alu(Mul, &wide)
             }
         }
     }
@@ -123,15 +123,15 @@ impl Translator<'_, '_> {
 
     pub fn divide(&mut self, signed: Alu, unsigned: Alu) -> Result<()> {
         let ty = self.int_type()?;
-        self.elementwise(ty, |t, pair: [_; 2]| t.b.op(ty.by_sign(signed, unsigned), pair))
+        self.elementwise(ty, |t, pair: [_; 2]| t.b.alu(ty.by_sign(signed, unsigned), &pair))
     }
 
     pub fn extreme(&mut self, signed: Alu, unsigned: Alu) -> Result<()> {
         let ty = self.type_that(|ty| ty.element.is_int())?;
         let rectifies = ty.is_signed() && self.modifiers.flag("relu");
         self.elementwise(ty, |t, pair: [_; 2]| {
-            let extreme = t.b.op(ty.by_sign(signed, unsigned), pair);
-            if rectifies { t.b.with(MaxS, extreme, 0) } else { extreme }
+            let extreme = t.b.alu(ty.by_sign(signed, unsigned), &pair);
+            if rectifies { t.b.alu_with(MaxS, extreme, 0) } else { extreme }
         })
     }
 
@@ -139,20 +139,21 @@ impl Translator<'_, '_> {
         let ty = self.int_type()?;
         self.elementwise(ty, |t, [value]| {
             let negated = t.b.negate(value);
-            if only_if_negative { t.b.op(MaxS, [value, negated]) } else { negated }
+            if only_if_negative { t.b.alu(MaxS, &[value, negated]) } else { negated }
         })
     }
 
     pub(super) fn distance(&mut self, pair: [Value; 2], signed: bool) -> Value {
-        let ends = if signed { [MaxS, MinS] } else { [MaxU, MinU] }.map(|alu| self.b.op(alu, pair));
-        self.b.op(Sub, ends)
+        let ends =
+            if signed { [MaxS, MinS] } else { [MaxU, MinU] }.map(|alu| self.b.alu(alu, &pair));
+        self.b.alu(Sub, &ends)
     }
 
     pub fn add_distance(&mut self) -> Result<()> {
         let ty = self.int_type()?;
         self.elementwise(ty, |t, [a, b, addend]| {
             let distance = t.distance([a, b], ty.is_signed());
-            t.b.op(Add, [distance, addend])
+            t.b.alu(Add, &[distance, addend])
         })
     }
 
@@ -165,8 +166,8 @@ impl Translator<'_, '_> {
         for index in 0..count {
             let left = self.b.field(a, index * width, width, signs[0]);
             let right = self.b.field(b, (first_byte + index) * 8, 8, signs[1]);
-            let product = self.b.op(Mul, [left, right]);
-            total = self.b.op(Add, [total, product]);
+            let product = self.b.alu(Mul, &[left, right]);
+            total = self.b.alu(Add, &[total, product]);
         }
         self.result(total)
     }

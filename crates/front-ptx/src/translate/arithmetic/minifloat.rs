@@ -1,8 +1,7 @@
 //! Floats of 8, 6 and 4 bits, which PTX only converts.
 
 use warpsmith_ir::Alu::*;
-use warpsmith_ir::{Type, Value};
-use warpsmith_lower::import::Folder;
+use warpsmith_ir::{Builder, Type, Value};
 
 #[derive(Clone, Copy)]
 pub struct Minifloat {
@@ -45,41 +44,42 @@ impl Minifloat {
     }
 
     /// The code nearest to an `f32`, in an `i32`. It saturates, and a NaN sets every bit but the sign.
-    pub fn encode(self, b: &mut Folder, value: Value) -> Value {
-        let size = b.op(FAbs, [value]);
+    pub fn encode(self, b: &mut Builder, value: Value) -> Value {
+        let size = b.alu(FAbs, &[value]);
         let bits = b.as_int(size);
         let odd = b.field(bits, self.dropped() as u32, 1, false);
         let rebias = ((127 - self.bias()) as u64) << 23;
-        let nudged = b.with(Add, bits, ((1u64 << (self.dropped() - 1)) - 1).wrapping_sub(rebias));
-        let nudged = b.op(Add, [nudged, odd]);
-        let normal = b.with(ShrU, nudged, self.dropped());
-        let normal = b.with(MinU, normal, self.largest);
+        let nudged =
+            b.alu_with(Add, bits, ((1u64 << (self.dropped() - 1)) - 1).wrapping_sub(rebias));
+        let nudged = b.alu(Add, &[nudged, odd]);
+        let normal = b.alu_with(ShrU, nudged, self.dropped());
+        let normal = b.alu_with(MinU, normal, self.largest);
 
         let steps =
-            b.with_float(FMul, size, 2f64.powi(self.bias() - 1 + self.fraction_bits as i32));
-        let steps = b.op(RoundToEven, [steps]);
+            b.alu_with_float(FMul, size, 2f64.powi(self.bias() - 1 + self.fraction_bits as i32));
+        let steps = b.alu(RoundToEven, &[steps]);
         let subnormal = b.convert(FloatToUnsigned, steps, Type::I32);
-        let is_subnormal = b.with_float(FLt, size, 2f64.powi(1 - self.bias()));
+        let is_subnormal = b.alu_with_float(FLt, size, 2f64.powi(1 - self.bias()));
         let code = b.select(is_subnormal, subnormal, normal);
 
         let negative = b.is_negative(value);
-        let negated = b.with(Or, code, 1 << self.size_bits());
+        let negated = b.alu_with(Or, code, 1 << self.size_bits());
         let (code, is_nan) = (b.select(negative, negated, code), b.is_nan(value));
         b.replace_if(is_nan, code, (1 << self.size_bits()) - 1)
     }
 
     /// The `f32` whose code is in the low bits of an `i32`.
-    pub fn decode(self, b: &mut Folder, code: Value) -> Value {
+    pub fn decode(self, b: &mut Builder, code: Value) -> Value {
         let size = b.field(code, 0, self.size_bits(), false);
-        let placed = b.with(Shl, size, self.dropped());
+        let placed = b.alu_with(Shl, size, self.dropped());
         let tiny = b.bitcast(placed, Type::F32);
-        let finite = b.with_float(FMul, tiny, 2f64.powi(127 - self.bias()));
-        let special = b.with(Or, placed, f32::INFINITY.to_bits().into());
+        let finite = b.alu_with_float(FMul, tiny, 2f64.powi(127 - self.bias()));
+        let special = b.alu_with(Or, placed, f32::INFINITY.to_bits().into());
         let special = b.bitcast(special, Type::F32);
-        let is_finite = b.with(LeU, size, self.largest);
+        let is_finite = b.alu_with(LeU, size, self.largest);
         let size = b.select(is_finite, finite, special);
-        let sign = b.with(Shl, code, (31 - self.size_bits()).into());
+        let sign = b.alu_with(Shl, code, (31 - self.size_bits()).into());
         let sign = b.bitcast(sign, Type::F32);
-        b.op(CopySign, [size, sign])
+        b.alu(CopySign, &[size, sign])
     }
 }

@@ -51,25 +51,25 @@ impl<'a> Translator<'_, 'a> {
     fn video_operation(&mut self, form: Form, pair: [Value; 2], width: u32) -> Value {
         let b = &mut self.b;
         let exact = match form.operation {
-            "add" => b.op(Add, pair),
-            "sub" => b.op(Sub, pair),
-            "min" => b.op(MinS, pair),
-            "max" => b.op(MaxS, pair),
+            "add" => b.alu(Add, &pair),
+            "sub" => b.alu(Sub, &pair),
+            "min" => b.alu(MinS, &pair),
+            "max" => b.alu(MaxS, &pair),
             "absdiff" => self.distance(pair, true),
             "avrg" => {
-                let sum = b.op(Add, pair);
-                let (negative, raised) = (b.is_negative(sum), b.with(Add, sum, 1));
+                let sum = b.alu(Add, &pair);
+                let (negative, raised) = (b.is_negative(sum), b.alu_with(Add, sum, 1));
                 let away = b.select(negative, sum, raised);
-                b.with(ShrS, away, 1)
+                b.alu_with(ShrS, away, 1)
             }
             "shl" | "shr" => {
                 let count = if form.clamps_count {
-                    b.with(MinU, pair[1], 32)
+                    b.alu_with(MinU, pair[1], 32)
                 } else {
-                    b.with(And, pair[1], 31)
+                    b.alu_with(And, pair[1], 31)
                 };
                 let shifted =
-                    b.op(if form.operation == "shl" { Shl } else { ShrS }, [pair[0], count]);
+                    b.alu(if form.operation == "shl" { Shl } else { ShrS }, &[pair[0], count]);
                 // The ISA's intermediate result has 34 bits.
                 b.field(shifted, 0, b.ty(shifted).bits().min(34), true)
             }
@@ -123,7 +123,7 @@ impl<'a> Translator<'_, 'a> {
             (None, []) if width == 32 => value,
             (second, [other]) => {
                 let other = self.widened_part(other, form.signed[0])?;
-                let value = second.map_or(value, |alu| self.b.op(alu, [value, other]));
+                let value = second.map_or(value, |alu| self.b.alu(alu, &[value, other]));
                 let part =
                     self.b.resize(value, Type::int(width).expect("it is 8, 16 or 32"), false);
                 self.b.insert(other, start, part)
@@ -163,7 +163,7 @@ impl<'a> Translator<'_, 'a> {
                 });
             let value = self.video_operation(form, pair, width);
             result = if accumulates {
-                self.b.op(Add, [result, value])
+                self.b.alu(Add, &[result, value])
             } else {
                 let part = self.b.resize(value, Type::int(width).expect("it is 8 or 16"), false);
                 self.b.insert(result, lane * width, part)

@@ -32,10 +32,8 @@ impl Simplifier<'_> {
     }
 
     fn fold_alu(&mut self, alu: Alu, args: &[Value], ty: Type, range: Range) -> Option<Value> {
-        let from = self.b.ty(args[0]);
-        let bits = |index: usize| args.get(index).map_or(Some(0), |&arg| self.b.bits(arg));
-        if let (Some(a), Some(b), Some(c)) = (bits(0), bits(1), bits(2)) {
-            return Some(self.b.constant(ty, alu.evaluate(from, ty, [a, b, c])));
+        if let Some(value) = self.b.fold(alu, args, ty) {
+            return Some(value);
         }
         let simpler = match (alu.signature(), args) {
             (Signature::Select, &[condition, a, b]) => self.fold_select(condition, a, b, ty),
@@ -75,9 +73,6 @@ impl Simplifier<'_> {
             self.b.as_alu(a).and_then(|(inner, _)| Some((inner, self.b.with_constant(inner, a)?)));
         let width = u64::from(ty.bits());
         Some(match (alu, inner) {
-            _ if alu.identity(ty) == Some(c) => a,
-            (Shl | ShrS | ShrU, _) if c == 0 => a,
-            (DivS | DivU, _) if c == 1 => a,
             (And, _) if range.possible_bits() & !c == 0 => a,
             (MinU, _) if range.high <= c => a,
             (MaxU, _) if range.low >= c => a,
@@ -204,20 +199,19 @@ impl Simplifier<'_> {
         if let Some(extreme) = self.as_extreme(condition, a, b).filter(|_| ty.bits() >= 32) {
             return Some(self.make(extreme, &[a, b], ty));
         }
-        Some(match (self.b.def(condition), self.b.def(a), self.b.def(b)) {
-            _ if a == b => a,
-            (Def::Const(1), ..) | (.., Def::Undef) => a,
-            (Def::Const(_), ..) | (_, Def::Undef, _) => b,
-            (_, Def::Const(1), Def::Const(0)) if ty.is_int() => {
+        Some(match (self.b.def(a), self.b.def(b)) {
+            (_, Def::Undef) => a,
+            (Def::Undef, _) => b,
+            (Def::Const(1), Def::Const(0)) if ty.is_int() => {
                 self.make(ZeroExtend, &[condition], ty)
             }
-            (.., Def::Const(0)) if ty.is_bool() => self.make(And, &[condition, a], ty),
-            (_, Def::Const(1), _) if ty.is_bool() => self.make(Or, &[condition, b], ty),
-            (_, Def::Const(_), _) if ty.is_bool() => {
+            (_, Def::Const(0)) if ty.is_bool() => self.make(And, &[condition, a], ty),
+            (Def::Const(1), _) if ty.is_bool() => self.make(Or, &[condition, b], ty),
+            (Def::Const(_), _) if ty.is_bool() => {
                 let negated = self.make_with(Xor, condition, 1);
                 self.make(And, &[negated, b], ty)
             }
-            (.., Def::Const(_)) if ty.is_bool() => {
+            (_, Def::Const(_)) if ty.is_bool() => {
                 let negated = self.make_with(Xor, condition, 1);
                 self.make(Or, &[negated, a], ty)
             }

@@ -9,12 +9,17 @@ use crate::analysis::{Incoming, Range, Ranges};
 use crate::rewrite::Renaming;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{
-    Access, Alu, Builder, Effect, Entity, Inst, Kernel, Label, Op, SideTable, Space, Type, Value,
-    Values,
+    Access, Alu, Builder, Effect, Entity, Function, Inst, Kernel, Label, Op, Purpose, SideTable,
+    Space, Type, Value, Values,
 };
 
 pub fn simplify(kernel: &mut Kernel) {
-    let function = std::mem::take(&mut kernel.body);
+    kernel.edit_functions(|function, kernel| {
+        *function = simplified(std::mem::take(function), kernel)
+    });
+}
+
+fn simplified(function: Function, kernel: &Kernel) -> Function {
     let mut simplifier = Simplifier {
         kernel,
         incoming: Incoming::of(&function),
@@ -32,7 +37,7 @@ pub fn simplify(kernel: &mut Kernel) {
         b: Builder::new(function),
     };
     simplifier.region(simplifier.b.body);
-    kernel.body = simplifier.b.finish();
+    simplifier.b.finish()
 }
 
 /// A computation whose result can be used again.
@@ -64,7 +69,7 @@ struct Mark {
 }
 
 struct Simplifier<'a> {
-    /// Its body is in `b` meanwhile.
+    /// The function in hand is in `b` meanwhile.
     kernel: &'a Kernel,
     b: Builder,
     /// The jumps as they were before this pass.
@@ -233,7 +238,10 @@ impl Simplifier<'_> {
 
     fn check(&mut self, inst: Inst) {
         let condition = self.b[inst].args[0];
+        let is_for_inliner = matches!(self.b[inst].op, Op::Check(_, message)
+            if self.kernel.messages[message].purpose == Some(Purpose::Recursion));
         match self.b.bits(condition) {
+            Some(1) if is_for_inliner => self.b.append(inst),
             Some(1) => {}
             Some(_) => {
                 self.b.append(inst);

@@ -1,0 +1,27 @@
+//! A vector unit, as data. Gangs, widening and register allocation know a processor only by this.
+
+use regalloc2::{PRegSet, RegClass};
+use warpsmith_ir::{Alu, Function, Type};
+
+#[derive(Clone, Copy)]
+pub struct VectorUnit {
+    pub vector_bytes: u32,
+    /// How many vectors a gang's value spans, so that one hides another's latency. With more, a
+    /// kernel's values would not fit the registers.
+    pub vectors_in_flight: u32,
+    /// The narrowest element that a masked load or store can leave alone, in bits.
+    pub least_masked_bits: u32,
+    /// Takes an opcode, its first operand's type and its result's. Other arithmetic runs lane by lane.
+    pub has_vector_form: fn(Alu, Type, Type) -> bool,
+    /// Spells out whatever the processor has no instruction for, after widening.
+    pub legalise: fn(&mut Function),
+    /// The registers of a class that values may have.
+    pub registers: fn(RegClass) -> PRegSet,
+}
+
+impl VectorUnit {
+    /// How many lanes of 32 bits one vector has.
+    pub fn lanes(&self) -> u32 {
+        self.vector_bytes / 4
+    }
+}

@@ -1,0 +1,144 @@
+//! The error function and the gamma function, with their relatives. They are sums whose terms have
+//! closed forms, so there are no fitted coefficients.
+
+use super::Number;
+use super::elementary::sin_cos_pi;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI};
+use warpsmith_ir::{Alu, Math, Type};
+
+/// Taylor's series, for sizes up to 1.
+fn erf_near_zero(x: Number) -> Number {
+    let term = |n: i32| {
+        FRAC_2_SQRT_PI / (1..=n).map(|k| -f64::from(k)).product::<f64>() / f64::from(2 * n + 1)
+    };
+    let (square, last) = (x * x, x.by_width(10, 18));
+    let tail = (1..last).rev().fold(x.literal(term(last)), |sum, n| sum.fma(square, term(n)));
+    tail.fma(square, FRAC_2_SQRT_PI - 1.0).fma(x, x)
+}
+
+/// `exp(factor x²)`, for a factor that is a power of two, with the square's rounding made good.
+fn gaussian(x: Number, factor: f64) -> Number {
+    let x = x.clamp(-64.0, 64.0);
+    let square = x * x;
+    (square * factor).math(Math::Exp) * x.fma(x, -square).fma(factor, 1.0)
+}
+
+/// `exp(x²) erfc(x)` from a half on: the trapezium rule on its integral, less the term of its pole.
+fn scaled_tail(x: Number) -> Number {
+    let (step, terms): (f64, i32) = x.by_width((0.7, 6), (0.5, 12));
+    let inverse = x.literal(1.0) / x;
+    let sum = (1..=terms)
+        .rev()
+        .map(|n| (step * f64::from(n)).powi(2))
+        .fold(x.literal(0.0), |sum, square| {
+            sum + x.literal((-square).exp()) / inverse.fma(square, x)
+        });
+    let decay = (x * (-2.0 * PI / step)).math(Math::Exp);
+    let pole = (x * (x - 2.0 * PI / step)).math(Math::Exp) * 2.0 / (x.literal(1.0) - decay);
+    inverse.fma(0.5, sum).fma(2.0 * step / PI, -pole.only_if(x.lt(PI / step), 0.0))
+}
+
+/// `erfc(x)`, given `exp(-x²)`.
+fn complement<'a>(x: Number<'a>, bell: Number<'a>) -> Number<'a> {
+    let tail = bell * scaled_tail(x.abs());
+    tail.unless(x.lt(0.0), x.literal(2.0) - tail)
+        .unless(x.abs().lt(0.5), x.literal(1.0) - erf_near_zero(x))
+}
+
+pub fn erf(x: Number) -> Number {
+    let far = gaussian(x, -1.0).fma(-scaled_tail(x.abs()), 1.0).copy_sign(x);
+    far.unless(x.abs().lt(1.0), erf_near_zero(x))
+}
+
+pub fn erfc(x: Number) -> Number {
+    complement(x, gaussian(x, -1.0))
+}
+
+pub fn normal_distribution(x: Number) -> Number {
+    complement(x * -FRAC_1_SQRT_2, gaussian(x, -0.5)) * 0.5
+}
+
+pub fn erfcx(x: Number) -> Number {
+    let (tail, growth) = (scaled_tail(x.abs()), gaussian(x, 1.0));
+    tail.unless(x.lt(0.0), growth.fma(2.0, -tail))
+        .unless(x.abs().lt(0.5), growth.fma(-erf_near_zero(x), growth))
+}
+
+/// The inverse of `erf` at `y`, given `1 - |y|` too: Winitzki's estimate, and then Newton's method.
+pub fn erf_inverse<'a>(y: Number<'a>, gap: Number<'a>) -> Number<'a> {
+    const A: f64 = 0.147;
+    let (size, ln_gap) = (y.abs(), gap.math(Math::Ln));
+    let logarithm = ln_gap + size.math(Math::Ln1p);
+    let middle = logarithm.fma(0.5, 2.0 / (PI * A));
+    let estimate = ((middle * middle - logarithm / A).sqrt() - middle).sqrt();
+    let improve = |x: Number<'a>, _| {
+        let central = (size - erf_near_zero(x)) * (x * x).math(Math::Exp);
+        let tail = scaled_tail(x);
+        let outer = (tail.math(Math::Ln) - x.fma(x, ln_gap)) * tail;
+        outer.unless(size.lt(0.6), central).fma(1.0 / FRAC_2_SQRT_PI, x)
+    };
+    let root =
+        (0..y.by_width(2, 3)).fold(estimate.unless(size.lt(0.1), size / FRAC_2_SQRT_PI), improve);
+    root.unless(gap.eq(0.0), f64::INFINITY).copy_sign(y)
+}
+
+/// Stirling's series converges well enough from here on.
+const STIRLING_START: u32 = 10;
+
+/// For a positive `x`: a `z` where the series serves, the rest of the series' logarithm there, and
+/// `Γ(z) / Γ(x)`.
+fn stirling(x: Number) -> [Number; 3] {
+    const TERMS: [f64; 7] = [
+        1.0 / 12.0,
+        -1.0 / 360.0,
+        1.0 / 1260.0,
+        -1.0 / 1680.0,
+        1.0 / 1188.0,
+        -691.0 / 360360.0,
+        1.0 / 156.0,
+    ];
+    let is_small = x.lt(f64::from(STIRLING_START));
+    let ratio = (1..STIRLING_START).fold(x, |product, k| product * (x + f64::from(k)));
+    let shift = x.literal(f64::from(STIRLING_START)).only_if(is_small, 0.0);
+    let z = x + shift;
+    let inverse = x.literal(1.0) / z;
+    let series =
+        TERMS.iter().rev().fold(x.literal(0.0), |sum, &term| sum.fma(inverse * inverse, term))
+            * inverse;
+    let lost = x - (z - shift);
+    [z, lost.fma(z.math(Math::Ln), series), ratio.only_if(is_small, 1.0)]
+}
+
+/// Both gamma functions are computed in `f64`, since their terms cancel.
+fn in_double<'a>(x: Number<'a>, function: impl FnOnce(Number<'a>) -> Number<'a>) -> Number<'a> {
+    function(x.convert(Alu::FloatToFloat, Type::F64)).convert(Alu::FloatToFloat, x.ty())
+}
+
+pub fn gamma(x: Number) -> Number {
+    in_double(x, |x| {
+        let size = x.abs().clamp(0.0, 200.0);
+        let [z, series, ratio] = stirling(size);
+        // `Γ(|x|)` is `root * rest`, and may overflow where its reflection does not underflow.
+        let root = z.math_with(Math::Pow, z.fma(0.5, -0.25));
+        let rest = root * (-z).math(Math::Exp) * series.math(Math::Exp) * (2.0 * PI).sqrt() / ratio;
+        let is_integer = x.eq(x.unary(Alu::Floor));
+        let positive = (root * rest).unless(is_integer, (root * rest).unary(Alu::RoundToEven));
+        let reflected =
+            (x.literal(PI) / sin_cos_pi(x)[0] / (size * rest) / root).unless(is_integer, f64::NAN);
+        positive.unless(x.lt(0.0), reflected).unless(size.lt(1e-20), x.literal(1.0) / x)
+    })
+}
+
+pub fn ln_gamma(x: Number) -> Number {
+    in_double(x, |x| {
+        let size = x.abs();
+        let [z, series, ratio] = stirling(size);
+        let positive = (z - 0.5)
+            .fma(z.math(Math::Ln) - 1.0, series + (0.5 * (2.0 * PI).ln() - 0.5))
+            - ratio.math(Math::Ln);
+        let reflected = (x.literal(PI) / (x * sin_cos_pi(x)[0]).abs()).math(Math::Ln) - positive;
+        let result = positive.unless(x.eq(1.0) | x.eq(2.0), 0.0).unless(x.lt(0.0), reflected);
+        let is_pole = x.lt(0.0) & x.eq(x.unary(Alu::Floor)) | size.eq(f64::INFINITY);
+        result.unless(size.lt(1e-20), -size.math(Math::Ln)).unless(is_pole, f64::INFINITY)
+    })
+}

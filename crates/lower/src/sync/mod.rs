@@ -1,0 +1,43 @@
+//! Emulates CUDA's member masks and named barriers, with operations on the active lanes and with
+//! shared memory.
+
+mod barriers;
+mod members;
+mod pairing;
+mod scratch;
+
+use warpsmith_ir::{Diagnostic, Kernel, MemberOp};
+
+/// What a device has instructions for.
+#[derive(Clone, Copy, Debug)]
+pub struct Native {
+    pub named_barriers: bool,
+    /// All the operations among members, but for the two below.
+    pub members: bool,
+    pub reductions: bool,
+    pub elections: bool,
+}
+
+impl Native {
+    pub const NONE: Self =
+        Self { named_barriers: false, members: false, reductions: false, elections: false };
+
+    fn has(self, op: MemberOp) -> bool {
+        match op {
+            MemberOp::Reduce(_) => self.reductions,
+            MemberOp::Elect => self.elections,
+            _ => self.members,
+        }
+    }
+}
+
+/// It works on calls and locals, and may add checks.
+pub fn lower_synchronisation(kernel: &mut Kernel, native: Native) -> Result<(), Diagnostic> {
+    if !native.named_barriers {
+        barriers::lower_named_barriers(kernel)?;
+    }
+    if members::lower_members(kernel, native) {
+        pairing::forbid_pairing(kernel);
+    }
+    Ok(())
+}
