@@ -3,7 +3,7 @@
 //! This crate is internal to warpsmith: it changes without notice.
 //!
 //! `docs/vulkan.md` says how a module that stands alone is launched. A kernel with a report buffer
-//! attached is for our own runtime, and takes the further arguments that [`Entry`] lists.
+//! attached is for our own runtime, and takes the further arguments that [`Dispatch`] lists.
 
 #![forbid(unsafe_code)]
 
@@ -83,12 +83,12 @@ impl Options {
 #[derive(Clone, Debug)]
 pub struct Spirv {
     pub words: Vec<u32>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Dispatch>,
 }
 
 /// What a launch needs to know of one kernel.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct Dispatch {
     pub name: String,
     /// The size of the argument block, which is a multiple of 4.
     pub argument_bytes: u32,
@@ -169,10 +169,11 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     run!(kernel, lower_constant_division);
     run!(kernel, shorten_long_division);
     run!(kernel, lower::round_exactly, options.arithmetic)?;
+    // A module that stands alone may run on any driver, so it gets the quirks that cost little.
+    let may_meet_lavapipe = options.is_for_lavapipe || !report::is_attached(kernel);
     if options.is_for_lavapipe {
         run!(kernel, lavapipe::round_to_whole_numbers, &[Type::F32, Type::F64]);
-    } else if !report::is_attached(kernel) {
-        // A module that stands alone may meet that driver too, and rounding doubles is rare.
+    } else if may_meet_lavapipe {
         run!(kernel, lavapipe::round_to_whole_numbers, &[Type::F64]);
     }
 
@@ -188,6 +189,9 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     let memory = run!(kernel, lower::place_memory, workgroup)?;
     run!(kernel, lower::lower_accesses, options);
     clean(kernel);
+    if may_meet_lavapipe {
+        run!(kernel, lavapipe::avoid_division_with_zero);
+    }
     run!(kernel, lower::legalise, options);
     run!(kernel, lower::hide_constant_factors, options.is_for_lavapipe);
     if options.is_for_lavapipe && options.subgroup > 8 {

@@ -1,6 +1,6 @@
 //! What holds of each function together with all that it calls. It is worked out once for a unit.
 
-use crate::convention::Door;
+use crate::convention::Convention;
 use crate::tree::{Function, FunctionId, Unit};
 use warpsmith_ir::SideTable;
 
@@ -56,7 +56,7 @@ fn choose_calls(unit: &Unit) -> SideTable<FunctionId, bool> {
         let own = function.body.as_ref().map_or(0, |body| body.facts.tokens);
         let size = calls(function).iter().map(|&it| inlined[it]).fold(own, usize::saturating_add);
         let wants_inlining = function.wants_inlining.unwrap_or(size <= MAX_INLINED_TOKENS);
-        is_called[id] = !wants_inlining && unit.usual_door(id) == Door::Ispc;
+        is_called[id] = !wants_inlining && unit.usual_convention(id) == Convention::Ispc;
         inlined[id] = if is_called[id] { 0 } else { size };
     }
     is_called

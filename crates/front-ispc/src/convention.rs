@@ -9,9 +9,9 @@ use crate::tree::{FunctionId, Linkage, Unit, Variable};
 use crate::types::{Basic, Kind, Rate, Signature, Type};
 use warpsmith_ir::{self as ir, Entity};
 
-/// One of the ways into a function.
+/// A calling convention.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Door {
+pub enum Convention {
     C,
     Ispc,
     /// As a task system calls a task. Every program instance is active: the user's guide has a task
@@ -69,14 +69,14 @@ impl Unit {
         }
     }
 
-    pub(crate) fn block(&self, signature: &Signature, door: Door) -> Block {
+    pub(crate) fn block(&self, signature: &Signature, convention: Convention) -> Block {
         let mut layout = Layout { size: 4, align: 16, leaves: 0 };
         let mut place = |ty: Type| {
             let is_for_c = !matches!(
                 self.parameter_type(ty),
                 ParameterType::Bytes | ParameterType::Number(ir::Type::F16)
             );
-            let is_passed = is_for_c && door != Door::Task;
+            let is_passed = is_for_c && convention != Convention::Task;
             (!is_passed && ty != Type::VOID).then(|| layout.append(self.types.layout(ty)))
         };
         let params = signature.params.iter().map(|&ty| place(ty)).collect();
@@ -95,7 +95,7 @@ impl Unit {
 
     pub fn entry(&self, function: FunctionId) -> Entry {
         let signature = self.signature(function);
-        let block = self.block(signature, Door::Task);
+        let block = self.block(signature, Convention::Task);
         let variables = self.functions[function].body.as_ref().map(|body| &body.variables);
         let params = signature.params.iter().zip(block.params).enumerate();
         let params = params.map(|(index, (&ty, offset))| {
@@ -126,22 +126,22 @@ impl Unit {
         ty
     }
 
-    /// The door that other ISPC files use, and so do pointers.
-    pub(crate) fn usual_door(&self, function: FunctionId) -> Door {
+    /// The convention that other ISPC files use, and so do pointers.
+    pub(crate) fn usual_convention(&self, function: FunctionId) -> Convention {
         let data = &self.functions[function];
         match data.linkage {
-            _ if self.signature(function).is_task => Door::Task,
-            Linkage::C => Door::C,
-            Linkage::Export if data.body.is_none() => Door::C,
-            _ => Door::Ispc,
+            _ if self.signature(function).is_task => Convention::Task,
+            Linkage::C => Convention::C,
+            Linkage::Export if data.body.is_none() => Convention::C,
+            _ => Convention::Ispc,
         }
     }
 
-    pub(crate) fn symbol(&self, function: FunctionId, door: Door) -> String {
+    pub(crate) fn symbol(&self, function: FunctionId, convention: Convention) -> String {
         let data = &self.functions[function];
-        match door {
-            Door::C => data.name.clone(),
-            Door::Task if !self.signature(function).is_task => format!("{}.task", data.symbol),
+        match convention {
+            Convention::C => data.name.clone(),
+            Convention::Task if !self.signature(function).is_task => format!("{}.task", data.symbol),
             _ => data.symbol.clone(),
         }
     }

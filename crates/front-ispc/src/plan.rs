@@ -1,6 +1,6 @@
 //! What a unit becomes: kernels for a device, or routines and data for a linker.
 
-use crate::convention::Door;
+use crate::convention::Convention;
 use crate::finish::finish;
 use crate::lower::{Target, lower};
 use crate::tree::{Address, FunctionId, Global, Linkage, Unit};
@@ -80,8 +80,8 @@ pub struct Report {
 #[derive(Clone)]
 pub struct Plan {
     pub(crate) host: Host,
-    known: FxHashSet<(FunctionId, Door)>,
-    pending: Vec<(FunctionId, Door)>,
+    known: FxHashSet<(FunctionId, Convention)>,
+    pending: Vec<(FunctionId, Convention)>,
     pub data: Vec<Data>,
     pub reports: Vec<Report>,
     pub tasks: Vec<FunctionId>,
@@ -99,7 +99,7 @@ impl Plan {
                     Address::Global(other) => unit.globals[other].symbol.clone(),
                     Address::Function(_) if host == Host::Remote => return None,
                     Address::Function(function) => {
-                        plan.need(unit, function, unit.usual_door(function))
+                        plan.need(unit, function, unit.usual_convention(function))
                     }
                 };
                 Some((offset as usize, symbol))
@@ -115,16 +115,16 @@ impl Plan {
     }
 
     /// Asks for a routine, and gives its symbol.
-    pub(crate) fn need(&mut self, unit: &Unit, function: FunctionId, door: Door) -> String {
-        if unit.functions[function].body.is_some() && self.known.insert((function, door)) {
-            self.pending.push((function, door));
+    pub(crate) fn need(&mut self, unit: &Unit, function: FunctionId, convention: Convention) -> String {
+        if unit.functions[function].body.is_some() && self.known.insert((function, convention)) {
+            self.pending.push((function, convention));
         }
-        unit.symbol(function, door)
+        unit.symbol(function, convention)
     }
 
     /// Asks for an export that takes the address of its block, and gives its symbol.
     pub fn add_entry(&mut self, unit: &Unit, function: FunctionId) -> String {
-        self.need(unit, function, Door::Task)
+        self.need(unit, function, Convention::Task)
     }
 
     /// Asks for all that other files may call.
@@ -132,8 +132,8 @@ impl Plan {
         for (id, function) in unit.functions.iter().rev() {
             match function.linkage {
                 Linkage::Internal => continue,
-                Linkage::Export => self.need(unit, id, Door::C),
-                _ => self.need(unit, id, unit.usual_door(id)),
+                Linkage::Export => self.need(unit, id, Convention::C),
+                _ => self.need(unit, id, unit.usual_convention(id)),
             };
         }
     }
@@ -141,13 +141,13 @@ impl Plan {
     /// Makes the routines that have been asked for, and all that they need.
     pub fn routines(&mut self, unit: &Unit) -> Result<Vec<Routine>, Diagnostic> {
         let mut routines = Vec::new();
-        while let Some((function, door)) = self.pending.pop() {
-            let mut kernel = lower(unit, function, door, Target::Host(self))?;
+        while let Some((function, convention)) = self.pending.pop() {
+            let mut kernel = lower(unit, function, convention, Target::Host(self))?;
             finish(&mut kernel, unit, Some(self));
             let is_exported = match unit.functions[function].linkage {
                 Linkage::Internal => false,
-                Linkage::Export => door == Door::C,
-                _ => door == unit.usual_door(function),
+                Linkage::Export => convention == Convention::C,
+                _ => convention == unit.usual_convention(function),
             };
             routines.push(Routine { kernel, is_exported });
         }
@@ -172,7 +172,7 @@ impl Unit {
     /// Variables are symbols of the kernel. If they are `placed`, the caller has them in memory
     /// already, and the symbols hold nothing but their names.
     pub fn kernel(&self, function: FunctionId, placed: bool) -> Result<Kernel, Diagnostic> {
-        let mut kernel = lower(self, function, Door::Task, Target::Warp { placed })?;
+        let mut kernel = lower(self, function, Convention::Task, Target::Warp { placed })?;
         finish(&mut kernel, self, None);
         Ok(kernel)
     }

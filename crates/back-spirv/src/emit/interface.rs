@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::module::Id;
 use crate::lower::Workgroup;
-use crate::{DYNAMIC_SHARED_BYTES_ID, Entry, FAULT_ADDRESS_ID};
+use crate::{DYNAMIC_SHARED_BYTES_ID, Dispatch, FAULT_ADDRESS_ID};
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op as S, StorageClass, Word};
 use std::collections::BTreeMap;
 use warpsmith_ir::Hidden;
@@ -13,7 +13,7 @@ use warpsmith_ir::{Access, Axis, Class, Diagnostic, ParamKind, Space, Special, T
 const MAX_ARGUMENT_BYTES: u32 = 65_536;
 
 impl Emitter<'_> {
-    pub(super) fn load_arguments(&mut self) -> Result<Entry, Diagnostic> {
+    pub(super) fn load_arguments(&mut self) -> Result<Dispatch, Diagnostic> {
         let (kernel, function, layout) = (self.kernel, self.function, self.kernel.param_layout());
         let mut params: Vec<_> =
             function.params().iter().copied().zip(layout.offsets.clone()).collect();
@@ -61,7 +61,7 @@ impl Emitter<'_> {
             };
             self.ids[value] = self.cut_argument(word, offset % 4, function.ty(value));
         }
-        Ok(Entry {
+        Ok(Dispatch {
             name: kernel.name.clone(),
             argument_bytes,
             pushes_arguments,

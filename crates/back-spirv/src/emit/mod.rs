@@ -15,7 +15,7 @@ mod warp;
 pub use module::Module;
 
 use crate::lower::{Memory, TileStep, TileVariable, Workgroup};
-use crate::{Entry, Feature, Options, Plan};
+use crate::{Dispatch, Feature, Options, Plan};
 use control::Flow;
 use module::{Id, Section, text};
 use rustc_hash::FxHashMap;
@@ -57,7 +57,7 @@ pub fn write_entry(
     kernel: &Kernel,
     Plan { workgroup, memory, tile_steps }: Plan,
     options: &Options,
-) -> Result<Entry, Diagnostic> {
+) -> Result<Dispatch, Diagnostic> {
     if kernel.name.contains('\0') || kernel.name.len() > MAX_NAME_BYTES {
         return Err(kernel.refusal(Class::Unsupported, "has a name that SPIR-V cannot hold"));
     }

@@ -37,6 +37,25 @@ fn round_by_bits(alu: Alu, x: Number<'_>) -> Number<'_> {
     rounded.copy_sign(x)
 }
 
+/// The driver takes a constant zero on either side of a division to give zero.
+pub fn avoid_division_with_zero(kernel: &mut Kernel) {
+    replace_values(kernel, |b, inst| {
+        let (Op::Alu(Alu::FDiv), &[dividend, divisor]) = (inst.op, &*inst.args) else {
+            return None;
+        };
+        if b.bits(divisor) == Some(0) {
+            return Some(formula(b, &[dividend], |x, _| x * f64::INFINITY));
+        }
+        if b.bits(dividend) != Some(0) {
+            return None;
+        }
+        Some(formula(b, &[divisor], |x, _| {
+            let quotient = x.literal_float(0.0).copy_sign(x);
+            x.literal_float(f64::NAN).unless(x.abs().gt(0.0), quotient)
+        }))
+    });
+}
+
 /// The driver does a 64-bit operation on some constants in halves, and with over 8 lanes it
 /// overruns its stack when it joins them. So this adds a zero that it cannot see to each.
 pub fn hide_wide_constants(kernel: &mut Kernel) {

@@ -114,27 +114,17 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
             let product = b.mul(quotient, divisor);
             if alu == DivS { quotient } else { b.sub(x, product) }
         }
-        // Lavapipe takes a constant zero on either side of a division to give zero.
-        FDiv if b.bits(args[1]) == Some(0) => {
-            let infinity = b.float(to, f64::INFINITY);
-            b.fmul(x, infinity)
-        }
-        FDiv if b.bits(x) == Some(0) => {
-            let [zero, nan] = [0.0, f64::NAN].map(|it| b.float(to, it));
-            let (magnitude, signed) = (b.alu(FAbs, &args[1..]), legal(b, CopySign, args));
-            let is_defined = b.alu(FLt, &[zero, magnitude]);
-            b.select(is_defined, signed, nan)
-        }
         FunnelLeft | FunnelRight => funnel_shift(b, alu, args),
         LeadingZeros | TrailingZeros | CountOnes | ReverseBits | SwapBytes if to == Type::I64 => {
             by_halves(b, alu, x)
         }
         LeadingZeros => {
-            let (last, highest) = (b.i32(31), b.alu(alu, args));
+            let highest = b.value(Op::Alu(alu), args, to);
+            let last = b.i32(31);
             b.sub(last, highest)
         }
         TrailingZeros => {
-            let lowest = b.alu(alu, args);
+            let lowest = b.value(Op::Alu(alu), args, to);
             b.alu_with(MinU, lowest, 32)
         }
         SwapBytes => {

@@ -18,7 +18,7 @@ mod text;
 use warpsmith_fuzz::{Route, Sample, directives, expected, judge, parse_bytes};
 use warpsmith_ir::{Diagnostic, Kernel};
 use warpsmith_lower as lower;
-use warpsmith_opt::{self as opt, each_function, passes};
+use warpsmith_opt::{self as opt, each_function};
 
 include!(concat!(env!("OUT_DIR"), "/tests.rs"));
 
@@ -27,7 +27,7 @@ fn run_pass(name: &str, kernel: &mut Kernel) -> Result<(), Diagnostic> {
         "optimise" => opt::optimise(kernel, opt::Calls::None)?,
         "optimise_with_calls" => opt::optimise(kernel, opt::Calls::Large)?,
         "tidy" => opt::tidy(kernel),
-        "hoist_invariants" => each_function(kernel, passes::hoist_invariants),
+        "hoist_invariants" => each_function(kernel, opt::passes::hoist_invariants),
         "lower_constant_division" => lower::lower_constant_division(kernel),
         "lower_synchronisation" => lower::lower_synchronisation(kernel, lower::Native::NONE)?,
         _ => panic!("`{name}` is not in this list of passes"),

@@ -1,14 +1,12 @@
 //! Fuses the multiplies that ispc does, so that results agree with its own in most last places.
 
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Builder, Kernel, Op, Region, SideTable, Value};
+use warpsmith_ir::{Alu, Builder, Function, Op, Region, SideTable, Value};
 use warpsmith_opt::rewrite;
 
 /// A product is fused into a sum that is its only use, and stands in the same region.
-pub fn fuse_multiplies(kernel: &mut Kernel) {
-    let function = &mut kernel.body;
-    let mut uses = SideTable::<Value, u32>::beside(&function.values);
-    function.walk(function.body, &mut |_, inst| inst.args.iter().for_each(|&arg| uses[arg] += 1));
+pub fn fuse_multiplies(function: &mut Function) {
+    let uses = function.use_counts();
     let mut homes = SideTable::<Value, Option<Region>>::default();
     rewrite(function, |b, inst| {
         let (Op::Alu(alu), &[left, right]) = (inst.op, &*inst.args) else { return None };

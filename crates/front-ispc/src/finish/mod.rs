@@ -3,6 +3,7 @@
 mod fuse;
 mod registers;
 mod remote;
+mod stack;
 mod warp;
 
 use crate::plan::{Host, Plan};
@@ -21,8 +22,9 @@ pub fn finish(kernel: &mut Kernel, unit: &Unit, plan: Option<&mut Plan>) {
     });
     if unit.options.fuses_multiplies {
         run!(kernel, each hoist_invariants);
-        run!(kernel, fuse::fuse_multiplies);
+        run!(kernel, each fuse::fuse_multiplies);
     }
+    run!(kernel, stack::put_variables_on_a_stack);
     run!(kernel, drop_unused_memory);
     match plan {
         None => run!(kernel, warp::keep_lanes_in_step),
@@ -35,8 +37,17 @@ pub fn finish(kernel: &mut Kernel, unit: &Unit, plan: Option<&mut Plan>) {
 
 /// Forgets which accesses are our own. A generic one would be taken to differ from lane to lane.
 fn merge_spaces(kernel: &mut Kernel) {
-    let accesses = kernel.body.insts.values_mut().filter_map(|inst| inst.op.access_mut());
-    accesses.filter(|it| it.space == Space::Generic).for_each(|it| it.space = Space::Global);
+    for inst in all_instructions(kernel) {
+        if let Some(access) = inst.op.access_mut()
+            && access.space == Space::Generic
+        {
+            access.space = Space::Global;
+        }
+    }
+}
+
+fn all_instructions(kernel: &mut Kernel) -> impl Iterator<Item = &mut InstData> {
+    kernel.functions_mut().flat_map(|function| function.insts.values_mut())
 }
 
 /// A declaration with no value makes such a store, which ends the life of what was there.
@@ -46,22 +57,29 @@ fn stores_nothing(function: &Function, inst: &InstData) -> bool {
 
 fn drop_unused_memory(kernel: &mut Kernel) {
     let mut is_used = SideTable::<Symbol, bool>::default();
-    rewrite(&mut kernel.body, |b, inst| {
-        if let Op::SymbolAddress(symbol) = inst.op {
-            is_used[symbol] = true;
-        }
-        stores_nothing(b, inst).then(Default::default)
-    });
+    for function in kernel.functions_mut() {
+        rewrite(function, |b, inst| {
+            if let Op::SymbolAddress(symbol) = inst.op {
+                is_used[symbol] = true;
+            }
+            stores_nothing(b, inst).then(Default::default)
+        });
+    }
     let mut renamed = SideTable::<Symbol, Option<Symbol>>::default();
     for (symbol, data) in std::mem::take(&mut kernel.symbols).iter() {
         if is_used[symbol] || data.space != Space::Shared {
             renamed[symbol] = Some(kernel.symbols.push(data.clone()));
         }
     }
-    let addressed = kernel.body.insts.values_mut().filter_map(|inst| match &mut inst.op {
-        Op::SymbolAddress(symbol) => Some(symbol),
-        _ => None,
-    });
-    let linked = kernel.relocations.iter_mut().flat_map(|it| [&mut it.holder, &mut it.target]);
-    addressed.chain(linked).for_each(|symbol| *symbol = renamed[*symbol].unwrap_or(*symbol));
+    // An instruction that is no longer in its function may name one that has gone.
+    let rename = |symbol: &mut Symbol| *symbol = renamed[*symbol].unwrap_or(*symbol);
+    for inst in all_instructions(kernel) {
+        if let Op::SymbolAddress(symbol) = &mut inst.op {
+            rename(symbol);
+        }
+    }
+    for relocation in &mut kernel.relocations {
+        rename(&mut relocation.holder);
+        rename(&mut relocation.target);
+    }
 }

@@ -1,7 +1,8 @@
 //! On a GPU, the lanes of a warp see each other's writes only after a barrier.
 
+use warpsmith_ir::Function;
 use warpsmith_ir::{Alu, Builder, Effect, InstData, Kernel, Op, Space, Special, Values, WarpOp};
-use warpsmith_opt::analysis::Divergence;
+use warpsmith_opt::analysis::{Divergence, Signatures};
 use warpsmith_opt::rewrite;
 
 /// How many uniform writes may wait for each other, to share one branch.
@@ -18,19 +19,35 @@ enum Use {
 
 /// Puts a barrier between each write and whatever another lane may do before or after it.
 pub fn keep_lanes_in_step(kernel: &mut Kernel) {
-    let divergence = Divergence::of(kernel);
+    let signatures = Signatures::of(kernel);
     let has_shared = kernel.symbols.values().any(|symbol| symbol.space == Space::Shared);
+    let callees = std::iter::once(None).chain(kernel.callees.keys().map(Some));
     // Operands are renamed on the way, so the uniform writes are counted out beforehand.
+    let survey = |(function, callee)| {
+        uniform_stores(function, &Divergence::with_signatures(function, kernel, callee, &signatures))
+    };
+    let surveys: Vec<_> = kernel.functions().zip(callees).map(survey).collect();
+    for (function, are_uniform) in kernel.functions_mut().zip(surveys) {
+        add_barriers(function, are_uniform, has_shared);
+    }
+}
+
+/// Whether each store is uniform, in program order.
+fn uniform_stores(function: &Function, divergence: &Divergence) -> Vec<bool> {
     let mut are_uniform = Vec::new();
-    kernel.body.walk(kernel.body.body, &mut |_, inst| {
+    function.walk(function.body, &mut |_, inst| {
         if let Op::Store(_) = inst.op {
             are_uniform.push(inst.args.iter().all(|&arg| divergence.is_uniform(arg)));
         }
     });
+    are_uniform
+}
+
+fn add_barriers(function: &mut Function, are_uniform: Vec<bool>, has_shared: bool) {
     let mut are_uniform = are_uniform.into_iter();
     // Every path into a region or out of a construct may have read, and none has a write pending.
     let (mut last, mut held) = (Use::Read, Vec::new());
-    rewrite(&mut kernel.body, |b, inst| {
+    rewrite(function, |b, inst| {
         let next = match inst.op {
             Op::Store(_) if are_uniform.next() == Some(true) => Use::FirstLaneWrite,
             Op::Store(_) | Op::Atomic(..) => Use::Write,

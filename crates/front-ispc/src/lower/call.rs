@@ -3,7 +3,7 @@
 use super::masks::Exit;
 use super::memory::{Pointer, Site};
 use super::{Instance, Lowerer};
-use crate::convention::{Block, Door};
+use crate::convention::{Block, Convention};
 use crate::error::{Help, Result, unsupported};
 use crate::plan::{Host, runtime};
 use crate::tree::{Body, Call, Expr, ExprKind, FunctionId, Jumps};
@@ -21,16 +21,16 @@ impl<'u> Lowerer<'u, '_> {
         self.require_defined(&function.name, function.body.is_some())
     }
 
-    pub(super) fn routine(&mut self, function: FunctionId, door: Door) -> Result<Value> {
+    pub(super) fn routine(&mut self, function: FunctionId, convention: Convention) -> Result<Value> {
         self.require_body(function)?;
         let unit = self.unit;
-        let symbol = self.plan().need(unit, function, door);
+        let symbol = self.plan().need(unit, function, convention);
         Ok(self.link(&symbol))
     }
 
     pub(super) fn function_address(&mut self, function: FunctionId) -> Result<Value> {
         match self.is_native() {
-            true => self.routine(function, self.unit.usual_door(function)),
+            true => self.routine(function, self.unit.usual_convention(function)),
             false => self.needs_cpu("a pointer to a function"),
         }
     }
@@ -54,11 +54,12 @@ impl<'u> Lowerer<'u, '_> {
         self.require_body(id)?;
         match &function.body {
             Some(body) if !(is_recursive || is_better_called) => self.inline(id, body, &args),
-            _ if !self.is_native() => self.needs_cpu("recursion"),
+            _ if self.host().is_none() => self.call_again(id, &args),
+            _ if !self.is_native() => self.needs_cpu("recursion in a function that launches"),
             _ => {
-                let door = self.unit.usual_door(id);
-                let address = self.routine(id, door)?;
-                self.call_routine(address, signature, door, &args)
+                let convention = self.unit.usual_convention(id);
+                let address = self.routine(id, convention)?;
+                self.call_routine(address, signature, convention, &args)
             }
         }
     }
@@ -117,12 +118,12 @@ impl<'u> Lowerer<'u, '_> {
         }
         let address = self.single(pointer)?;
         if !pointer.ty.is_varying() {
-            return self.call_routine(address, signature, Door::Ispc, args);
+            return self.call_routine(address, signature, Convention::Ispc, args);
         }
         let leaves = self.leaves(result)?;
         let locals: Vec<_> = leaves.iter().map(|leaf| self.b.local(leaf.ty)).collect();
         self.for_each_group(&[address], |this, address| {
-            let values = this.call_routine(address[0], signature, Door::Ispc, args)?;
+            let values = this.call_routine(address[0], signature, Convention::Ispc, args)?;
             for ((&local, &leaf), value) in locals.iter().zip(&leaves).zip(values) {
                 this.set_masked(local, leaf, value, this.mask);
             }
@@ -132,8 +133,8 @@ impl<'u> Lowerer<'u, '_> {
     }
 
     /// The block of a function that C calls or defines must be empty.
-    pub(super) fn block_for(&self, signature: &Signature, door: Door) -> Result<Block> {
-        let block = self.unit.block(signature, door);
+    pub(super) fn block_for(&self, signature: &Signature, convention: Convention) -> Result<Block> {
+        let block = self.unit.block(signature, convention);
         let offsets = block.params.iter().chain([&block.result]);
         let in_block = signature
             .params
@@ -142,7 +143,7 @@ impl<'u> Lowerer<'u, '_> {
             .zip(offsets)
             .find_map(|(&ty, offset)| offset.map(|_| ty));
         match in_block {
-            Some(ty) if door == Door::C => {
+            Some(ty) if convention == Convention::C => {
                 let message =
                     format!("`{}` cannot be passed to or from C", self.unit.types.spell(ty));
                 unsupported(self.b.span, message).help("pass a pointer or a reference to it")
@@ -201,14 +202,14 @@ impl<'u> Lowerer<'u, '_> {
         &mut self,
         address: Value,
         signature: &Signature,
-        door: Door,
+        convention: Convention,
         args: &[Values],
     ) -> Result<Values> {
-        let block = self.block_for(signature, door)?;
+        let block = self.block_for(signature, convention)?;
         let memory = self.scratch(block.layout.size, block.layout.align);
         let mut passed = self.fill(memory, &block, signature, args)?;
         passed.insert(0, address);
-        passed.extend((door != Door::C).then_some(memory));
+        passed.extend((convention != Convention::C).then_some(memory));
         let call = Op::Lanes(LaneOp::Call);
         let values = if block.result.is_none() && signature.result != Type::VOID {
             Values::from_slice(&[

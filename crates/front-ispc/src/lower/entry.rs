@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use super::memory::{Pointer, Site};
-use crate::convention::{Door, ParameterType};
+use crate::convention::{Convention, ParameterType};
 use crate::error::Result;
 use crate::tree::{FunctionId, TASK_VALUES};
 use crate::types::Type;
@@ -12,13 +12,13 @@ use warpsmith_ir::{
 };
 
 impl Lowerer<'_, '_> {
-    pub(super) fn enter(&mut self, id: FunctionId, door: Door) -> Result<()> {
+    pub(super) fn enter(&mut self, id: FunctionId, convention: Convention) -> Result<()> {
         if self.host().is_none() {
             let args = self.kernel_arguments(id)?;
             return self.run(id, &args).map(drop);
         }
         let (signature, mut args) = (self.unit.signature(id), Vec::new());
-        let block = self.block_for(signature, door)?;
+        let block = self.block_for(signature, convention)?;
         for (&ty, offset) in signature.params.iter().zip(&block.params) {
             args.push(
                 offset
@@ -26,7 +26,7 @@ impl Lowerer<'_, '_> {
                     .then(|| self.received(ty, |this, ty| this.param("", ParamKind::Scalar, ty))),
             );
         }
-        let memory = if door == Door::C {
+        let memory = if convention == Convention::C {
             self.b.i64(0)
         } else {
             self.param("", ParamKind::Scalar, ir::Type::I64)
@@ -37,7 +37,7 @@ impl Lowerer<'_, '_> {
                 .map(|name| self.param(name, ParamKind::Scalar, ir::Type::I32))
                 .collect();
         }
-        if door == Door::Ispc {
+        if convention == Convention::Ispc {
             let bits = self.b.load(ir::Type::I32, Access::new(Space::Generic, 4), memory);
             let own = self.b.alu(Alu::ShrU, &[bits, self.lane]);
             let own = self.b.alu_with(Alu::And, own, 1);
@@ -66,7 +66,7 @@ impl Lowerer<'_, '_> {
         Ok(())
     }
 
-    fn run(&mut self, id: FunctionId, args: &[Values]) -> Result<Values> {
+    pub(super) fn run(&mut self, id: FunctionId, args: &[Values]) -> Result<Values> {
         let body = self.unit.functions[id].body.as_ref().expect("only what is defined is lowered");
         self.inline(id, body, args)
     }

@@ -1,7 +1,7 @@
 //! `launch` and `sync`, through the three functions of a task system.
 
 use super::Lowerer;
-use crate::convention::Door;
+use crate::convention::Convention;
 use crate::error::Result;
 use crate::plan::Host;
 use crate::tree::{Call, Expr, ExprKind};
@@ -13,7 +13,7 @@ impl<'u> Lowerer<'u, '_> {
             return self.needs_cpu("a launch from a task");
         };
         let ((args, signature), counts) = (self.arguments(call)?, self.expressions(counts)?);
-        let block = self.unit.block(signature, Door::Task);
+        let block = self.unit.block(signature, Convention::Task);
         let task = match call.callee.kind {
             ExprKind::Function(id) if self.host() == Some(Host::Remote) => {
                 self.require_body(id)?;
@@ -22,7 +22,7 @@ impl<'u> Lowerer<'u, '_> {
                 tasks.extend((index == tasks.len()).then_some(id));
                 self.b.i64(index as u64)
             }
-            ExprKind::Function(id) => self.routine(id, Door::Task)?,
+            ExprKind::Function(id) => self.routine(id, Convention::Task)?,
             _ if self.is_native() => self.single(&call.callee)?,
             _ => return self.needs_cpu("a pointer to a function"),
         };

@@ -23,11 +23,12 @@ mod linking;
 mod masks;
 mod memory;
 mod print;
+mod recursion;
 mod speculation;
 mod switch;
 mod variables;
 
-use crate::convention::Door;
+use crate::convention::Convention;
 use crate::error::{Result, too_large};
 use crate::plan::{Host, Plan};
 use crate::tree::{Body, FunctionId, Loop, Unit, Variable};
@@ -36,7 +37,7 @@ use rustc_hash::FxHashMap;
 use variables::Storage;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use warpsmith_ir::{
-    Builder, Diagnostic, Kernel, Local, SideTable, Span, Special, Symbol, Value, Values,
+    Builder, Callee, Diagnostic, Kernel, Local, SideTable, Span, Special, Symbol, Value, Values,
 };
 
 /// Leaves room for the constructs that later passes add.
@@ -55,12 +56,12 @@ pub enum Target<'a> {
 pub fn lower(
     unit: &Unit,
     function: FunctionId,
-    door: Door,
+    convention: Convention,
     target: Target<'_>,
 ) -> std::result::Result<Kernel, Diagnostic> {
     let name = match target {
         Target::Warp { .. } => unit.functions[function].name.clone(),
-        Target::Host(_) => unit.symbol(function, door),
+        Target::Host(_) => unit.symbol(function, convention),
     };
     let is_for_host = matches!(target, Target::Host(_));
     let (gang, mut b) = (unit.types.gang, Builder::default());
@@ -90,10 +91,16 @@ pub fn lower(
         linked: FxHashMap::default(),
         large_variables: FxHashMap::default(),
         loops: FxHashMap::default(),
+        callees: FxHashMap::default(),
+        unlowered: Vec::new(),
         recursion: 0,
     };
-    lowerer.enter(function, door).map_err(|error| error.locate(&unit.files))?;
-    Ok(Kernel { body: lowerer.b.finish(), ..lowerer.kernel })
+    lowerer.enter(function, convention).map_err(|error| error.locate(&unit.files))?;
+    lowerer.kernel.body = std::mem::take(&mut lowerer.b).finish();
+    while let Some((id, callee)) = lowerer.unlowered.pop() {
+        lowerer.lower_callee(id, callee).map_err(|error| error.locate(&unit.files))?;
+    }
+    Ok(lowerer.kernel)
 }
 
 struct Lowerer<'u, 't> {
@@ -119,6 +126,9 @@ struct Lowerer<'u, 't> {
     large_variables: FxHashMap<(FunctionId, Variable), Symbol>,
     /// By their epochs, the divergent loops in which nothing looks at idle instances.
     loops: FxHashMap<u32, &'u Loop>,
+    /// In a warp, the functions that call themselves, and those of them that are still to be lowered.
+    callees: FxHashMap<FunctionId, Callee>,
+    unlowered: Vec<(FunctionId, Callee)>,
     recursion: usize,
 }
 
