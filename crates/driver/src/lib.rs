@@ -14,7 +14,7 @@ mod stream;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
-pub use stream::GpuStream;
+pub use stream::{GpuMemory, GpuStream};
 
 use std::fmt;
 

@@ -55,6 +55,7 @@ pub(super) const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(super) const STREAM_PER_THREAD: usize = 2;
 pub(super) const EVENT_DEFAULT: c_uint = 0;
+pub(super) const EVENT_WAIT_DEFAULT: c_uint = 0;
 
 macro_rules! driver_api {
     ($(fn $name:ident($($param:ident: $ty:ty),*);)*) => {
@@ -92,6 +93,7 @@ driver_api! {
 
     fn cuStreamCreate(stream: *mut Handle, flags: c_uint);
     fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamDestroy_v2(stream: Handle);
 

@@ -2,9 +2,11 @@
 
 mod api;
 mod function;
+mod memory;
 mod stream;
 
 pub use function::Function;
+pub use memory::Memory;
 pub use stream::{Event, Stream};
 
 use crate::{Error, Result};

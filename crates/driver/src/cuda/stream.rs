@@ -1,7 +1,7 @@
-//! A queue of copies and launches on one GPU, with the memory that they use.
+//! A queue of copies and launches on one GPU.
 
-use super::api::{self, Handle, Status, call};
-use super::{Function, Gpu};
+use super::api::{self, Handle, call};
+use super::{Function, Gpu, Memory};
 use crate::{Error, GpuStream, Result, Shape};
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -9,6 +9,7 @@ use std::time::Duration;
 
 pub struct Stream {
     gpu: &'static Gpu,
+    memory: Memory,
     handle: Handle,
     is_ours: bool,
     /// Kept between launches, so that a launch allocates nothing.
@@ -21,7 +22,7 @@ impl Stream {
         let flags = api::STREAM_NON_BLOCKING;
         // SAFETY: the driver writes one handle.
         gpu.enter(|api| unsafe { call!(api, cuStreamCreate(&mut handle, flags)) })?;
-        Ok(Self { gpu, handle, is_ours: true, params: Vec::new() })
+        Ok(Self { gpu, memory: Memory(gpu), handle, is_ours: true, params: Vec::new() })
     }
 
     /// # Safety
@@ -36,13 +37,27 @@ impl Stream {
         } else if context != gpu.context {
             format!("is not of the primary context of GPU {}", gpu.ordinal)
         } else {
-            return Ok(Self { gpu, handle, is_ours: false, params: Vec::new() });
+            return Ok(Self {
+                gpu,
+                memory: Memory(gpu),
+                handle,
+                is_ours: false,
+                params: Vec::new(),
+            });
         };
         Err(Error::Unavailable(format!("cannot use this CUDA stream: it {problem}")))
     }
 
     pub fn as_raw(&self) -> *mut c_void {
         self.handle.0
+    }
+
+    /// Holds back what is queued from now on, until the event has happened. It returns at once.
+    pub fn wait_for(&mut self, event: &Event) -> Result<()> {
+        let flags = api::EVENT_WAIT_DEFAULT;
+        // SAFETY: the stream and the event are live, and the event may be destroyed at any time after.
+        self.gpu
+            .enter(|api| unsafe { call!(api, cuStreamWaitEvent(self.handle, event.handle, flags)) })
     }
 
     /// An empty range may start just past its allocation, which the driver need not accept.
@@ -52,25 +67,12 @@ impl Stream {
 }
 
 impl GpuStream for Stream {
+    type Memory = Memory;
     type Function = Function;
     type Event = Event;
 
-    fn allocate(&mut self, bytes: usize) -> Result<u64> {
-        let mut address = 0;
-        // The driver refuses a size of zero.
-        let size = bytes.max(1).next_multiple_of(4);
-        // SAFETY: the driver writes one address.
-        self.gpu.enter(|api| match unsafe { (api.cuMemAlloc_v2)(&mut address, size) } {
-            Status::OUT_OF_MEMORY => Err(Error::OutOfMemory { bytes }),
-            status => api.check("cuMemAlloc", status),
-        })?;
-        Ok(address)
-    }
-
-    unsafe fn free(&mut self, address: u64) -> Result<()> {
-        self.wait()?;
-        // SAFETY: the caller's promise, and the stream is idle.
-        self.gpu.enter(|api| unsafe { call!(api, cuMemFree_v2(address)) })
+    fn memory(&self) -> &Memory {
+        &self.memory
     }
 
     unsafe fn write(&mut self, to: u64, host: &[u8]) -> Result<()> {
@@ -165,7 +167,12 @@ pub struct Event {
 }
 
 impl Event {
-    /// Waits for this event, and gives the GPU's time since an earlier one of the same stream.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        self.gpu.enter(|api| unsafe { call!(api, cuEventSynchronize(self.handle)) })
+    }
+
+    /// Waits for this event, and gives the GPU's time since one that has happened before it.
     pub fn since(&self, start: &Self) -> Result<Duration> {
         let mut milliseconds = 0.0;
         // SAFETY: both events are live and recorded, and the driver writes one float.

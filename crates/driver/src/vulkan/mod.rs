@@ -3,11 +3,13 @@
 mod adapter;
 mod buffer;
 mod function;
+mod memory;
 mod queue;
 mod stream;
 
 pub use adapter::{Adapter, adapters};
 pub use function::{Function, Interface};
+pub use memory::Memory;
 pub use stream::{Event, Stream};
 
 use crate::{Error, Result};

@@ -1,12 +1,12 @@
-//! A queue of copies and launches on one GPU, with the memory that they use.
+//! A queue of copies and launches on one GPU.
 
 use super::buffer::Buffer;
+use super::memory::{Memory, Place};
 use super::queue::Queue;
 use super::{During, Function, Gpu};
 use crate::{Error, GpuStream, Result, Shape};
 use ash::vk;
 use gpu_allocator::MemoryLocation;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub struct Stream {
     /// It is dropped first, which waits for the work that uses the rest.
     queue: Queue,
     gpu: &'static Gpu,
-    allocations: BTreeMap<u64, Buffer>,
+    memory: Memory,
     staging: Buffer,
     /// For an argument block that is not pushed.
     spilled_arguments: Buffer,
@@ -27,25 +27,23 @@ pub struct Stream {
     events: Vec<Arc<Event>>,
 }
 
-/// A byte of a buffer.
-type Place = (vk::Buffer, u64);
-
 impl Stream {
+    /// A stream with memory of its own.
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        Self::over(Memory::new(gpu))
+    }
+
+    pub(super) fn over(memory: Memory) -> Result<Self> {
+        let gpu = memory.gpu;
         Ok(Self {
             queue: Queue::new(gpu)?,
             gpu,
-            allocations: BTreeMap::new(),
+            memory,
             staging: Buffer::new(gpu, STAGING_BYTES, MemoryLocation::GpuToCpu)?,
             spilled_arguments: Buffer::new(gpu, MAX_ARGUMENT_BYTES, MemoryLocation::GpuOnly)?,
             arguments: Vec::new(),
             events: Vec::new(),
         })
-    }
-
-    fn locate(&self, address: u64) -> Place {
-        let (_, buffer) = self.allocations.range(..=address).next_back().expect("it is allocated");
-        (buffer.handle, buffer.start + (address - buffer.address))
     }
 
     unsafe fn transfer(&mut self, to: Place, from: Place, bytes: usize) -> Result<()> {
@@ -58,18 +56,12 @@ impl Stream {
 }
 
 impl GpuStream for Stream {
+    type Memory = Memory;
     type Function = Function;
     type Event = Arc<Event>;
 
-    fn allocate(&mut self, bytes: usize) -> Result<u64> {
-        let buffer = Buffer::new(self.gpu, bytes, MemoryLocation::GpuOnly)?;
-        Ok(self.allocations.entry(buffer.address).or_insert(buffer).address)
-    }
-
-    unsafe fn free(&mut self, address: u64) -> Result<()> {
-        let waited = self.wait();
-        self.allocations.remove(&address);
-        waited
+    fn memory(&self) -> &Memory {
+        &self.memory
     }
 
     unsafe fn write(&mut self, to: u64, host: &[u8]) -> Result<()> {
@@ -78,7 +70,7 @@ impl GpuStream for Stream {
             // SAFETY: the caller's promise.
             unsafe {
                 self.transfer(
-                    self.locate(to),
+                    self.memory.locate(to),
                     (self.staging.handle, self.staging.start),
                     piece.len(),
                 )
@@ -94,7 +86,7 @@ impl GpuStream for Stream {
             unsafe {
                 self.transfer(
                     (self.staging.handle, self.staging.start),
-                    self.locate(from),
+                    self.memory.locate(from),
                     piece.len(),
                 )
             }?;
@@ -109,7 +101,7 @@ impl GpuStream for Stream {
             return Ok(());
         }
         // SAFETY: the caller's promise.
-        unsafe { self.transfer(self.locate(to), self.locate(from), bytes) }
+        unsafe { self.transfer(self.memory.locate(to), self.memory.locate(from), bytes) }
     }
 
     unsafe fn zero(&mut self, to: u64, bytes: usize) -> Result<()> {
@@ -124,7 +116,7 @@ impl GpuStream for Stream {
             if first == last {
                 return Ok(());
             }
-            let (buffer, offset) = self.locate(first);
+            let (buffer, offset) = self.memory.locate(first);
             self.queue.push(|device, commands| {
                 device.cmd_fill_buffer(commands, buffer, offset, last - first, 0)
             })
@@ -214,7 +206,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// The GPU's time since an earlier event. Their stream must have been waited for.
+    /// The GPU's time since an earlier event. Their streams must have been waited for.
     pub fn since(&self, start: &Self) -> Result<Duration> {
         let adapter = self.gpu.adapter;
         let ticks =
