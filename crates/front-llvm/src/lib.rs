@@ -94,6 +94,17 @@ impl Module {
         let interface = entry::Interface::of(&self.model, self.dialect, &self.kernels[index])?;
         translate::kernel(self, &interface, constants)
     }
+
+    /// The variables that the host may read and write, in order.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        translate::host_variables(self).map(|(id, _)| &*self.model.globals[id].name)
+    }
+
+    /// A kernel with no code, whose symbols are the variable at this place in
+    /// [`variables`](Self::variables) and all that its first value points to.
+    pub fn variable(&self, index: usize, constants: &Constants) -> Result<Kernel> {
+        translate::variable(self, index, constants)
+    }
 }
 
 fn invalid(message: impl Into<String>) -> Diagnostic {

@@ -51,6 +51,18 @@ impl Module {
             None => Err(invalid(format!("{} has no kernel `{name}`", self.tree.file))),
         }
     }
+
+    /// The variables that the host may read and write, in order.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        translate::host_variables(&self.tree).map(|id| &*self.tree.variables[id].name)
+    }
+
+    /// A kernel with no code, whose symbols are the variable at this place in
+    /// [`variables`](Self::variables) and all that its first value points to.
+    pub fn variable(&self, index: usize) -> Result<Kernel> {
+        let id = translate::host_variables(&self.tree).nth(index).expect("it is in the list");
+        translate::variable(&self.tree, id)
+    }
 }
 
 fn invalid(message: impl Into<String>) -> Diagnostic {

@@ -152,8 +152,16 @@ impl Reader {
             return Err(unsupported("it is older than LLVM 3.7"));
         }
         let (space, align) = (flags >> 2, alignment(fields.take(2)?[1])?);
-        let variable =
-            Variable { ty, space: space as u32, align, is_constant: flags & 1 == 1, init: None };
+        // A short record ends here. A long one has its section, visibility, thread and `unnamed_addr`.
+        let is_externally_initialized = fields.take(5).is_ok_and(|rest| rest[4] != 0);
+        let variable = Variable {
+            ty,
+            space: space as u32,
+            align,
+            is_constant: flags & 1 == 1,
+            is_externally_initialized,
+            init: None,
+        };
         Ok((Definition::Variable(variable), space, init.checked_sub(1)))
     }
 

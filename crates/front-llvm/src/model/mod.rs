@@ -97,6 +97,8 @@ pub struct Variable {
     /// 0 stands for that of the type.
     pub align: u32,
     pub is_constant: bool,
+    /// Something outside the module may replace `init`, even if it is constant.
+    pub is_externally_initialized: bool,
     pub init: Option<Operand>,
 }
 

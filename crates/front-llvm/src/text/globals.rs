@@ -24,12 +24,14 @@ impl<'a> Parser<'a> {
         self.lexer.advance();
         self.expect('=')?;
         let (mut space, mut is_external) = (0, false);
+        let mut is_externally_initialized = false;
         let kind = loop {
             match self.lexer.token {
                 Token::Word(kind @ ("global" | "constant" | "alias")) => break kind,
                 Token::Word("addrspace") => space = self.address_space()?.unwrap_or(0),
                 Token::Word(word) => {
                     is_external |= matches!(word, "external" | "extern_weak");
+                    is_externally_initialized |= word == "externally_initialized";
                     self.attribute()?;
                 }
                 _ => return Err(self.expected("`global` or `constant`")),
@@ -47,6 +49,7 @@ impl<'a> Parser<'a> {
                 space,
                 align: 0,
                 is_constant: kind == "constant",
+                is_externally_initialized,
                 init,
             })
         };

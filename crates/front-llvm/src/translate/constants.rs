@@ -177,7 +177,8 @@ impl Translator<'_> {
         let (symbol, offset) = self.symbol_at(address)?;
         let data = &self.kernel.symbols[symbol];
         let end = offset.checked_add(skip)?.checked_add(ty.bytes().into())?;
-        if data.space != Space::Constant || self.symbols.linked[symbol] || end > data.size?.into() {
+        let is_known = !self.symbols.linked[symbol] && !self.symbols.open_to_host[symbol];
+        if data.space != Space::Constant || !is_known || end > data.size?.into() {
             return None;
         }
         let bytes = (end - u64::from(ty.bytes())..end)

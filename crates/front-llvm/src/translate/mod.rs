@@ -22,11 +22,13 @@ mod spans;
 mod survey;
 mod symbols;
 mod values;
+mod variables;
 
 pub use memory::Place;
 pub use survey::Survey;
 pub use symbols::function_constant_index;
 pub use values::{Typed, repack};
+pub use variables::{host_variables, variable};
 
 use crate::builtins::Fragments;
 use crate::entry::Interface;

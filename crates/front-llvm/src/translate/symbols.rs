@@ -1,6 +1,7 @@
 //! Variables of the module, each of which becomes a symbol when it is first used.
 
 use super::Translator;
+use super::variables::is_open_to_host;
 use crate::limits::{MAX_DATA_BYTES, MAX_INITIALISED_BYTES};
 use crate::model::{GlobalId, Operand, Shape, TypeId, Variable};
 use crate::{Number, Result, invalid, over_limit, unsupported};
@@ -20,6 +21,8 @@ pub struct Symbols {
     pub constructed: FxHashMap<GlobalId, Vec<u8>>,
     /// Those that hold addresses.
     pub linked: SideTable<Symbol, bool>,
+    /// Those that the host may write, whose first values therefore say nothing.
+    pub open_to_host: SideTable<Symbol, bool>,
     /// First values that wait to be written, since a list can be longer than we may recurse.
     unwritten: Vec<(Symbol, Operand)>,
     is_writing: bool,
@@ -42,6 +45,7 @@ impl Translator<'_> {
         let (name, pointer_space) = (&self.module.globals[id].name, self.space(variable.space)?);
         let data = self.symbol_for(name, variable, pointer_space)?;
         let (space, symbol) = (data.space, self.kernel.symbols.push(data));
+        self.symbols.open_to_host[symbol] = is_open_to_host(self.dialect, variable);
         let address = self.in_prologue(|t| {
             let address = t.b.value(Op::SymbolAddress(symbol), &[], space.address_type());
             Ok(smallvec![if pointer_space == Space::Generic {

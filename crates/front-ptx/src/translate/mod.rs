@@ -21,10 +21,12 @@ mod registers;
 mod scratch;
 mod special;
 mod unit;
+mod variables;
 mod warp;
 mod wmma;
 
 pub use named_barriers::Arrivals;
+pub use variables::{host_variables, variable};
 
 use crate::syntax::{self, FunctionId, Instruction, LabelId, Operand, Statement, Tree, VariableId};
 use crate::{Result, invalid, over_limit, unsupported};

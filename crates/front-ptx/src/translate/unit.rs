@@ -3,6 +3,7 @@
 use super::Arrivals;
 use super::reach::Reach;
 use super::scratch::{Scratch, shared_bytes};
+use super::variables::hides_host_variable;
 use crate::limits::MAX_DATA_BYTES;
 use crate::syntax::{
     FunctionId, Operand, Position, SourceLine, StateSpace, Tree, Variable, VariableId,
@@ -50,8 +51,11 @@ impl<'a> Unit<'a> {
         let mut kernel = Kernel::new(&*function.name);
         (kernel.max_threads, kernel.block) = (function.max_threads, function.required_block);
         kernel.min_blocks = function.min_blocks;
+        Self::with_reach(tree, kernel, Reach::of(tree, entry))
+    }
+
+    pub fn with_reach(tree: &'a Tree, mut kernel: Kernel, reach: Reach) -> Result<Self> {
         kernel.files.push(tree.file.clone());
-        let reach = Reach::of(tree, entry);
         let numbered = reach.callees.iter().enumerate();
         let mut unit = Self {
             tree,
@@ -78,7 +82,11 @@ impl<'a> Unit<'a> {
                 let error = format!("the kernel's variables are over {} MiB", MAX_DATA_BYTES >> 20);
                 return Err(over_limit(error).at(tree.locate(variable.at)));
             }
-            if let Some(symbol) = symbol_for(variable) {
+            if let Some(mut symbol) = symbol_for(variable) {
+                // Symbols are linked by name.
+                if hides_host_variable(tree, id) {
+                    symbol.name += &format!("${}", id.index());
+                }
                 unit.symbols.insert(id, unit.kernel.symbols.push(symbol));
             }
         }
