@@ -8,7 +8,7 @@ mod kernel;
 use cpu_time::ThreadTime;
 use kernel::{ACQUIRE, RELAXED, RELEASE, Test};
 use peak_alloc::PeakAlloc;
-use warpsmith_check::{Launch, Memory, Program};
+use warpsmith_check::{Context, Launch, Program};
 use warpsmith_ir::{Alu, AtomicOp, Op, Scope, Type, Value};
 
 #[global_allocator]
@@ -117,14 +117,14 @@ fn fence_and_count(k: &mut Test, i: Value) {
 /// The instructions, the least CPU time in seconds, and the checker's own memory in megabytes.
 fn measure(program: &Program, threads: u32) -> (u64, f64, f32) {
     let runs = (0..RUNS).map(|_| {
-        let mut memory = Memory::new();
+        let mut context = Context::new();
         let buffers =
-            program.kernel().params.iter().map(|_| memory.allocate(4 * u64::from(threads)));
+            program.kernel().params.iter().map(|_| context.memory.allocate(4 * u64::from(threads)));
         let args: Vec<u8> = buffers.flat_map(|address| address.unwrap().to_le_bytes()).collect();
         HEAP.reset_peak_usage();
         let (start, before) = (ThreadTime::now(), HEAP.current_usage_as_mb());
         let launch = Launch::new([threads / BLOCK, 1, 1], [BLOCK, 1, 1], &args);
-        let outcome = program.launch(&mut memory, &launch);
+        let outcome = program.launch(&mut context, &launch);
         let seconds = start.elapsed().as_secs_f64();
         assert_eq!(outcome.diagnostics, []);
         (outcome.counts.thread_instructions, seconds, HEAP.peak_usage_as_mb() - before)

@@ -242,7 +242,7 @@ impl Machine<'_> {
     ) -> (&'a mut [u8], Option<&'a mut [u8]>) {
         let Place { object, offset, bytes, .. } = *place;
         let (scratch, copy) = match object.space {
-            Space::Shared => (&mut self.shared.scratch, 0),
+            Space::Shared => (&mut self.block.shared.scratch, 0),
             Space::Private => (&mut warp.stack.scratch, lane),
             _ => return (&mut self.memory.contents(object.index)[offset..][..bytes], None),
         };

@@ -220,7 +220,7 @@ impl Machine<'_> {
     #[inline]
     pub fn object_near(&self, warp: &Warp, address: u64) -> Option<Object> {
         match space_of(address) {
-            Space::Shared => self.shared.scratch.nearest(address),
+            Space::Shared => self.block.shared.scratch.nearest(address),
             Space::Private => warp.stack.scratch.nearest(address),
             space => {
                 let index = memory::nearest(address);
@@ -237,7 +237,7 @@ impl Machine<'_> {
         let kernel = &self.program.kernel;
         let (name, start, unnamed) = match object.space {
             Space::Shared => {
-                let symbol = self.shared.symbols[object.index];
+                let symbol = self.block.shared.symbols[object.index];
                 (symbol.map(|symbol| &*kernel.symbols[symbol].name), object.start, "shared")
             }
             Space::Private => (warp.stack.name(kernel, object.index), object.start, "private"),

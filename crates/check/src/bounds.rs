@@ -43,7 +43,7 @@ impl Machine<'_> {
 
     #[cold]
     fn report_stray(&mut self, warp: &Warp, lane: usize, address: u64, request: &Request) {
-        self.strays += 1;
+        self.block.strays += 1;
         self.report("stray", [warp.site(); 2], |machine| {
             let message = match (request.object, space_of(address), request.access.space) {
                 (Some(object), ..) => machine.describe_stray(warp, &object, address, request),
@@ -57,7 +57,7 @@ impl Machine<'_> {
                 (None, ..) => format!("private address {:#x} is in no variable", address as u32),
             };
             let mut stray = Diagnostic::error(Class::Bounds, message);
-            if request.object.is_some_and(|object| machine.shared.is_sized_by_launch(&object)) {
+            if request.object.is_some_and(|object| machine.block.shared.is_sized_by_launch(&object)) {
                 stray = stray.help(
                     "the launch sets this memory's size: see `--shared-bytes` or `Grid::shared_bytes`",
                 );

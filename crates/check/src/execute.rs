@@ -24,7 +24,7 @@ impl Machine<'_> {
             let control = &mut warp.control;
             let (step, active) = (program.step(control.pc), control.active);
             control.pc += 1;
-            self.steps += 1;
+            self.block.steps += 1;
             match step.action {
                 Action::Alu(alu, from, fast) => {
                     self.counts.thread_instructions += u64::from(active.count_ones());

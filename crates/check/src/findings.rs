@@ -94,7 +94,7 @@ impl Machine<'_> {
     }
 
     pub fn lane_name(&self, warp: &Warp, lane: usize) -> String {
-        self.thread_name(self.block, warp.thread(lane))
+        self.thread_name(self.block.index, warp.thread(lane))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Runs a grid: its blocks one at a time, and the warps of each in turns.
 
 use crate::access::read_bits;
-use crate::address::Shared;
 use crate::barrier::Absence;
+use crate::block::Block;
 use crate::findings::{Findings, coordinates};
 use crate::program::{Preset, Program};
 use crate::progress::{FIRST_PROBE, PROBE_SPACING, Probe};
@@ -10,9 +10,9 @@ use crate::race::Races;
 use crate::register::{Mask, Register};
 use crate::traffic::{LineCount, Touch, Traffic};
 use crate::warp::{Control, Warp};
-use crate::{Memory, memory};
+use crate::{Context, Memory, memory};
 use warpsmith_ir::limits::MAX_BLOCK_THREADS;
-use warpsmith_ir::{Class, Diagnostic, Entity, ParamKind, Relocation, Severity, Space, Special};
+use warpsmith_ir::{Class, Diagnostic, Entity, ParamKind, Severity, Space, Special, Symbol};
 
 /// How many turns of loops a warp runs before the next has a go, in case it spins on that one.
 const TURNS_AT_A_TIME: u32 = 64;
@@ -26,6 +26,9 @@ pub struct Launch<'a> {
     pub shared_bytes: u32,
     /// Laid out by [`Kernel::param_layout`](warpsmith_ir::Kernel::param_layout).
     pub args: &'a [u8],
+    /// Symbols that live in the caller's allocations, each with its address. The context keeps a
+    /// copy of every other symbol for the program.
+    pub linked: &'a [(Symbol, u64)],
     /// Whether to fill in [`Counts::lines`].
     pub count_accesses: bool,
     /// How many steps the warps of one block may take before the launch is given up.
@@ -34,7 +37,15 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     pub fn new(grid: [u32; 3], block: [u32; 3], args: &'a [u8]) -> Self {
-        Self { grid, block, shared_bytes: 0, args, count_accesses: false, max_block_steps: 1 << 30 }
+        Self {
+            grid,
+            block,
+            shared_bytes: 0,
+            args,
+            linked: &[],
+            count_accesses: false,
+            max_block_steps: 1 << 30,
+        }
     }
 }
 
@@ -60,7 +71,7 @@ impl Outcome {
     }
 }
 
-/// All of a launch's state but its warps.
+/// The state of one launch. Its warps are kept apart, so that one can be borrowed beside this.
 pub(crate) struct Machine<'a> {
     pub program: &'a Program,
     pub launch: &'a Launch<'a>,
@@ -71,13 +82,8 @@ pub(crate) struct Machine<'a> {
     pub symbols: Vec<u64>,
     /// The allocations that nothing may write.
     pub read_only: Vec<usize>,
-    /// The number of the running block, counted with x fastest.
-    pub block: u64,
-    pub shared: Shared,
-    /// How many steps this block's warps have taken.
-    pub steps: u64,
-    /// How many of its accesses were out of bounds.
-    pub strays: u64,
+    /// The one that is running.
+    pub block: Block,
     pub races: Races,
     pub probe: Option<Box<Probe>>,
     /// What the running step has accessed, if a probe or the counts want to know.
@@ -94,18 +100,22 @@ pub(crate) struct Stopped;
 
 impl Program {
     /// Runs the kernel to its end, carrying on after faults where it can.
-    pub fn launch(&self, memory: &mut Memory, launch: &Launch) -> Outcome {
-        self.try_launch(memory, launch)
+    pub fn launch(&self, context: &mut Context, launch: &Launch) -> Outcome {
+        self.try_launch(context, launch)
             .unwrap_or_else(|refusal| Outcome { diagnostics: vec![refusal], ..Outcome::default() })
     }
 
-    fn try_launch(&self, memory: &mut Memory, launch: &Launch) -> Result<Outcome, Diagnostic> {
+    fn try_launch(&self, context: &mut Context, launch: &Launch) -> Result<Outcome, Diagnostic> {
         let threads = launch.block.iter().fold(1u32, |all, &size| all.saturating_mul(size));
         if threads > MAX_BLOCK_THREADS {
             let message = format!("a block may have at most {MAX_BLOCK_THREADS} threads");
             return Err(Diagnostic::error(Class::Limit, message));
         }
-        let symbols = memory.symbols_of(&self.identity, |memory| self.place_symbols(memory))?;
+        let mut symbols = context.symbols_of(self)?;
+        for &(symbol, address) in launch.linked {
+            symbols[symbol.index()] = address;
+        }
+        let memory = &mut context.memory;
         let params = self.read_params(memory, launch.args)?;
         let mut machine = Machine {
             program: self,
@@ -114,10 +124,7 @@ impl Program {
             read_only: self.read_only(&params, &symbols),
             params,
             symbols,
-            block: 0,
-            shared: Shared::new(&self.kernel, launch.shared_bytes),
-            steps: 0,
-            strays: 0,
+            block: Block::new(&self.kernel, launch.shared_bytes),
             races: Races::new(self, threads),
             probe: None,
             touches: Vec::new(),
@@ -146,22 +153,6 @@ impl Program {
                 .push(Diagnostic::error(Class::Limit, message).help("print from fewer threads"));
         }
         Ok(Outcome { diagnostics, printed, counts })
-    }
-
-    fn place_symbols(&self, memory: &mut Memory) -> Result<Vec<u64>, Diagnostic> {
-        let addresses = self.kernel.symbols.values().map(|symbol| match symbol.space {
-            Space::Shared => Ok(memory::start_of(0)),
-            _ => memory.allocate_with(symbol.size.unwrap_or(0).into(), &symbol.init),
-        });
-        let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
-        for &Relocation { holder, offset, target } in &self.kernel.relocations {
-            if let Some(bytes) = memory.bytes_mut(addresses[holder.index()] + u64::from(offset), 8)
-            {
-                let pointer = addresses[target.index()].wrapping_add(read_bits(bytes) as u64);
-                bytes.copy_from_slice(&pointer.to_le_bytes());
-            }
-        }
-        Ok(addresses)
     }
 
     /// The allocations of constant symbols, and those that only read-only parameters point into.
@@ -211,7 +202,7 @@ impl Machine<'_> {
         let starts = (0..threads).step_by(width as usize);
         let mut warps: Vec<Warp> = starts.map(|first_thread| self.new_warp(first_thread)).collect();
         for block in 0..self.blocks() {
-            self.block = block;
+            self.block.restart_as(block);
             if self.run_block(&mut warps, threads).is_err() {
                 break;
             }
@@ -232,7 +223,7 @@ impl Machine<'_> {
                 Preset::Undef => register.unset(),
                 Preset::Param(index) => register.fill(self.params[index]),
                 Preset::Symbol(symbol) => match self.program.kernel.symbols[symbol].space {
-                    Space::Shared => register.fill(self.shared.address_of(symbol)),
+                    Space::Shared => register.fill(self.block.shared.address_of(symbol)),
                     _ => register.fill(self.symbols[symbol.index()]),
                 },
                 Preset::Special(special) => {
@@ -259,10 +250,8 @@ impl Machine<'_> {
     }
 
     fn run_block(&mut self, warps: &mut [Warp], threads: u32) -> Result<(), Stopped> {
-        (self.steps, self.strays) = (0, 0);
-        self.races.start_block(self.block);
-        self.shared.scratch.forget_contents();
-        let block_index = coordinates(self.block, self.launch.grid);
+        self.races.start_block(self.block.index);
+        let block_index = coordinates(self.block.index, self.launch.grid);
         for &(home, preset) in &self.program.code.presets {
             if let Preset::Special(Special::BlockIdx(axis)) = preset {
                 warps.iter_mut().for_each(|warp| warp[home].fill(block_index[axis as usize]));
@@ -281,19 +270,19 @@ impl Machine<'_> {
         }
         let mut next_probe = FIRST_PROBE;
         while self.run_round(warps, TURNS_AT_A_TIME)? {
-            if self.steps > self.launch.max_block_steps {
+            if self.block.steps > self.launch.max_block_steps {
                 let message =
                     format!("a block has not ended after {} steps", self.launch.max_block_steps);
                 let help =
                     "if it does end, check it on a smaller input, or raise `WARPSMITH_CHECK_STEPS`";
                 return Err(self.stop(warps, message, help));
             }
-            if self.strays > MAX_STRAYS {
+            if self.block.strays > MAX_STRAYS {
                 let message = format!("a block has not ended after {MAX_STRAYS} stray accesses");
                 return Err(self.stop(warps, message, "a stray read gives zero, which may be why"));
             }
-            if self.steps > next_probe {
-                next_probe = self.steps * PROBE_SPACING;
+            if self.block.steps > next_probe {
+                next_probe = self.block.steps * PROBE_SPACING;
                 self.probe(warps)?;
             }
         }

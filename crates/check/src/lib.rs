@@ -2,10 +2,11 @@
 //!
 //! This crate is internal to warpsmith, and changes without notice.
 //!
-//! A [`Program`] is a kernel decoded once. It is launched on a [`Memory`], one block at a time. The
+//! A [`Program`] is a kernel decoded once. It is launched in a [`Context`], one block at a time. The
 //! warps of a block take turns, and each runs its lanes together under a mask. Tests that need only
 //! a kernel's results call [`run`].
 //!
+//! State lives as long as a `context`, a `launch`, a `block` or a `warp`, and each has its module.
 //! `decode` and `lifetimes` prepare a program; `launch`, `execute`, `access` and `collective` run it.
 //! Each class of fault has a module: `bounds`, `race`, `unwritten`, `barrier` and `progress`.
 
@@ -15,8 +16,10 @@ mod access;
 mod address;
 mod arithmetic;
 mod barrier;
+mod block;
 mod bounds;
 mod collective;
+mod context;
 mod decode;
 mod execute;
 mod findings;
@@ -33,6 +36,7 @@ mod traffic;
 mod unwritten;
 mod warp;
 
+pub use context::Context;
 pub use launch::{Counts, Launch, Outcome};
 pub use memory::Memory;
 pub use program::Program;

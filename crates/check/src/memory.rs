@@ -1,7 +1,6 @@
 //! The device's memory, at made-up addresses so far apart that a stray access hits nothing.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
 use warpsmith_ir::{Class, Diagnostic};
 
 /// Allocation `n` starts at `n << SPACING`, and is blamed for addresses up to halfway to the next.
@@ -16,21 +15,15 @@ pub struct Memory {
     /// The first is never used: null points there.
     allocations: Vec<Option<Vec<u8>>>,
     freed: VecDeque<usize>,
-    /// Where each program that has run here keeps its symbols, which outlast a launch.
-    symbols: Vec<(Weak<()>, Vec<u64>)>,
 }
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { allocations: vec![None], freed: VecDeque::new(), symbols: Vec::new() }
+        Self { allocations: vec![None], freed: VecDeque::new() }
     }
 }
 
 impl Memory {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// The address of this many new zero bytes, or `None` if the host cannot spare them.
     pub fn allocate(&mut self, bytes: u64) -> Option<u64> {
         if bytes >= MAX_BYTES {
@@ -98,25 +91,6 @@ impl Memory {
         address.ok_or_else(|| {
             Diagnostic::error(Class::Limit, format!("there is no room for {bytes} more bytes"))
         })
-    }
-
-    /// The addresses that `place` gave when `owner` first asked. They are freed after it has gone.
-    pub(crate) fn symbols_of(
-        &mut self,
-        owner: &Arc<()>,
-        place: impl FnOnce(&mut Self) -> Result<Vec<u64>, Diagnostic>,
-    ) -> Result<Vec<u64>, Diagnostic> {
-        let owner = Arc::downgrade(owner);
-        if let Some((_, addresses)) = self.symbols.iter().find(|(known, _)| known.ptr_eq(&owner)) {
-            return Ok(addresses.clone());
-        }
-        let gone = self.symbols.extract_if(.., |(known, _)| known.strong_count() == 0);
-        for address in gone.flat_map(|(_, addresses)| addresses).collect::<Vec<_>>() {
-            self.free(address);
-        }
-        let addresses = place(self)?;
-        self.symbols.push((owner, addresses.clone()));
-        Ok(addresses)
     }
 }
 

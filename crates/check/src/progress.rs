@@ -191,12 +191,12 @@ impl Probe {
 impl Machine<'_> {
     /// Runs the block for a while, and stops the launch if it proves that the block cannot end.
     pub fn probe(&mut self, warps: &mut [Warp]) -> Result<(), Stopped> {
-        let end = self.steps + (self.steps / PROBE_SHARE).min(LONGEST_PROBE);
+        let end = self.block.steps + (self.block.steps / PROBE_SHARE).min(LONGEST_PROBE);
         let registers = vec![vec![0; self.program.code.registers as usize]; warps.len()];
         let mut steering = Steering { registers, ..Steering::default() };
         self.probe = Some(Box::new(Probe::new(warps)));
         // A round of one turn makes it soonest that all the warps are back at once.
-        while self.steps < end && self.run_round(warps, 1)? {
+        while self.block.steps < end && self.run_round(warps, 1)? {
             let Some(probe) = &self.probe else { break };
             // What steered a shorter record is a cheap first test, which honest work fails.
             let mut is_back = probe.is_back(warps, &steering);
@@ -233,7 +233,7 @@ impl Machine<'_> {
             let hang = Diagnostic::error(Class::Hang, message)
                 .note(machine.program.locate(site), format!("read by {}", machine.lane_name(warp, lane)));
             let updates = matches!(machine.program.step(site).action, Action::Op(Op::Atomic(..)));
-let has_later = space_of(address) == Space::Global && machine.block + 1 < machine.blocks();
+let has_later = space_of(address) == Space::Global && machine.block.index + 1 < machine.blocks();
 if parked != 0 && (updates || !has_later) {
                 hang.help(format!(
                     "{} cannot go on until the rest of its warp leaves the loop; \

@@ -1,6 +1,6 @@
 //! One call that runs a kernel on some bytes, for the tests of other crates.
 
-use crate::{Launch, Memory, Outcome, Program};
+use crate::{Context, Launch, Outcome, Program};
 use bytemuck::Pod;
 use warpsmith_ir::{Class, Diagnostic, Kernel};
 
@@ -58,7 +58,7 @@ pub fn run(
     if args.len() != kernel.params.len() {
         return Err(misfit());
     }
-    let mut memory = Memory::new();
+    let mut context = Context::new();
     let (mut packed, mut addresses) = (Vec::new(), Vec::new());
     for (arg, offset) in args.iter().zip(kernel.param_layout().offsets) {
         if packed.len() > offset as usize {
@@ -69,17 +69,17 @@ pub fn run(
         match arg {
             Arg::Value(bytes) => packed.extend(bytes),
             Arg::Buffer(bytes) => {
-                address = memory.allocate_with(bytes.len() as u64, bytes)?;
+                address = context.memory.allocate_with(bytes.len() as u64, bytes)?;
                 packed.extend(address.to_le_bytes());
             }
         }
         addresses.push(address);
     }
     let launch = Launch { shared_bytes, ..Launch::new(grid, block, &packed) };
-    let outcome = Program::new(kernel.clone())?.launch(&mut memory, &launch);
+    let outcome = Program::new(kernel.clone())?.launch(&mut context, &launch);
     let finals =
         args.iter().zip(addresses).map(|(Arg::Value(bytes) | Arg::Buffer(bytes), address)| {
-            memory.read(address, bytes.len()).unwrap_or(bytes).to_vec()
+            context.memory.read(address, bytes.len()).unwrap_or(bytes).to_vec()
         });
     Ok(Ran { outcome, args: finals.collect() })
 }

@@ -5,7 +5,7 @@ use crate::{Failure, Result};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
-use warpsmith_check::Memory;
+use warpsmith_check::Context;
 
 pub const MEMORY_BYTES: usize = 8 << 30;
 /// Filling more than this with noise would make tests slow.
@@ -38,7 +38,7 @@ pub struct Gpu {
     pub modules: HashMap<Handle, Vec<Handle>>,
     pub functions: HashMap<Handle, Kernel>,
     allocations: BTreeMap<u64, usize>,
-    memory: Memory,
+    checker: Context,
 }
 
 /// Handles are never used again, so one that is stale, or of another context, is always caught.
@@ -57,7 +57,7 @@ impl Gpu {
         if bytes > MEMORY_BYTES - self.allocations.values().sum::<usize>() {
             return Err(Failure::OutOfMemory);
         }
-        let address = self.memory.allocate(bytes as u64).ok_or(Failure::OutOfMemory)?;
+        let address = self.checker.memory.allocate(bytes as u64).ok_or(Failure::OutOfMemory)?;
         self.allocations.insert(address, bytes);
         self.bytes(address, bytes.min(NOISY_BYTES)).fill(0xcd);
         Ok(address)
@@ -77,7 +77,7 @@ impl Gpu {
             Work::Record(_) => false,
         });
         assert!(!is_used, "memory was freed while queued work still needs it");
-        self.memory.free(address);
+        self.checker.memory.free(address);
     }
 
     pub fn load(&mut self, kernels: Vec<Kernel>) -> Handle {
@@ -130,7 +130,7 @@ impl Gpu {
             }
             Work::Fill { to, value, bytes } => self.bytes(to, bytes).fill(value),
             Work::Launch { function, launch } => {
-                self.functions[&function].run(&mut self.memory, &launch)?;
+                self.functions[&function].run(&mut self.checker, &launch)?;
             }
             Work::Record(event) => {
                 self.events.entry(event).and_modify(|event| *event = Event::Done(Instant::now()));
@@ -140,6 +140,6 @@ impl Gpu {
     }
 
     fn bytes(&mut self, address: u64, len: usize) -> &mut [u8] {
-        self.memory.bytes_mut(address, len).expect("the range lies in one allocation")
+        self.checker.memory.bytes_mut(address, len).expect("the range lies in one allocation")
     }
 }

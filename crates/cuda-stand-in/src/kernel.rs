@@ -1,7 +1,7 @@
 //! Compiling and running PTX.
 
 use crate::{Failure, Result};
-use warpsmith_check::{Launch, Memory, Program};
+use warpsmith_check::{Context, Launch, Program};
 use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_GRID};
 use warpsmith_ir::{Class, Diagnostic, ParamKind, Space};
 
@@ -62,10 +62,10 @@ impl Kernel {
             && launch.shared_bytes <= self.max_dynamic_shared_bytes
     }
 
-    pub fn run(&self, memory: &mut Memory, queued: &Queued) -> Result {
+    pub fn run(&self, checker: &mut Context, queued: &Queued) -> Result {
         let launch = Launch::new(queued.grid, queued.block, &queued.args);
         let launch = Launch { shared_bytes: queued.shared_bytes, ..launch };
-        let outcome = self.program.launch(memory, &launch);
+        let outcome = self.program.launch(checker, &launch);
         print!("{}", outcome.printed);
         // Hardware notices neither races nor unwritten memory.
         let mut noticed =

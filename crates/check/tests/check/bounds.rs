@@ -1,7 +1,7 @@
 //! Stray and misaligned accesses, and failed checks.
 
 use crate::kernel::{Array, Test};
-use warpsmith_check::{Launch, Memory, Program};
+use warpsmith_check::{Context, Launch, Program};
 use warpsmith_ir::{Access, Alu, Class, Field, MessageData, Op, Reading, Space, Type};
 
 #[test]
@@ -72,13 +72,13 @@ fn a_huge_buffer_works_until_it_is_freed() {
     let mut k = Test::new();
     let (x, index, seven) = (k.buffer("x", &[]), k.i64((1 << 29) + 1), k.i32(7));
     k.write(x, index, seven);
-    let (program, mut memory) = (Program::new(k.finish().0).unwrap(), Memory::new());
-    let address = memory.allocate((1 << 31) + 8).unwrap();
+    let (program, mut context) = (Program::new(k.finish().0).unwrap(), Context::new());
+    let address = context.memory.allocate((1 << 31) + 8).unwrap();
     let args = address.to_le_bytes();
     let launch = Launch::new([1; 3], [1; 3], &args);
-    assert_eq!(program.launch(&mut memory, &launch).diagnostics, []);
-    assert_eq!(memory.read(address + (1 << 31) + 4, 4), Some(&[7, 0, 0, 0][..]));
-    assert_eq!(memory.read(address + (1 << 31) + 5, 4), None);
-    memory.free(address);
-    assert!(program.launch(&mut memory, &launch).diagnostics[0].message.contains("freed"));
+    assert_eq!(program.launch(&mut context, &launch).diagnostics, []);
+    assert_eq!(context.memory.read(address + (1 << 31) + 4, 4), Some(&[7, 0, 0, 0][..]));
+    assert_eq!(context.memory.read(address + (1 << 31) + 5, 4), None);
+    context.memory.free(address);
+    assert!(program.launch(&mut context, &launch).diagnostics[0].message.contains("freed"));
 }

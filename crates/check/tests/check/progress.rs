@@ -1,7 +1,7 @@
 //! Kernels that never end, and kernels that only take long.
 
 use crate::kernel::{ACQUIRE, RELAXED, RELEASE, Test};
-use warpsmith_check::{Launch, Memory, Program};
+use warpsmith_check::{Context, Launch, Program};
 use warpsmith_ir::{Alu, AtomicOp, Op};
 
 #[test]
@@ -80,6 +80,6 @@ fn what_cannot_be_proved_endless_meets_the_limit() {
     let mut k = Test::new();
     k.times(u32::MAX.into(), |_, _| {});
     let launch = Launch { max_block_steps: 1 << 20, ..Launch::new([1; 3], [1; 3], &[]) };
-    let outcome = Program::new(k.finish().0).unwrap().launch(&mut Memory::new(), &launch);
+    let outcome = Program::new(k.finish().0).unwrap().launch(&mut Context::new(), &launch);
     assert_eq!(outcome.diagnostics[0].message, "a block has not ended after 1048576 steps");
 }

@@ -1,7 +1,7 @@
 //! The counts of uncoalesced accesses and bank conflicts.
 
 use crate::kernel::Test;
-use warpsmith_check::{Launch, Memory, Program};
+use warpsmith_check::{Context, Launch, Program};
 use warpsmith_ir::Alu;
 
 #[test]
@@ -13,10 +13,10 @@ fn strides_cost_sectors_and_passes() {
         k.read(x, index);
         k.read(tile, index);
     }
-    let (program, mut memory) = (Program::new(k.finish().0).unwrap(), Memory::new());
-    let args = memory.allocate(4 * 33 * 32).unwrap().to_le_bytes();
+    let (program, mut context) = (Program::new(k.finish().0).unwrap(), Context::new());
+    let args = context.memory.allocate(4 * 33 * 32).unwrap().to_le_bytes();
     let launch = Launch { count_accesses: true, ..Launch::new([1; 3], [32, 1, 1], &args) };
-    let lines = program.launch(&mut memory, &launch).counts.lines;
+    let lines = program.launch(&mut context, &launch).counts.lines;
     let figures = lines.iter().map(|line| [line.sectors, line.uncoalesced, line.bank_conflicts]);
     assert!(figures.eq([[1, 0, 0], [4, 0, 0], [8, 1, 1], [32, 1, 31], [32, 1, 0]]), "{lines:?}");
 }

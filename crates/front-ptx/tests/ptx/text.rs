@@ -183,12 +183,15 @@ fn a_struct_arrives_by_value() {
     );
     // The buffer's address fills the second half of the struct.
     let kernel = import(&ptx, "k").unwrap();
-    let mut memory = warpsmith_check::Memory::new();
-    let out = memory.allocate(4).unwrap();
+    let mut context = warpsmith_check::Context::new();
+    let out = context.memory.allocate(4).unwrap();
     let args = [200, 0xfffe_0000, out].map(u64::to_le_bytes).concat();
     let launch = warpsmith_check::Launch::new([1; 3], [1; 3], &args);
-    let outcome = warpsmith_check::Program::new(kernel).unwrap().launch(&mut memory, &launch);
-    assert_eq!((outcome.diagnostics, memory.read(out, 4)), (vec![], Some(&[198, 0, 0, 0][..])));
+    let outcome = warpsmith_check::Program::new(kernel).unwrap().launch(&mut context, &launch);
+    assert_eq!(
+        (outcome.diagnostics, context.memory.read(out, 4)),
+        (vec![], Some(&[198, 0, 0, 0][..]))
+    );
 }
 
 #[test]
