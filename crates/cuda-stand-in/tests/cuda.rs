@@ -8,12 +8,17 @@ mod example;
 mod launches;
 #[path = "../../warpsmith/tests/runtime/memory.rs"]
 mod memory;
+#[path = "../../runtime/tests/contexts/streams.rs"]
+mod streams;
+#[path = "../../warpsmith/tests/runtime/variables.rs"]
+mod variables;
 
 use libloading::Library;
 use std::process::Command;
 use std::sync::LazyLock;
 use warpsmith::{Device, DeviceKind, ErrorKind, Grid, Module, Result};
 use warpsmith_fuzz::{Case, Failure, Route, generate, judge};
+use warpsmith_runtime::Context;
 
 static STAND_IN: LazyLock<Library> = LazyLock::new(|| {
     let path = std::env::current_exe().unwrap().with_file_name("libwarpsmith_cuda_stand_in.so");
@@ -24,6 +29,11 @@ static STAND_IN: LazyLock<Library> = LazyLock::new(|| {
 fn devices() -> [Device; 1] {
     LazyLock::force(&STAND_IN);
     [Device::open("cuda").unwrap()]
+}
+
+fn contexts() -> [Context; 1] {
+    LazyLock::force(&STAND_IN);
+    [Context::open("cuda").unwrap()]
 }
 
 /// Calls a function of the stand-in that gives one word.

@@ -1,12 +1,12 @@
 //! Typed memory on a device, and views of it.
 
-use crate::backend::Backend;
 use crate::{Device, Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
 use warpsmith_ir::limits::MAX_BUFFER_BYTES;
+use warpsmith_runtime::{Allocation, Slice, Stream};
 
 /// An array in one device's memory. It derefs to a [`View`], as a `Vec` does to a slice.
 ///
@@ -20,6 +20,8 @@ use warpsmith_ir::limits::MAX_BUFFER_BYTES;
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
 pub struct Buffer<T> {
+    /// It is only held, to be freed with the buffer.
+    _allocation: Allocation,
     extent: Extent<[(); 0]>,
     element: PhantomData<T>,
 }
@@ -58,29 +60,28 @@ pub struct SubViewMut<'a, T> {
 ///
 /// The tail holds nothing. It leaves `View` unsized, so that `mem::swap` cannot move a view out
 /// from under its owner.
-pub(crate) struct Extent<Tail: ?Sized = [()]> {
-    pub device: Device,
-    pub address: u64,
-    pub len: usize,
+struct Extent<Tail: ?Sized = [()]> {
+    device: Device,
+    address: u64,
+    len: usize,
     _tail: Tail,
 }
 
 impl<T: Pod> Buffer<T> {
     pub(crate) fn zeroed(device: &Device, len: usize) -> Result<Self> {
-        let gap = device.gap_after_buffers();
-        Self::allocated(device, len, |backend, bytes| backend.allocate(bytes.saturating_add(gap)))
+        Self::allocated(device, len, Stream::zeros)
     }
 
     pub(crate) fn allocated(
         device: &Device,
         len: usize,
-        allocate: impl FnOnce(&mut dyn Backend, usize) -> Result<u64>,
+        allocate: impl FnOnce(&Stream, usize) -> Result<Allocation>,
     ) -> Result<Self> {
         let bytes = bytes_within_limit::<T>(len)?;
-        let address = allocate(&mut *device.lock().backend, bytes)?;
-        device.note_allocated(address, bytes);
+        let allocation = allocate(device.stream(), bytes)?;
+        let address = allocation.address();
         let extent = Extent { device: device.clone(), address, len, _tail: [] };
-        Ok(Self { extent, element: PhantomData })
+        Ok(Self { _allocation: allocation, extent, element: PhantomData })
     }
 }
 
@@ -135,14 +136,6 @@ impl<T: Pod> SubViewMut<'_, T> {
         // SAFETY: the caller's promise.
         let view = unsafe { SubView::<T>::from_raw_parts(device, address, len) }?;
         Ok(Self { extent: view.extent, whole: PhantomData })
-    }
-}
-
-impl<T> Drop for Buffer<T> {
-    fn drop(&mut self) {
-        self.extent.device.note_freed(self.extent.address);
-        // SAFETY: the buffer owns this allocation, and no view of it is left.
-        unsafe { self.extent.device.lock().backend.free(self.extent.address) };
     }
 }
 
@@ -203,8 +196,10 @@ impl<T> View<T> {
         Ok((part(self.resolve(..middle)?), part(middle..self.len())))
     }
 
-    pub(crate) fn extent(&self) -> &Extent {
-        &self.extent
+    /// The elements as an argument. Whoever says that they are writable has borrowed them exclusively.
+    pub(crate) fn lend(&self, is_writable: bool) -> Slice<'_> {
+        let Extent { ref device, address, len, .. } = self.extent;
+        Slice { context: device.context(), address, len, is_writable }
     }
 
     fn resolve(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
@@ -261,10 +256,8 @@ impl<T: Pod> View<T> {
     /// ```
     pub fn copy_to_slice(&self, host: &mut [T]) -> Result<()> {
         self.check_len(host.len())?;
-        let mut stream = self.device().lock();
-        stream.wait()?;
         // SAFETY: the view is this many bytes of this device, and it is borrowed.
-        unsafe { stream.backend.read(self.extent.address, bytemuck::cast_slice_mut(host)) }
+        unsafe { self.device().stream().read(self.extent.address, bytemuck::cast_slice_mut(host)) }
     }
 
     /// Overwrites the elements with `host`, which has the same length, after earlier launches.
@@ -281,16 +274,16 @@ impl<T: Pod> View<T> {
         self.check_len(host.len())?;
         let bytes = bytemuck::cast_slice(host);
         // SAFETY: the view is this many bytes of this device, and it is borrowed exclusively.
-        unsafe { self.device().lock().backend.write(self.extent.address, bytes) }
+        unsafe { self.device().stream().write(self.extent.address, bytes) }
     }
 
     /// Overwrites the elements with those of `source`, which has the same length and device.
     pub fn copy_from(&mut self, source: &View<T>) -> Result<()> {
         self.check_len(source.len())?;
-        self.device().check_owns(&source.extent, "the source of the copy")?;
+        self.device().context().check_owns(source.device().context(), "the source of the copy")?;
         let (to, from, bytes) = (self.extent.address, source.extent.address, self.bytes());
         // SAFETY: both views are this many bytes of this device, and their borrows keep them apart.
-        unsafe { self.device().lock().backend.copy(to, from, bytes) }
+        unsafe { self.device().stream().copy(to, from, bytes) }
     }
 
     /// Sets every byte to zero, after earlier launches.
@@ -305,7 +298,7 @@ impl<T: Pod> View<T> {
     /// ```
     pub fn fill_zeros(&mut self) -> Result<()> {
         // SAFETY: the view is this many bytes of this device, and it is borrowed exclusively.
-        unsafe { self.device().lock().backend.zero(self.extent.address, self.bytes()) }
+        unsafe { self.device().stream().zero(self.extent.address, self.bytes()) }
     }
 
     /// The same bytes as elements of another type, with no copy. It is an error if they are not

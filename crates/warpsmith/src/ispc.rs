@@ -10,13 +10,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use crate::backend::with_deep_stack;
 use crate::module::ispc::{Ispc, Text, for_avx2};
 use crate::{Error, ErrorKind, Module, Result};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use warpsmith_back_x86::{Definition, Linkable, Routine};
 use warpsmith_front_ispc::{Host, Options, Plan, Unit};
+use warpsmith_runtime::with_deep_stack;
 
 /// How to compile ISPC. The defaults are those of `ispc --target=avx2-i32x8`.
 ///
@@ -119,11 +119,7 @@ impl Compiler {
 
     /// Like [`Module::load`], with these options. The module's kernels are the file's exports.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Module> {
-        let path = path.as_ref();
-        Ok(Module::new(
-            &path.to_string_lossy(),
-            with_deep_stack(|| Ispc::open(path, self.0.clone()))?,
-        ))
+        Ispc::open(Text::read(path.as_ref())?, self.0.clone())
     }
 
     /// Reads and checks a file.

@@ -1,13 +1,12 @@
 //! A kernel written in Rust, and the checks that make launching one safe.
 
-use crate::buffer::Extent;
-use crate::program::{Argument, Program};
 use crate::{Data, Device, Error, ErrorKind, Grid, Pod, Result, Target, View};
 use smallvec::{SmallVec, smallvec};
 use std::any::{TypeId, type_name};
 use std::fmt;
 use warpsmith_front_rust::{Constant, Parameter, Passing, builder};
 use warpsmith_ir::limits::MAX_BLOCK_THREADS;
+use warpsmith_runtime::{Argument, Padding, Program, Slice, with_deep_stack};
 
 /// A kernel that is ready to launch on any device. It keeps the code that it has compiled.
 ///
@@ -38,7 +37,7 @@ pub struct Arg<'a> {
 
 enum Content<'a> {
     Value(Constant),
-    Buffer(&'a Extent, Passing),
+    Buffer(Slice<'a>),
 }
 
 impl<'a> Arg<'a> {
@@ -49,12 +48,12 @@ impl<'a> Arg<'a> {
 
     /// For a parameter of type `&[T]`.
     pub fn slice<T: Pod>(view: &'a View<T>) -> Self {
-        Self::of::<T>(Content::Buffer(view.extent(), Passing::Shared))
+        Self::of::<T>(Content::Buffer(view.lend(false)))
     }
 
     /// For a parameter of type `&mut [T]`.
     pub fn slice_mut<T: Pod>(view: &'a mut View<T>) -> Self {
-        Self::of::<T>(Content::Buffer(view.extent(), Passing::Mutable))
+        Self::of::<T>(Content::Buffer(view.lend(true)))
     }
 
     fn of<T: 'static>(content: Content<'a>) -> Self {
@@ -64,7 +63,8 @@ impl<'a> Arg<'a> {
     fn passing(&self) -> Passing {
         match self.content {
             Content::Value(_) => Passing::Value,
-            Content::Buffer(_, passing) => passing,
+            Content::Buffer(Slice { is_writable: false, .. }) => Passing::Shared,
+            Content::Buffer(Slice { is_writable: true, .. }) => Passing::Mutable,
         }
     }
 }
@@ -140,7 +140,8 @@ impl Kernel {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn listing(&self, target: &Target) -> Result<String> {
-        self.program.listing(target)
+        let program = &self.program;
+        with_deep_stack(|| target.listing(vec![program.kernel().clone()], program.sources()))
     }
 
     /// The kernel as a SPIR-V module, for a target from [`Target::spirv`] or [`Target::spirv_for`].
@@ -158,7 +159,8 @@ impl Kernel {
     /// ```
     #[cfg(feature = "vulkan")]
     pub fn spirv(&self, target: &Target) -> Result<Vec<u32>> {
-        self.program.spirv(target)
+        let program = &self.program;
+        with_deep_stack(|| target.spirv_words(vec![program.kernel().clone()], program.sources()))
     }
 
     /// Queues a launch. It is an error if `args` do not have the types of the parameters.
@@ -170,10 +172,7 @@ impl Kernel {
         let mut arguments = SmallVec::<[Argument<'_>; 16]>::new();
         for (parameter, arg) in self.parameters.iter().zip(args) {
             match &arg.content {
-                Content::Buffer(extent, passing) => {
-                    let is_writable = *passing == Passing::Mutable;
-                    arguments.push(Argument::Buffer { extent, is_writable });
-                }
+                Content::Buffer(slice) => arguments.push(Argument::Buffer(*slice)),
                 Content::Value(value) => {
                     let room;
                     (room, unused) = unused.split_at_mut(parameter.value_bytes());
@@ -183,8 +182,9 @@ impl Kernel {
         }
         // SAFETY: outside `unsafe` blocks, a traced kernel checks each index against a buffer's
         // length and writes only through `&mut`. `check` saw that the buffers have the elements
-        // that it expects, and that those it writes are borrowed exclusively.
-        unsafe { self.program.launch(device, grid, &arguments) }
+        // that it expects, and that those it writes are borrowed exclusively. They lie in the
+        // allocations of a context that has no other stream.
+        unsafe { self.program.launch(device.stream(), grid, &arguments, Padding::Present) }
     }
 
     fn check(&self, args: &[Arg<'_>]) -> Result<()> {

@@ -11,52 +11,89 @@ extern crate self as warpsmith;
 #[doc(hidden)]
 #[path = "macro_support.rs"]
 pub mod __private;
-mod accesses;
-mod backend;
 mod buffer;
-mod cache;
 mod collective;
 mod device;
-mod error;
-mod grid;
 #[cfg(feature = "ispc")]
 pub mod ispc;
 mod kernel;
 #[cfg(feature = "ptx")]
 mod module;
 pub mod prelude;
-mod program;
-mod render;
-mod stream;
 mod target;
 mod tuning;
 
-pub use accesses::LineAccesses;
 pub use buffer::{Buffer, SubView, SubViewMut, View};
-pub use device::{Device, DeviceKind};
-pub use error::{Error, ErrorKind, Result};
-pub use grid::Grid;
+pub use device::Device;
 pub use half::{bf16, f16};
 pub use kernel::{Arg, Kernel};
 #[cfg(feature = "ptx")]
-#[doc(hidden)]
-pub use module::usage;
-#[cfg(feature = "ptx")]
-pub use module::{Function, Module, ParamType, RawArg, Signature};
+pub use module::{Function, Module};
 pub use plain_data::*;
 pub use target::Target;
 pub use warpsmith_front_rust::builder::{self, Val};
 pub use warpsmith_front_rust::{Atomic, Data, Float, Integer, Number};
 pub use warpsmith_macros::{Data, Pod, device, kernel};
+#[cfg(feature = "ptx")]
+pub use warpsmith_runtime::module::ParamType;
+#[cfg(feature = "ptx")]
+#[doc(hidden)]
+pub use warpsmith_runtime::module::usage;
+pub use warpsmith_runtime::{DeviceKind, Error, ErrorKind, Finding, LineAccesses, Place, Result};
+
+// The examples of these types need this crate, so they stand here. The rest of each one's
+// documentation follows from the runtime.
+
+/// The threads of one launch: a grid of blocks, each a group of threads that can share memory.
+///
+/// ```
+/// # use warpsmith::prelude::*;
+/// #[kernel]
+/// fn count(threads: &mut u32) {
+///     atomic_add(threads, 1);
+/// }
+///
+/// let device = Device::best()?;
+/// let mut threads = device.zeros(1)?;
+/// count(&device, Grid::over(100), &mut threads)?; // 256
+/// count(&device, Grid::new([2, 3, 1], [8, 8, 1]).shared_bytes(1024), &mut threads)?; // 384
+/// assert_eq!(threads.to_vec()?, [640]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+///
+pub use warpsmith_runtime::Grid;
+
+/// An imported kernel's name and parameters.
+///
+/// ```
+/// # use warpsmith::{Module, ParamType};
+/// let saxpy = Module::load("tests/saxpy.ptx")?.signature("saxpy")?;
+/// assert_eq!((saxpy.name(), saxpy.required_block()), ("saxpy", None));
+/// assert_eq!(saxpy.params()[..2], [ParamType::Integer(4), ParamType::Float(4)]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+///
+#[cfg(feature = "ptx")]
+pub use warpsmith_runtime::module::Signature;
+
+/// An argument for an imported kernel. Make one with `into`, from a number or from a reference to a
+/// [`Buffer`] or a [`View`], or with [`RawArg::bytes`].
+///
+/// ```
+/// # use warpsmith::{Device, Grid, Module, RawArg};
+/// let (device, saxpy) = (Device::open("check")?, Module::load("tests/saxpy.ptx")?.function("saxpy")?);
+/// let (x, mut y) = (device.upload(&[2f32])?, device.zeros::<f32>(1)?);
+/// saxpy.check(&device, Grid::over(1), &[1.into(), RawArg::bytes(&[1.5f32]), (&x).into(), (&mut y).into()])?;
+/// assert_eq!(y.to_vec()?, [3.0]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+///
+#[cfg(feature = "ptx")]
+pub use warpsmith_runtime::module::RawArg;
 
 /// Our derive, which needs no other crate, shadows the one that comes through this glob.
 mod plain_data {
     pub use bytemuck::{Pod, Zeroable};
-}
-
-/// A panic in one launch must not end the device for every other thread.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 #[cfg(doctest)]

@@ -1,10 +1,9 @@
 //! Compiling ahead of time, with no device.
 
-use crate::grid::check_block;
-use crate::render::Sources;
 use crate::{Error, Result};
 use warpsmith_back_x86::Program;
 use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_runtime::{Sources, check_block};
 
 /// What to compile a kernel to, for a listing. No device is needed.
 ///

@@ -1,18 +1,19 @@
 //! Finds the fastest of a kernel's variants, and remembers it.
 
-use crate::cache::Question;
-use crate::{Device, DeviceKind, Error, ErrorKind, Result, lock};
+use crate::{Device, DeviceKind, Error, ErrorKind, Result};
 use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::panic::Location;
 use std::sync::Mutex;
 use std::time::Duration;
+use warpsmith_runtime::cache::CacheKey;
+use warpsmith_runtime::lock;
 
 const ROUNDS: usize = 5;
 /// A variant that is this many times slower than the best so far is not timed again.
 const HOPELESS: u32 = 2;
 
-static WINNERS: Mutex<BTreeMap<Question, usize>> = Mutex::new(BTreeMap::new());
+static WINNERS: Mutex<BTreeMap<CacheKey, usize>> = Mutex::new(BTreeMap::new());
 
 impl Device {
     /// The one of `variants` with which `run` is fastest on this hardware.
@@ -64,22 +65,22 @@ impl Device {
             }
             _ => {}
         }
-        let question =
-            Question::new("tuning", (self.description(), Location::caller(), key, variants));
+        let cache_key =
+            CacheKey::new("tuning", (self.description(), Location::caller(), key, variants));
         let winners = || lock(&WINNERS);
-        if let Some(winner) = winners().get(&question).and_then(|&index| variants.get(index)) {
+        if let Some(winner) = winners().get(&cache_key).and_then(|&index| variants.get(index)) {
             return Ok(winner);
         }
         // An earlier launch's fault is not a variant's.
         self.wait()?;
         let mut time = |index: usize| self.time(|| run(&variants[index]));
-        let recalled = question.recall().filter(|&index| index < variants.len());
+        let recalled = cache_key.load().filter(|&index| index < variants.len());
         let index = match recalled.map(|index| time(index).map(|_| index)) {
             Some(Ok(index)) => index,
             Some(Err(error)) if !is_refusal(&error) => return Err(error),
-            _ => fastest(variants.len(), time).inspect(|index| _ = question.remember(index))?,
+            _ => fastest(variants.len(), time).inspect(|index| _ = cache_key.store(index))?,
         };
-        winners().insert(question, index);
+        winners().insert(cache_key, index);
         Ok(&variants[index])
     }
 }

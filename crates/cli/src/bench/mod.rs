@@ -49,6 +49,7 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     /// For the GPU bundle: compile the kernels without their checks, to show what those cost
+    #[cfg(feature = "testing")]
     #[arg(long, hide = true)]
     no_checks: bool,
     /// For a rehearsal of the GPU bundle: use the checker's sizes on any device
@@ -68,6 +69,7 @@ struct Bench {
 
 pub fn run(options: &Options) -> Result<()> {
     let device = Device::open(&options.device)?;
+    #[cfg(feature = "testing")]
     if options.no_checks {
         // SAFETY: only the library's kernels run here, and none of their checks fails on any input.
         unsafe { device.skip_checks() };

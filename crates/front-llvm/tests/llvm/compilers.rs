@@ -88,3 +88,18 @@ files! {
     opencl_groups: OPENCL, "tests/opencl/groups.cl", BUILDS;
     opencl_extensions: OPENCL, "tests/opencl/extensions.cl", BUILDS[2..];
 }
+
+/// clang 14 calls a `__constant__` an externally initialised `global`, and 22 such a `constant`.
+#[test]
+fn the_host_writes_a_constant_of_cuda() {
+    for (version, flags) in BUILDS {
+        let source = Path::new("tests/cuda/symbols.cu");
+        let Some(module) = compile(source, CUDA, version, flags) else { continue };
+        let (device, one_thread) = (&devices()[0], Grid::new([1; 3], [1; 3]));
+        module.write_variable(device, "weights", &[3u32, 4]).unwrap();
+        let mut buffers = [vec![0u32]];
+        launch(device, &module.function("weigh").unwrap(), one_thread, &mut buffers).unwrap();
+        assert_eq!(buffers, [[34]], "clang {version} {flags}");
+        assert_eq!(module.read_variable::<u32>(device, "launches").unwrap(), [1]);
+    }
+}

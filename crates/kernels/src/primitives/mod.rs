@@ -57,13 +57,17 @@ impl Primitives {
     pub fn new(device: &Device) -> Result<Self> {
         // The checker stands in for a GPU. A software Vulkan driver takes seconds to compile for one.
         let is_like_gpu = device.is_gpu() || device.kind() == DeviceKind::Check;
-        Self::shaped_for(if is_like_gpu { DeviceKind::Cuda } else { DeviceKind::Cpu }, device)
+        Self::with_shape(if is_like_gpu { Shape::Gpu } else { Shape::Cpu }, device)
     }
 
     /// For this crate's own tests: runs on `device` what another kind of device would be given.
+    #[cfg(feature = "testing")]
     #[doc(hidden)]
     pub fn shaped_for(kind: DeviceKind, device: &Device) -> Result<Self> {
-        let shape = if kind == DeviceKind::Cpu { Shape::Cpu } else { Shape::Gpu };
+        Self::with_shape(if kind == DeviceKind::Cpu { Shape::Cpu } else { Shape::Gpu }, device)
+    }
+
+    fn with_shape(shape: Shape, device: &Device) -> Result<Self> {
         let spare = [Scratch::new(device)?, Scratch::new(device)?];
         Ok(Self { device: device.clone(), shape, signals: Scratch::new(device)?, spare })
     }

@@ -1,9 +1,6 @@
 //! Watching queued work: its time, its prints and its accesses.
 
-use super::{Device, DeviceKind};
-use crate::stream::{Collections, Feedback};
-use crate::{Error, LineAccesses, Result};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use crate::{Device, LineAccesses, Result};
 use std::time::Duration;
 
 impl Device {
@@ -18,9 +15,9 @@ impl Device {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let start = self.lock().backend.mark()?;
+        let start = self.0.record()?;
         work()?;
-        let end = self.lock().backend.mark()?;
+        let end = self.0.record()?;
         self.wait()?;
         end.since(&start)
     }
@@ -41,8 +38,7 @@ impl Device {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn capture_prints(&self, work: impl FnOnce() -> Result<()>) -> Result<String> {
-        let (printed, worked) = self.gather(|feedback| &mut feedback.captures, work)?;
-        worked.inspect_err(|_| self.lock().feedback.print_for_nobody(&printed)).map(|()| printed)
+        self.0.capture_prints(work)
     }
 
     /// Counts the uncoalesced accesses and bank conflicts of the kernels that `work` launches, by
@@ -62,28 +58,6 @@ impl Device {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn count_accesses(&self, work: impl FnOnce() -> Result<()>) -> Result<Vec<LineAccesses>> {
-        if self.kind() != DeviceKind::Check {
-            return Err(Error::argument("only the `check` device counts accesses"));
-        }
-        let (tally, worked) = self.gather(|feedback| &mut feedback.tallies, work)?;
-        worked.map(|()| tally.into_lines())
-    }
-
-    /// Opens a collection in the feedback while `work` runs, and gives it with the work's outcome.
-    fn gather<T: Default>(
-        &self,
-        open: fn(&mut Feedback) -> &mut Collections<T>,
-        work: impl FnOnce() -> Result<()>,
-    ) -> Result<(T, Result<()>)> {
-        self.wait()?;
-        let thread = std::thread::current().id();
-        open(&mut self.lock().feedback).entry(thread).or_default().push(T::default());
-        let worked = catch_unwind(AssertUnwindSafe(|| work().and_then(|()| self.wait())));
-        let mut stream = self.lock();
-        let collections = open(&mut stream.feedback);
-        let gathered = collections.get_mut(&thread).and_then(Vec::pop).unwrap_or_default();
-        collections.retain(|_, open| !open.is_empty());
-        drop(stream);
-        Ok((gathered, worked.unwrap_or_else(|panic| resume_unwind(panic))))
+        self.0.count_accesses(work)
     }
 }

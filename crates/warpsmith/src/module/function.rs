@@ -1,22 +1,18 @@
 //! One kernel of a module, and its launches.
 
-use super::language::Language;
-use super::linked::Linked;
-use super::tables;
-use super::usage::Usage;
-use super::variables::{self, Variables};
-use crate::backend::with_deep_stack;
-use crate::program::Program;
-use crate::render::Sources;
-use crate::{Device, DeviceKind, Error, Grid, RawArg, Result, Signature, Target, lock};
+use crate::usage::Usage;
+use crate::{
+    Buffer, Device, DeviceKind, Error, Grid, RawArg, Result, Signature, SubView, SubViewMut,
+    Target, View,
+};
 use smallvec::SmallVec;
 use std::fmt;
-use std::sync::{Arc, Mutex};
-use warpsmith_ir::Kernel;
+use std::sync::Arc;
+use warpsmith_runtime::{Padding, module, with_deep_stack};
 
 /// A kernel of a [`Module`](crate::Module). It is compiled when it is first launched.
 ///
-/// The module's `.global` variables exist once on each device. All its kernels share them, and they
+/// The module's variables exist once on each device. All its kernels share them, and they
 /// keep their values between launches.
 ///
 /// ```
@@ -45,32 +41,9 @@ pub(super) trait Callable: Send + Sync {
     fn listing(&self, target: &Target) -> Result<String>;
 }
 
-struct Inner {
-    signature: Signature,
-    sources: Sources,
-    program: Program,
-    /// The module's variables and the kernels that share them, if this kernel uses any.
-    module: Option<(Arc<Variables>, Arc<dyn Language>)>,
-    /// The program again for each device, with the addresses of the variables there.
-    bound: Mutex<Vec<(Device, Arc<Linked>)>>,
-}
-
 impl Function {
-    pub(super) fn new(
-        kernel: Kernel,
-        signature: Signature,
-        sources: &Sources,
-        variables: &Arc<Variables>,
-        file: &Arc<dyn Language>,
-    ) -> Self {
-        let module = variables::are_used_by(&kernel).then(|| (variables.clone(), file.clone()));
-        let program = Program::with_sources(kernel, sources.clone());
-        let (sources, bound) = (sources.clone(), Mutex::default());
-        Self::of(Inner { signature, sources, program, module, bound })
-    }
-
-    pub(super) fn of(callable: impl Callable + 'static) -> Self {
-        Self(Arc::new(callable))
+    pub(super) fn of(callable: Arc<dyn Callable>) -> Self {
+        Self(callable)
     }
 
     /// The kernel's name and parameters.
@@ -121,59 +94,50 @@ impl Function {
     }
 }
 
-impl Callable for Inner {
+impl Callable for module::Function {
     fn signature(&self) -> &Signature {
-        &self.signature
+        self.signature()
     }
 
     unsafe fn launch(&self, device: &Device, grid: Grid, args: &[RawArg<'_>]) -> Result<()> {
-        let fitted = self.signature.fit(args)?;
+        let fitted = self.signature().fit(args)?;
         let args: SmallVec<[_; 16]> = fitted.iter().map(|arg| arg.as_argument()).collect();
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &self.module {
-                Some((variables, _)) => self.linked(variables, device)?.launch(device, grid, &args),
-                None => self.program.launch(device, grid, &args),
-            }
-        }
+        // SAFETY: the caller's promise; and buffers lie in the allocations of a context that has no
+        // other stream.
+        unsafe { self.launch(device.stream(), grid, &args, Padding::Present) }
     }
 
     fn usage(&self, buffers: &[bool]) -> Result<Usage> {
-        let kernel = self.program.kernel();
-        with_deep_stack(|| Ok(Usage::of(kernel.clone(), &self.signature.elements, buffers)))
+        self.usage(buffers)
     }
 
     fn build(&self, target: &Target) -> Result<Vec<u8>> {
-        with_deep_stack(|| target.build(self.standing_alone(target), &self.sources))
+        with_deep_stack(|| {
+            let kernel = self.standing_alone(target.has_variables());
+            target.build(vec![kernel], self.sources())
+        })
     }
 
     fn listing(&self, target: &Target) -> Result<String> {
-        with_deep_stack(|| target.listing(self.standing_alone(target), &self.sources))
+        with_deep_stack(|| {
+            let kernel = self.standing_alone(target.has_variables());
+            target.listing(vec![kernel], self.sources())
+        })
     }
 }
 
-impl Inner {
-    fn linked(&self, variables: &Variables, device: &Device) -> Result<Arc<Linked>> {
-        let mut bound = lock(&self.bound);
-        if let Some((_, linked)) = bound.iter().find(|(known, _)| known == device) {
-            return Ok(linked.clone());
+macro_rules! from_memory {
+    ($is_writable:literal: $($ty:ty),*) => {$(
+        impl<'a, T> From<$ty> for RawArg<'a> {
+            fn from(view: $ty) -> Self {
+                Self::buffer(View::lend(view, $is_writable), size_of::<T>())
+            }
         }
-        let bind = || variables.bind(self.program.kernel().clone(), device, &self.sources);
-        let linked = Arc::new(with_deep_stack(bind)?);
-        bound.push((device.clone(), linked.clone()));
-        Ok(linked)
-    }
-
-    fn standing_alone(&self, target: &Target) -> Vec<Kernel> {
-        let mut kernels = vec![self.program.kernel().clone()];
-        if let Some((_, file)) = self.module.as_ref().filter(|_| !target.has_variables()) {
-            // A kernel that is refused never runs, and so writes nothing.
-            let others = file.sharers().filter_map(|index| file.kernel(index).ok());
-            tables::freeze_unwritten(&mut kernels, others);
-        }
-        kernels
-    }
+    )*};
 }
+
+from_memory!(false: &'a View<T>, &'a Buffer<T>, &'a SubView<'_, T>, &'a SubViewMut<'_, T>);
+from_memory!(true: &'a mut View<T>, &'a mut Buffer<T>, &'a mut SubViewMut<'_, T>);
 
 impl fmt::Debug for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

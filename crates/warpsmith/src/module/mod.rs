@@ -1,35 +1,16 @@
 //! Kernels that other compilers wrote, loaded from files.
 
-mod element;
 mod function;
 #[cfg(feature = "ispc")]
 pub(crate) mod ispc;
-mod language;
-mod linked;
-#[cfg(feature = "llvm")]
-mod llvm;
-mod names;
-mod ptx;
-mod signature;
-mod tables;
-#[expect(missing_docs, reason = "it is hidden")]
-pub mod usage;
 mod variables;
 
 pub use function::Function;
-pub(crate) use names::variable_name;
-pub use signature::{ParamType, RawArg, Signature};
 
-use crate::backend::with_deep_stack;
-use crate::render::Sources;
-use crate::{Error, Result, Target};
-use language::{Language, Opened};
-use rustc_hash::FxHashMap;
+use crate::{RawArg, Result, Signature, Target};
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
-use variables::Variables;
-use warpsmith_ir::Diagnostic;
+use warpsmith_runtime::{module, with_deep_stack};
 
 /// A file of PTX or LLVM IR, or a Metal library, whose kernels run on any device.
 ///
@@ -56,13 +37,9 @@ use warpsmith_ir::Diagnostic;
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
 pub struct Module {
-    file: String,
-    parsed: Arc<dyn Language>,
-    sources: Sources,
-    names: Vec<String>,
-    indexes: FxHashMap<String, usize>,
-    functions: Vec<OnceLock<Result<Function>>>,
-    variables: Arc<Variables>,
+    inner: module::Module,
+    /// For ISPC, whose functions are more than one kernel each. Otherwise it is empty.
+    exports: Vec<Function>,
 }
 
 impl Module {
@@ -78,52 +55,57 @@ impl Module {
     /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Ok(Self::new(&path.to_string_lossy(), with_deep_stack(|| language::open(path))?))
+        #[cfg(feature = "ispc")]
+        if ispc::is_ispc(path) {
+            return ispc::Ispc::open(ispc::Text::read(path)?, Default::default());
+        }
+        module::Module::load(path).map(Self::of_kernels)
+    }
+
+    /// Like [`load`](Self::load), for a file's contents. The extension of `name` tells the language,
+    /// and errors use the name.
+    ///
+    /// ```
+    /// # use warpsmith::Module;
+    /// let contents = std::fs::read("tests/saxpy.ptx").unwrap();
+    /// assert_eq!(Module::from_bytes("saxpy.ptx", &contents)?.names(), ["saxpy"]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
+        #[cfg(feature = "ispc")]
+        if ispc::is_ispc(Path::new(name)) {
+            return ispc::Ispc::open(ispc::Text::new(name, bytes), Default::default());
+        }
+        module::Module::from_bytes(name, bytes).map(Self::of_kernels)
     }
 
     /// Like [`load`](Self::load), for PTX in memory. Errors call it `<ptx>`.
     pub fn from_ptx(text: &str) -> Result<Self> {
-        Ok(Self::new("<ptx>", ptx::Ptx::parse("<ptx>", text.as_bytes())?))
+        Self::from_bytes("<ptx>", text.as_bytes())
     }
 
-    pub(crate) fn new(file: &str, (parsed, sources): Opened) -> Self {
-        let names = parsed.names();
-        let indexes = names.iter().cloned().zip(0..).collect();
-        let functions = names.iter().map(|_| OnceLock::new()).collect();
-        Self {
-            file: file.into(),
-            parsed: parsed.into(),
-            sources,
-            names,
-            indexes,
-            functions,
-            variables: Arc::default(),
-        }
+    fn of_kernels(inner: module::Module) -> Self {
+        Self { inner, exports: Vec::new() }
     }
 
     /// The name of each kernel, in the file's order.
     pub fn names(&self) -> &[String] {
-        &self.names
+        self.inner.names()
     }
 
     /// The parameters of the kernel that [`function`](Self::function) would give.
     pub fn signature(&self, name: &str) -> Result<Signature> {
-        self.parsed.signature(self.find(name)?).map_err(|it| self.refused(&it))
+        self.inner.signature(self.inner.find(name)?)
     }
 
     /// The kernel with this name in the file, or with this C++ name. Of the latter, the parameters,
     /// the template arguments and the namespaces may be left out where only one kernel then fits.
     pub fn function(&self, name: &str) -> Result<Function> {
-        let index = self.find(name)?;
-        let translate = || {
-            if let Some(function) = self.parsed.function(index) {
-                return Ok(function);
-            }
-            let signature = self.parsed.signature(index).map_err(|it| self.refused(&it))?;
-            let kernel = self.parsed.kernel(index).map_err(|it| self.refused(&it))?;
-            Ok(Function::new(kernel, signature, &self.sources, &self.variables, &self.parsed))
-        };
-        self.functions[index].get_or_init(|| with_deep_stack(translate)).clone()
+        let index = self.inner.find(name)?;
+        match self.exports.get(index) {
+            Some(export) => Ok(export.clone()),
+            None => Ok(Function::of(self.inner.function(index)?)),
+        }
     }
 
     /// Sets one of Metal's function constants, for the functions that are asked for from now on.
@@ -140,15 +122,7 @@ impl Module {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn set_constant(&mut self, index: u32, elements: &[RawArg<'_>]) -> Result<()> {
-        let problem = if elements.iter().any(|element| element.is_buffer()) {
-            "a buffer is not a number".into()
-        } else if self.parsed.set_constant(index, elements) {
-            self.functions.fill_with(OnceLock::new);
-            return Ok(());
-        } else {
-            format!("only Metal has function constants, and {} is not Metal", self.file)
-        };
-        Err(Error::argument(format!("cannot set constant {index}: {problem}")))
+        self.inner.set_constant(index, elements)
     }
 
     /// Compiles every kernel into one file: text, or an ELF object for [`Target::x86`].
@@ -161,31 +135,14 @@ impl Module {
     /// ```
     pub fn build(&self, target: &Target) -> Result<Vec<u8>> {
         with_deep_stack(|| {
-            let mut kernels = self.parsed.kernels().map_err(|it| self.refused(&it))?;
-            if self.parsed.has_only_kernels() && !target.has_variables() {
-                tables::freeze_unwritten(&mut kernels, std::iter::empty());
-            }
-            target.build(kernels, &self.sources)
+            let kernels = self.inner.standing_alone(target.has_variables())?;
+            target.build(kernels, self.inner.sources())
         })
-    }
-
-    fn find(&self, name: &str) -> Result<usize> {
-        if let Some(&index) = self.indexes.get(name) {
-            return Ok(index);
-        }
-        match self.parsed.excuse(name) {
-            Some(excuse) => Err(self.refused(&excuse)),
-            None => names::find(&self.file, &self.names, name),
-        }
-    }
-
-    fn refused(&self, refusal: &Diagnostic) -> Error {
-        Error::with_sources(refusal, &self.sources)
     }
 }
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Module").field(&self.file).finish()
+        f.debug_tuple("Module").field(&self.inner.file()).finish()
     }
 }

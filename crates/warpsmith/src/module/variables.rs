@@ -1,92 +1,56 @@
-//! A module's variables, which outlast a launch and are shared by its kernels.
-//!
-//! Each is a buffer on each device, so every compiled form of every kernel sees the same memory.
+//! The host's reads and writes of a module's variables.
 
-use super::linked::Linked;
-use crate::render::Sources;
-use crate::{Buffer, Device, Error, ErrorKind, Result, lock};
-use rustc_hash::FxHashMap;
-use std::sync::Mutex;
-use warpsmith_ir::{Kernel, SideTable, Space, Symbol, SymbolData};
+use crate::{Device, Error, Module, Pod, Result, SubView};
 
-/// Every device aligns its allocations to this.
-const ALLOCATION_ALIGN: u32 = 256;
-
-/// Variables by name, on each device that has run a kernel of the module.
-#[derive(Default)]
-pub(super) struct Variables(Mutex<Vec<(Device, Placed)>>);
-
-type Placed = FxHashMap<String, Buffer<u8>>;
-
-pub(super) fn are_used_by(kernel: &Kernel) -> bool {
-    !symbols_to_place(kernel).is_empty()
-}
-
-/// A constant table can stay in the kernel, unless it holds an address or another holds its own.
-fn symbols_to_place(kernel: &Kernel) -> Vec<Symbol> {
-    let mut is_linked = SideTable::<Symbol, bool>::default();
-    for relocation in &kernel.relocations {
-        (is_linked[relocation.holder], is_linked[relocation.target]) = (true, true);
-    }
-    let symbols = kernel.symbols.iter();
-    let wanted = symbols.filter(|&(symbol, data)| data.space == Space::Global || is_linked[symbol]);
-    wanted.map(|(symbol, _)| symbol).collect()
-}
-
-impl Variables {
-    /// Gives the kernel the addresses on `device`, after making the variables that are new there.
-    pub fn bind(&self, mut kernel: Kernel, device: &Device, sources: &Sources) -> Result<Linked> {
-        let mut devices = lock(&self.0);
-        let index = devices.iter().position(|(known, _)| known == device).unwrap_or_else(|| {
-            devices.push((device.clone(), Placed::default()));
-            devices.len() - 1
-        });
-        let placed = &mut devices[index].1;
-
-        let mut addresses = SideTable::<Symbol, Option<u64>>::default();
-        let mut fresh = Vec::new();
-        for symbol in symbols_to_place(&kernel) {
-            let SymbolData { name, size, align, .. } = &kernel.symbols[symbol];
-            addresses[symbol] = Some(match placed.get(name) {
-                Some(buffer) => buffer.address(),
-                None => {
-                    let buffer = allocate(device, name, size.unwrap_or(0) as usize, *align)?;
-                    fresh.push_mut((symbol, buffer)).1.address()
-                }
-            });
+impl Module {
+    /// Overwrites the start of a variable on one device, after earlier launches there. Later launches
+    /// of the module's kernels see the new value. It is an error if `values` are more than it holds.
+    ///
+    /// The variables are those that CUDA calls `__device__` and `__constant__`: PTX's `.global` and
+    /// `.const`, and LLVM's globals but for immutable ones. `name` is the one in the file, or the C++
+    /// name, whose namespaces may be left out where only one variable then fits.
+    ///
+    /// ```
+    /// use warpsmith::{Device, Grid, Module};
+    ///
+    /// let module = Module::from_ptx(
+    ///     ".version 7.0
+    ///      .target sm_80
+    ///      .address_size 64
+    ///      .const .u32 step = 1;
+    ///      .global .u32 total;
+    ///      .entry add() {
+    ///          .reg .u32 %step;
+    ///          ld.const.u32 %step, [step];
+    ///          red.global.add.u32 [total], %step;
+    ///      }",
+    /// )?;
+    /// let device = Device::open("check")?;
+    /// module.write_variable(&device, "step", &[5u32])?;
+    /// module.function("add")?.check(&device, Grid::new([1, 1, 1], [4, 1, 1]), &[])?;
+    /// assert_eq!(module.read_variable::<u32>(&device, "total")?, [20]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn write_variable<T: Pod>(&self, device: &Device, name: &str, values: &[T]) -> Result<()> {
+        let variable = self.inner.variable(device.stream(), name)?;
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        if bytes.len() > variable.bytes() {
+            let (room, given) = (variable.bytes(), bytes.len());
+            return Err(Error::argument(format!(
+                "`{name}` has {room} bytes, and cannot take {given}"
+            )));
         }
-        for relocation in std::mem::take(&mut kernel.relocations) {
-            let target = addresses[relocation.target].unwrap_or_default();
-            relocate(
-                &mut kernel.symbols[relocation.holder].init,
-                relocation.offset as usize,
-                target,
-            );
-        }
-        for (symbol, buffer) in &mut fresh {
-            let init = &kernel.symbols[*symbol].init;
-            buffer.slice_mut(..init.len())?.copy_from_slice(init)?;
-        }
-        // Only now, so that a failure leaves no variable that points at one that was freed.
-        placed.extend(
-            fresh.into_iter().map(|(it, buffer)| (kernel.symbols[it].name.clone(), buffer)),
-        );
-
-        Linked::new(kernel, &addresses, device, sources)
+        // SAFETY: the bytes fit the variable, and all else that uses it is on this one stream.
+        unsafe { device.stream().write(variable.address(), bytes) }
     }
-}
 
-pub(super) fn allocate(device: &Device, name: &str, size: usize, align: u32) -> Result<Buffer<u8>> {
-    if align > ALLOCATION_ALIGN {
-        let message = format!("`{name}` is aligned to {align}, and the most is {ALLOCATION_ALIGN}");
-        return Err(Error::new(ErrorKind::Limit, message));
+    /// Waits for the device, and copies the whole of a variable there to the host. It is an error if
+    /// that is not a whole number of `T`. See [`write_variable`](Self::write_variable).
+    pub fn read_variable<T: Pod>(&self, device: &Device, name: &str) -> Result<Vec<T>> {
+        let variable = self.inner.variable(device.stream(), name)?;
+        // SAFETY: `variable` keeps these bytes, and all else that uses them is on this one stream.
+        let bytes =
+            unsafe { SubView::<u8>::from_raw_parts(device, variable.address(), variable.bytes()) }?;
+        bytes.cast::<T>()?.to_vec()
     }
-    device.zeros(size)
-}
-
-/// Adds an address to the word at `offset` of a variable's first bytes, whose rest are zeros.
-pub(super) fn relocate(bytes: &mut Vec<u8>, offset: usize, address: u64) {
-    bytes.resize(bytes.len().max(offset + 8), 0);
-    let word = &mut bytes[offset..].as_chunks_mut().0[0];
-    *word = u64::from_le_bytes(*word).wrapping_add(address).to_le_bytes();
 }

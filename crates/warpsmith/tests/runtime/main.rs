@@ -1,11 +1,15 @@
-//! Devices, buffers, launches and errors. The CUDA stand-in's tests run `memory` and `launches` too.
+//! Devices, buffers, launches and errors. The CUDA stand-in's tests run some of these too.
 
+#[cfg(feature = "ptx")]
+mod findings;
 mod launches;
 mod memory;
 #[cfg(feature = "ptx")]
 mod modules;
 #[cfg(feature = "vulkan")]
 mod own_vulkan;
+#[cfg(feature = "ptx")]
+mod variables;
 
 use std::sync::LazyLock;
 use warpsmith::prelude::*;

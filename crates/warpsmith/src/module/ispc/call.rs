@@ -4,7 +4,6 @@ use super::callbacks::{self, Task};
 use super::instance::Instance;
 use super::lock;
 use super::mirrors::Mirrors;
-use crate::stream::to_stdout;
 use crate::{Buffer, Error, ErrorKind, RawArg, Result};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
@@ -12,6 +11,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use warpsmith_front_ispc::Report;
 use warpsmith_ir::Diagnostic;
+use warpsmith_runtime::to_stdout;
 
 /// What `new` has allocated, by address.
 #[derive(Default)]
@@ -82,7 +82,7 @@ impl<'a> Call<'a> {
                 .filter_map(RawArg::memory)
                 .for_each(|range| mirrors.add(range));
         }
-        let captured = (!instance.device.lock().feedback.captures.is_empty()).then(Mutex::default);
+        let captured = instance.device.stream().is_capturing_prints().then(Mutex::default);
         let (groups, handles, error) = Default::default();
         Self { instance, mirrors: Mutex::new(mirrors), groups, handles, captured, error }
     }
@@ -102,7 +102,7 @@ impl<'a> Call<'a> {
         self.end_line();
         let flushed = lock(&self.mirrors).flush(device);
         if let Some(captured) = &self.captured {
-            device.lock().feedback.print(&lock(captured));
+            self.attempt(device.stream().print(&lock(captured)));
         }
         lock(&self.error).take().map_or(flushed, Err)
     }
@@ -132,9 +132,7 @@ impl<'a> Call<'a> {
             self.attempt::<()>(Err(Error::with_sources(&fault, &self.instance.sources)));
         } else if self.instance.is_remote() {
             self.attempt(self.instance.device.wait());
-            let feedback = &mut self.instance.device.lock().feedback;
-            feedback.print(&text);
-            self.attempt(feedback.take_error());
+            self.attempt(self.instance.device.stream().print(&text));
         } else {
             LINE.with_borrow_mut(|line| *line += &text);
             if text.ends_with('\n') {
@@ -208,7 +206,7 @@ impl<'a> Call<'a> {
         match WORKER.get() {
             Some(worker) => work(worker),
             None if total == 0 => {}
-            None => self.instance.device.lock().backend.share(&|thread, threads| {
+            None => self.instance.device.stream().share(&|thread, threads| {
                 let worker = [thread as u32, threads as u32];
                 WORKER.set(Some(worker));
                 callbacks::serve(self, || work(worker));

@@ -2,11 +2,6 @@
 
 use super::call::{Call, Heap};
 use super::{WARP, callbacks, lock, signature};
-use crate::backend::{cached, with_deep_stack};
-use crate::module::linked::Linked;
-use crate::module::variables::{allocate, relocate};
-use crate::program::Argument;
-use crate::render::Sources;
 use crate::{Buffer, Device, DeviceKind, Error, ErrorKind, Grid, RawArg, Result, Signature};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::AtomicU32;
@@ -15,6 +10,9 @@ use warpsmith_back_x86::Routine;
 use warpsmith_driver::cpu;
 use warpsmith_front_ispc::{Entry, FunctionId, Host, Plan, Unit, runtime};
 use warpsmith_ir::{Diagnostic, Kernel, SideTable, Space};
+use warpsmith_runtime::cache::cached;
+use warpsmith_runtime::module::{Linked, check_alignment, relocate};
+use warpsmith_runtime::{Argument, Padding, Sources, with_deep_stack};
 
 pub(super) struct Instance {
     pub device: Device,
@@ -86,9 +84,11 @@ impl Instance {
             let place = &mut block[param.bytes.clone()];
             match arg.as_argument() {
                 Argument::Value(bytes) => place.copy_from_slice(bytes),
-                Argument::Buffer { extent, .. } => {
-                    self.device.check_owns(extent, format_args!("argument {index}"))?;
-                    place.copy_from_slice(&extent.address.to_le_bytes());
+                Argument::Buffer(slice) => {
+                    self.device
+                        .context()
+                        .check_owns(slice.context, format_args!("argument {index}"))?;
+                    place.copy_from_slice(&slice.address.to_le_bytes());
                 }
             }
         }
@@ -130,7 +130,8 @@ impl Instance {
         let (data, mut addresses, mut variables) =
             (&plan.data[self.variables.len()..], self.addresses.clone(), Vec::new());
         for data in data {
-            let buffer = allocate(&self.device, &data.symbol, data.size, data.align)?;
+            check_alignment(&data.symbol, data.align)?;
+            let buffer = self.device.zeros(data.size)?;
             addresses.insert(data.symbol.clone(), variables.push_mut(buffer).address());
         }
         let undefined = |symbol: &str| {
@@ -176,8 +177,9 @@ impl Instance {
         let params = warp.entry.params.iter();
         let args: Vec<_> =
             params.map(|param| Argument::Value(&block[param.bytes.clone()])).collect();
+        let grid = Grid::new(grid, [WARP, 1, 1]);
         // SAFETY: the caller's promise.
-        unsafe { warp.program.launch(&self.device, Grid::new(grid, [WARP, 1, 1]), &args) }
+        unsafe { warp.program.launch(self.device.stream(), grid, &args, Padding::Absent) }
     }
 
     fn warp(&self, function: FunctionId) -> Result<Arc<Warp>> {
@@ -186,7 +188,7 @@ impl Instance {
         for (symbol, data) in kernel.symbols.iter().filter(|(_, it)| it.space == Space::Global) {
             addresses[symbol] = self.addresses.get(&data.name).copied();
         }
-        let program = Linked::new(kernel, &addresses, &self.device, &self.sources)?;
+        let program = Linked::new(kernel, &addresses, self.device.stream(), &self.sources)?;
         let warp = Arc::new(Warp { entry: self.unit.entry(function), program });
         lock(&self.kernels).insert(function, warp.clone());
         Ok(warp)

@@ -58,11 +58,11 @@ impl Mirrors {
                     |()| Error::from_driver(warpsmith_driver::Error::OutOfMemory { bytes });
                 mirror.copy = bytemuck::try_zeroed_vec(bytes.div_ceil(8)).map_err(lacking)?;
             }
-            let mut stream = device.lock();
-            stream.wait()?;
             // SAFETY: the range is allocated, as `add` requires.
             unsafe {
-                stream.backend.read(start, &mut bytemuck::cast_slice_mut(&mut mirror.copy)[..bytes])
+                device
+                    .stream()
+                    .read(start, &mut bytemuck::cast_slice_mut(&mut mirror.copy)[..bytes])
             }?;
             mirror.window[1] =
                 (mirror.copy.as_mut_ptr().expose_provenance() as u64).wrapping_sub(start);
@@ -80,7 +80,7 @@ impl Mirrors {
                 let bytes =
                     &bytemuck::cast_slice(&mirror.copy)[..(mirror.window[0] - start) as usize];
                 // SAFETY: the range is allocated, as `add` requires.
-                unsafe { device.lock().backend.write(start, bytes) }?;
+                unsafe { device.stream().write(start, bytes) }?;
             }
         }
         Ok(())

@@ -9,13 +9,10 @@ mod instance;
 mod mirrors;
 
 use super::function::Callable;
-use super::language::{Language, Opened, read};
-use super::usage::{BufferUsage, Element, Usage};
-use crate::backend::with_deep_stack;
-use crate::render::Sources;
+use crate::usage::{BufferUsage, Element, Usage};
 use crate::{
-    Device, DeviceKind, Error, ErrorKind, Function, Grid, ParamType, RawArg, Result, Signature,
-    Target, lock,
+    Device, DeviceKind, Error, ErrorKind, Function, Grid, Module, ParamType, RawArg, Result,
+    Signature, Target,
 };
 use instance::Instance;
 use rustc_hash::FxHashMap;
@@ -23,8 +20,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use warpsmith_front_ispc::{Basic, Entry, MAX_SOURCE_BYTES, Options, ParameterType, Unit};
 use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_runtime::module::{self, Language, read};
+use warpsmith_runtime::{Sources, lock, with_deep_stack};
 
 const WARP: u32 = 32;
+
+pub(super) fn is_ispc(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ispc"))
+}
 
 pub(crate) fn for_avx2(mut options: Options) -> Options {
     options.defines.insert(0, "ISPC_TARGET_AVX2".into());
@@ -40,8 +43,12 @@ pub(crate) struct Text {
 
 impl Text {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = String::from_utf8_lossy(&read(path, MAX_SOURCE_BYTES)?).into();
-        Ok(Self { file: path.to_string_lossy().into(), text, included: Mutex::default() })
+        Ok(Self::new(&path.to_string_lossy(), &read(path, MAX_SOURCE_BYTES)?))
+    }
+
+    pub fn new(file: &str, bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes).into();
+        Self { file: file.into(), text, included: Mutex::default() }
     }
 
     pub fn sources(&self) -> Sources {
@@ -115,16 +122,28 @@ pub(crate) struct Ispc {
 }
 
 impl Ispc {
-    pub fn open(path: &Path, options: Options) -> Result<Opened> {
+    pub fn open(text: Text, options: Options) -> Result<Module> {
         let (units, instances) = Default::default();
-        let source = Source { text: Text::read(path)?, options, units, instances };
+        let source = Arc::new(Source { text, options, units, instances });
         // A program may be written for one size of gang alone.
-        let unit = source
-            .unit(false)
-            .or_else(|refusal| source.unit(true).map_err(|_| source.refused(&refusal)))?;
-        let (exports, sources) =
-            (unit.entries().into_iter().filter(|it| !it.is_task).collect(), source.text.sources());
-        Ok((Box::new(Self { source: source.into(), exports }), sources))
+        let unit = with_deep_stack(|| {
+            source
+                .unit(false)
+                .or_else(|refusal| source.unit(true).map_err(|_| source.refused(&refusal)))
+        })?;
+        let entries: Vec<_> = unit.entries().into_iter().filter(|it| !it.is_task).collect();
+        let export = |entry| {
+            let source = source.clone();
+            Function::of(Arc::new(Export {
+                source,
+                signature: signature(entry),
+                usage: usage(entry),
+            }))
+        };
+        let exports = entries.iter().map(export).collect();
+        let parsed = Box::new(Self { source: source.clone(), exports: entries });
+        let inner = module::Module::new(&source.text.file, (parsed, source.text.sources()));
+        Ok(Module { inner, exports })
     }
 }
 
@@ -164,14 +183,6 @@ impl Language for Ispc {
 
     fn kernel(&self, _: usize) -> Result<Kernel, Diagnostic> {
         unreachable!("an export is a function of its own kind")
-    }
-
-    fn function(&self, index: usize) -> Option<Function> {
-        Some(Function::of(Export {
-            source: self.source.clone(),
-            signature: signature(&self.exports[index]),
-            usage: usage(&self.exports[index]),
-        }))
     }
 
     /// An export that launches runs on the host.

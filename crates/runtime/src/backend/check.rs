@@ -1,0 +1,126 @@
+//! The checker as a device. Its addresses are made up, so nothing here can touch the host's memory.
+
+use super::{Backend, Code, Compiled, Heap};
+use crate::stream::Feedback;
+use crate::{Error, ErrorKind, Result, lock};
+use std::sync::{Arc, Mutex};
+use warpsmith_check::{Context, Launch};
+use warpsmith_driver::Shape;
+use warpsmith_ir::Class;
+use warpsmith_lower::report::BUFFER_BYTES;
+
+/// A copy within the device goes through the host in pieces of this size.
+const PIECE_BYTES: usize = 1 << 20;
+/// Sets how many steps one block may take.
+const STEPS_VARIABLE: &str = "WARPSMITH_CHECK_STEPS";
+
+/// Streams take turns on the one interpreter, a whole copy or launch at a time.
+#[derive(Clone, Default)]
+pub(crate) struct CheckerHeap(Arc<Mutex<Checker>>);
+
+#[derive(Default)]
+struct Checker {
+    context: Context,
+    /// The report buffer, once a kernel has needed one. Each launch leaves it clear.
+    report: Option<u64>,
+}
+
+impl Checker {
+    fn allocate(&mut self, bytes: usize) -> Result<u64> {
+        let refused = || Error::from_driver(warpsmith_driver::Error::OutOfMemory { bytes });
+        self.context.memory.allocate(bytes as u64).ok_or_else(refused)
+    }
+
+    fn report(&mut self) -> Result<u64> {
+        let address = self.report.map_or_else(|| self.allocate(BUFFER_BYTES), Ok)?;
+        Ok(*self.report.insert(address))
+    }
+
+    fn bytes(&mut self, address: u64, len: usize) -> Result<&mut [u8]> {
+        let lost = || Error::new(ErrorKind::Internal, "a view is outside its allocation");
+        self.context.memory.bytes_mut(address, len).ok_or_else(lost)
+    }
+}
+
+impl Heap for CheckerHeap {
+    fn allocate(&mut self, bytes: usize) -> Result<u64> {
+        lock(&self.0).allocate(bytes)
+    }
+
+    unsafe fn free(&mut self, address: u64) {
+        lock(&self.0).context.memory.free(address);
+    }
+
+    /// Nothing is ever queued, so a stream has no state of its own.
+    fn new_backend(&self) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Backend for CheckerHeap {
+    unsafe fn write(&mut self, to: u64, host: &[u8]) -> Result<()> {
+        lock(&self.0).bytes(to, host.len()).map(|bytes| bytes.copy_from_slice(host))
+    }
+
+    unsafe fn read(&mut self, from: u64, host: &mut [u8]) -> Result<()> {
+        lock(&self.0).bytes(from, host.len()).map(|bytes| host.copy_from_slice(bytes))
+    }
+
+    unsafe fn copy(&mut self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        let mut checker = lock(&self.0);
+        for done in (0..bytes).step_by(PIECE_BYTES) {
+            let piece = checker.bytes(from + done as u64, PIECE_BYTES.min(bytes - done))?.to_vec();
+            checker.bytes(to + done as u64, piece.len())?.copy_from_slice(&piece);
+        }
+        Ok(())
+    }
+
+    unsafe fn zero(&mut self, to: u64, bytes: usize) -> Result<()> {
+        lock(&self.0).bytes(to, bytes).map(|bytes| bytes.fill(0))
+    }
+
+    unsafe fn launch(
+        &mut self,
+        compiled: &Arc<Compiled>,
+        shape: &Shape,
+        arguments: &mut [u8],
+        feedback: &mut Feedback,
+    ) -> Result<()> {
+        let Code::Interpreted { program, sites, linked } = &compiled.code else {
+            unreachable!("the cache keeps each compiler's code apart")
+        };
+        let mut checker = lock(&self.0);
+        if let Some(sites) = sites {
+            sites.fill(arguments, checker.report()?, 0);
+        }
+        let mut launch = Launch {
+            shared_bytes: shape.dynamic_shared_bytes,
+            linked,
+            count_accesses: !feedback.tallies.is_empty(),
+            ..Launch::new(shape.grid, shape.block, arguments)
+        };
+        if let Some(steps) = std::env::var_os(STEPS_VARIABLE) {
+            let misread = format!("{STEPS_VARIABLE} must be a whole number");
+            let steps = steps.to_str().and_then(|steps| steps.parse().ok());
+            launch.max_block_steps = steps.ok_or(Error::new(ErrorKind::Argument, misread))?;
+        }
+        let mut outcome = program.launch(&mut checker.context, &launch);
+        if let Some(sites) = sites {
+            let address = checker.report()?;
+            feedback.drain(checker.bytes(address, BUFFER_BYTES)?, sites, compiled);
+        }
+        drop(checker);
+        for found in &mut outcome.diagnostics {
+            // What every device can report reads the same on all.
+            if [Class::Bounds, Class::Arithmetic, Class::Assert, Class::Align]
+                .contains(&found.class)
+            {
+                found.message += &format!(", in kernel `{}`", program.kernel().name);
+            }
+            feedback.report(found, &compiled.sources);
+        }
+        feedback.print(&outcome.printed);
+        feedback.tallies.values_mut().flatten().for_each(|tally| tally.add(&outcome.counts.lines));
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Finding a kernel or a variable by the name that its author knows it by.
+
+use crate::{Error, Result};
+use cpp_demangle::{DemangleOptions, Symbol};
+use rustc_hash::FxHashMap;
+use std::fmt;
+
+/// A short mangled name can stand for an exponentially long one.
+const MAX_DEMANGLED_BYTES: usize = 64 << 10;
+const MOST_NAMES_SHOWN: usize = 20;
+
+/// The C++ declaration that `mangled` stands for, if it is a mangled name.
+pub(super) fn demangled(mangled: &str) -> Option<String> {
+    demangle(mangled, DemangleOptions::new().no_return_type())
+}
+
+/// What the source calls a variable, with no namespace or function before it.
+pub(crate) fn variable_name(mangled: &str) -> Option<String> {
+    demangled(mangled)?.rsplit("::").next().map(str::to_owned)
+}
+
+fn demangle(mangled: &str, options: DemangleOptions) -> Option<String> {
+    // The library would also take a plain `f` as the name of a type.
+    let symbol = Symbol::new(mangled.starts_with("_Z").then_some(mangled)?).ok()?;
+    let mut text = Bounded(String::new());
+    symbol.structured_demangle(&mut text, &options).ok()?;
+    Some(text.0)
+}
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0 += text;
+        if self.0.len() > MAX_DEMANGLED_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// The ways to write a name, from the most exact to the least, with no spaces.
+fn spellings(mangled: &str) -> Option<[String; 6]> {
+    let whole = squeezed(&demangle(mangled, DemangleOptions::new())?);
+    let declared = squeezed(&demangled(mangled)?);
+    let qualified =
+        squeezed(&demangle(mangled, DemangleOptions::new().no_return_type().no_params())?);
+    let template = qualified.split('<').next()?;
+    // rustc ends a name with a hash.
+    let template = template
+        .rsplit_once("::h")
+        .filter(|(_, hash)| hash.len() == 16)
+        .map_or(template, |it| it.0);
+    let start = template.rfind("::").map_or(0, |colons| colons + 2);
+    let [instance, template, bare] =
+        [&qualified[start..], template, &template[start..]].map(str::to_owned);
+    Some([whole, declared, qualified, instance, template, bare])
+}
+
+fn squeezed(name: &str) -> String {
+    name.split_whitespace().collect()
+}
+
+/// The names of a file's kernels, or of its variables.
+pub(super) struct Names {
+    /// What errors call one.
+    noun: &'static str,
+    all: Vec<String>,
+    indexes: FxHashMap<String, usize>,
+}
+
+impl Names {
+    pub fn new(noun: &'static str, all: Vec<String>) -> Self {
+        let indexes = all.iter().cloned().zip(0..).collect();
+        Self { noun, all, indexes }
+    }
+
+    pub fn all(&self) -> &[String] {
+        &self.all
+    }
+
+    pub fn find_exactly(&self, name: &str) -> Option<usize> {
+        self.indexes.get(name).copied()
+    }
+
+    /// The one with this name, or else the one whose C++ name fits best.
+    pub fn find(&self, file: &str, name: &str) -> Result<usize> {
+        if let Some(index) = self.find_exactly(name) {
+            return Ok(index);
+        }
+        let Self { noun, all, .. } = self;
+        let wanted = squeezed(name);
+        let closeness = |other: &String| spellings(other)?.iter().position(|it| *it == wanted);
+        let closeness: Vec<_> = all.iter().map(closeness).collect();
+        let Some(best) = closeness.iter().flatten().min() else {
+            let error = Error::argument(format!("{file} has no {noun} `{name}`"));
+            let like = Vec::from_iter(all.iter().filter(|other| other.contains(name)));
+            return Err(match (&all[..], &like[..]) {
+                ([], _) => error,
+                (_, []) => error.help(listed("it has", all)),
+                _ => error.help(listed("these have that in their names", like)),
+            });
+        };
+        let fits: Vec<_> = (0..all.len()).filter(|&it| closeness[it] == Some(*best)).collect();
+        match fits[..] {
+            [only] => Ok(only),
+            _ => Err(Error::argument(format!("`{name}` could be several {noun}s of {file}"))
+                .help(listed("name one of", fits.iter().map(|&index| &all[index])))),
+        }
+    }
+}
+
+fn listed<'a>(heading: &str, names: impl IntoIterator<Item = &'a String>) -> String {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(MOST_NAMES_SHOWN);
+    let lines: String =
+        shown.map(|it| format!("\n    {}", demangled(it).unwrap_or(it.into()))).collect();
+    match names.count() {
+        0 => format!("{heading}{lines}"),
+        more => format!("{heading}{lines}\n    and {more} more"),
+    }
+}

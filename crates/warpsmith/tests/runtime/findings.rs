@@ -1,0 +1,64 @@
+//! The parts of an error.
+
+use crate::devices;
+use warpsmith::{Device, ErrorKind, Finding, Grid, Module, Result};
+
+const PTX: &str = ".version 7.0
+.target sm_80
+.address_size 64
+.entry clash(.param .u64 word) {
+    .reg .u64 %word;
+    .reg .u32 %block;
+    ld.param.u64 %word, [word];
+    mov.u32 %block, %ctaid.x;
+    st.global.u32 [%word], %block;
+    st.global.u32 [%word + 4], %block;
+}
+.entry fail() {
+    trap;
+}";
+
+fn places(finding: &Finding) -> Vec<(&str, u32, &str)> {
+    finding.places.iter().map(|it| (&*it.file, it.line, &*it.label)).collect()
+}
+
+#[test]
+fn each_fault_of_a_launch_is_a_finding() -> Result<()> {
+    let (device, clash) = (Device::open("check")?, Module::from_ptx(PTX)?.function("clash")?);
+    let mut word = device.zeros::<u32>(1)?;
+    let two_blocks = Grid::new([2, 1, 1], [1; 3]);
+    let error = clash.check(&device, two_blocks, &[(&mut word).into()]).unwrap_err();
+
+    let [stray, race] = error.findings() else { panic!("{error}") };
+    assert_eq!([error.kind(), stray.kind], [ErrorKind::Bounds; 2]);
+    assert_eq!(places(stray), [("<ptx>", 10, "written by thread 0 of block 0")]);
+    assert_eq!(stray.places[0].column, Some(5));
+    assert_eq!(race.kind, ErrorKind::Race);
+    let mut writes = places(race);
+    writes.sort();
+    let writers = ["written by thread 0 of block 0", "written by thread 0 of block 1"];
+    assert_eq!(writes, writers.map(|label| ("<ptx>", 9, label)));
+    assert_eq!(error.to_string(), format!("{stray}\n\n{race}"));
+    Ok(())
+}
+
+#[test]
+fn a_fault_has_its_place_on_every_device() -> Result<()> {
+    let fail = Module::from_ptx(PTX)?.function("fail")?;
+    for device in devices() {
+        // SAFETY: the kernel touches no memory.
+        let launched = unsafe { fail.launch(&device, Grid::new([1; 3], [1; 3]), &[]) };
+        let error = launched.and_then(|()| device.wait()).unwrap_err();
+        let [trap] = error.findings() else { panic!("{error}") };
+        assert_eq!((trap.kind, trap.places[0].line), (ErrorKind::Assert, 13), "on {device}");
+    }
+    Ok(())
+}
+
+#[test]
+fn help_is_kept_apart_from_the_message() {
+    let error = Device::open("abacus").unwrap_err();
+    let [refusal] = error.findings() else { panic!("{error}") };
+    assert_eq!(refusal.message, "there is no device named `abacus`");
+    assert_eq!((refusal.places.len(), refusal.help.len()), (0, 1));
+}
