@@ -1,14 +1,15 @@
 //! Points in a stream, which order other streams and measure time.
 
-use super::{SharedQueue, Stream};
+use super::Stream;
 use crate::backend::Mark;
-use crate::{Context, Error, Result, lock};
+use crate::{Context, Error, Result};
 use std::time::Duration;
 
 /// The moment when the work that a stream had queued has ended. It may outlive the stream.
 pub struct Event {
     context: Context,
-    queue: SharedQueue,
+    #[cfg(feature = "vulkan")]
+    queue: super::SharedQueue,
     mark: Mark,
 }
 
@@ -16,7 +17,12 @@ impl Stream {
     /// The event of all that is queued so far.
     pub fn record(&self) -> Result<Event> {
         let mark = self.lock().backend.mark()?;
-        Ok(Event { context: self.context().clone(), queue: self.0.queue.clone(), mark })
+        Ok(Event {
+            context: self.context().clone(),
+            #[cfg(feature = "vulkan")]
+            queue: self.0.queue.clone(),
+            mark,
+        })
     }
 
     /// Makes all that is queued from now on come after an event of the same context. On Vulkan the
@@ -36,7 +42,7 @@ impl Event {
             Mark::Cuda(event) => event.wait().map_err(Error::from_driver),
             // A timestamp cannot be waited for, so this waits for the stream's later work too.
             #[cfg(feature = "vulkan")]
-            Mark::Vulkan(_) => lock(&self.queue).backend.finish(),
+            Mark::Vulkan(_) => crate::lock(&self.queue).backend.finish(),
         }
     }
 
