@@ -7,11 +7,14 @@
 
 #![forbid(unsafe_code)]
 
+mod arch;
 mod emit;
 mod limits;
 mod lower;
 mod masks;
 mod target;
+
+pub use arch::{Arch, Cards};
 
 use target::Target;
 use warpsmith_ir::{Diagnostic, Family, Kernel, Phase};
@@ -25,14 +28,18 @@ use warpsmith_opt::{Calls, enter, flatten, optimise, run, tidy};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// The oldest card to run on, such as 90 for `sm_90`. One that we do not know gets the PTX of
-    /// the newest before it that we do.
-    pub arch: u32,
+    /// One that we do not know gets the PTX of the newest before it that we do.
+    pub arch: Arch,
     /// Whether to run more than the passes that are needed.
     pub optimise: bool,
 }
 
 impl Options {
+    /// For a card such as 90, and all later ones.
+    pub const fn for_card(number: u32) -> Self {
+        Self { arch: Arch::sm(number), optimise: true }
+    }
+
     /// The synchronisation that the target has instructions for.
     pub fn native(&self) -> Native {
         Target::new(self.arch).map_or(Native::NONE, Target::native)
@@ -41,7 +48,7 @@ impl Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { arch: 80, optimise: true }
+        Self::for_card(80)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What each architecture has, from the "Target ISA Notes" of NVIDIA's PTX manual.
 
+use crate::{Arch, Cards};
 use warpsmith_ir::{Alu, Class, Diagnostic, Type};
 use warpsmith_lower::Native;
 
@@ -23,17 +24,30 @@ const ARCHS: [(u32, u32); 13] = [
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
     pub arch: u32,
+    cards: Cards,
     pub least_version: u32,
 }
 
 impl Target {
-    /// The newest architecture that we know, and whose PTX runs on `arch`.
-    pub fn new(arch: u32) -> Result<Self, Diagnostic> {
-        let known = ARCHS.iter().rev().find(|&&(known, _)| known <= arch);
-        known.map(|&(arch, least_version)| Self { arch, least_version }).ok_or_else(|| {
-            let message = format!("sm_{arch} is too old: PTX is written for sm_70 and later");
-            Diagnostic::error(Class::Unsupported, message)
-        })
+    /// The newest architecture that we know, and whose PTX runs on `wanted`.
+    pub fn new(wanted: Arch) -> Result<Self, Diagnostic> {
+        let refuse = |why| Diagnostic::error(Class::Unsupported, format!("{wanted} {why}"));
+        let Some(&(arch, version)) = ARCHS.iter().rfind(|known| known.0 <= wanted.number) else {
+            return Err(refuse("is too old: PTX is written for sm_70 and later"));
+        };
+        let least_version = match wanted.cards {
+            Cards::Later => version,
+            // Code for an earlier architecture with a suffix would not run on the one that is wanted.
+            _ if arch != wanted.number => return Self::new(Arch::sm(arch)),
+            Cards::Exact if arch >= 90 => version.max(80),
+            Cards::Family if arch >= 100 => version.max(88),
+            _ => return Err(refuse("does not exist: `a` begins at sm_90, and `f` at sm_100")),
+        };
+        Ok(Self { arch, cards: wanted.cards, least_version })
+    }
+
+    pub fn name(self) -> Arch {
+        Arch { number: self.arch, cards: self.cards }
     }
 
     pub fn native(self) -> Native {

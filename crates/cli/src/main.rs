@@ -67,7 +67,7 @@ fn warn(message: &str) {
 
 fn build(options: &Build) -> Result<()> {
     let target = match options.target {
-        Format::Ptx => Target::ptx_for(options.arch),
+        Format::Ptx => Target::ptx_named(&options.arch)?,
         Format::X86 => Target::x86(),
         Format::Ir => Target::ir(),
         Format::Spirv => Target::spirv_for(options.subgroup),

@@ -100,9 +100,9 @@ pub struct Build {
     /// Where to write it; - is standard output
     #[arg(long, short, value_name = "OUT")]
     pub output: PathBuf,
-    /// The oldest card that the PTX runs on
-    #[arg(long, default_value = "sm_80", value_parser = architecture)]
-    pub arch: u32,
+    /// The oldest card that the PTX runs on, or the only one, such as sm_90a
+    #[arg(long, default_value = "sm_80")]
+    pub arch: String,
     /// Specialise for this size of block [default: work for any]
     #[arg(long, value_name = "X,Y,Z", value_parser = dimensions)]
     pub block: Option<[u32; 3]>,
@@ -135,10 +135,4 @@ pub fn indexed<T: for<'a> From<&'a str>>(text: &str) -> Result<(usize, T), Strin
     let parts = text.split_once('=').filter(|(_, value)| !value.is_empty());
     let parsed = parts.and_then(|(index, value)| Some((index.parse().ok()?, value.into())));
     parsed.ok_or_else(|| "write an index, then `=`, then the rest".into())
-}
-
-fn architecture(text: &str) -> Result<u32, String> {
-    let number = text.strip_prefix("sm_").or(text.strip_prefix("compute_")).unwrap_or(text);
-    // Code for `sm_90` runs on `sm_90a` too.
-    number.trim_end_matches(['a', 'f']).parse().map_err(|_| "write it like sm_80".into())
 }

@@ -1,10 +1,10 @@
 //! Compiling ahead of time, with no device.
 
-use crate::grid::check_block;
-use crate::render::Sources;
+use warpsmith_back_ptx::Arch;
 use crate::{Error, Result};
 use warpsmith_back_x86::Program;
 use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_runtime::{Sources, check_block};
 
 /// What to compile a kernel to, for a listing. No device is needed.
 ///
@@ -32,7 +32,7 @@ pub struct Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Form {
     Ptx {
-        arch: u32,
+        arch: Arch,
     },
     #[cfg(feature = "vulkan")]
     Spirv {
@@ -50,7 +50,14 @@ impl Target {
 
     /// PTX for this architecture and later ones, such as 90 for `sm_90`.
     pub const fn ptx_for(arch: u32) -> Self {
-        Self { form: Form::Ptx { arch }, block: None }
+        Self { form: Form::Ptx { arch: Arch::sm(arch) }, block: None }
+    }
+
+    /// PTX for an architecture as nvcc names it. `sm_90a` is for that one alone, and `sm_100f` for
+    /// its family.
+    pub fn ptx_named(arch: &str) -> Result<Self> {
+        let arch = arch.parse().map_err(|refusal: Diagnostic| Error::argument(refusal.message))?;
+        Ok(Self { form: Form::Ptx { arch }, block: None })
     }
 
     /// SPIR-V for Vulkan 1.3, for subgroups of 32 invocations. It stands alone: `docs/vulkan.md`

@@ -178,10 +178,11 @@ impl Module {
     }
 
     pub fn finish(self) -> Ptx {
-        let Self { target: Target { arch, .. }, declarations, code, entries, .. } = self;
+        let Self { target, declarations, code, entries, .. } = self;
+        let arch = target.name();
         let (major, minor) = (self.version / 10, self.version % 10);
         let mut text = format!(
-            "// Written by warpsmith.\n\n.version {major}.{minor}\n.target sm_{arch}\n.address_size 64\n\n"
+            "// Written by warpsmith.\n\n.version {major}.{minor}\n.target {arch}\n.address_size 64\n\n"
         );
         for (index, name) in self.files.iter().enumerate() {
             let _ = writeln!(text, ".file {} {}", index + 1, quoted(name));

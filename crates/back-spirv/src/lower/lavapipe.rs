@@ -50,8 +50,8 @@ pub fn avoid_division_with_zero(kernel: &mut Kernel) {
             return None;
         }
         Some(formula(b, &[divisor], |x, _| {
-            let quotient = x.literal_float(0.0).copy_sign(x);
-            x.literal_float(f64::NAN).unless(x.abs().gt(0.0), quotient)
+            let quotient = x.literal(0.0).copy_sign(x);
+            x.literal(f64::NAN).unless(x.abs().gt(0.0), quotient)
         }))
     });
 }

@@ -18,8 +18,11 @@ mod reach;
 mod registers;
 mod special;
 mod unit;
+mod variables;
 mod warp;
 mod wmma;
+
+pub use variables::{host_variables, variable};
 
 use crate::syntax::{self, FunctionId, Instruction, LabelId, Operand, Statement, Tree, VariableId};
 use crate::{Result, invalid, over_limit, unsupported};
