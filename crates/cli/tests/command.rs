@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::process::Command;
 use tempfile::TempDir;
 use warpsmith_npy::{Array, Dtype, Header};
+use warpsmith_testing::{device_names, have};
 
 /// `scale` multiplies a float for each thread, and `unpack` stores the two halves of a struct.
 const PTX: &str = "\
@@ -96,12 +97,6 @@ impl Folder {
         assert_eq!(output.status.code(), Some(status), "{line}: {errors}");
         if status == 0 { String::from_utf8(output.stdout).unwrap() } else { errors }
     }
-}
-
-fn devices() -> Vec<String> {
-    static NAMES: std::sync::LazyLock<Vec<String>> =
-        std::sync::LazyLock::new(warpsmith::Device::names);
-    NAMES.clone()
 }
 
 fn header(dtype: &str, shape: &[usize]) -> Header {

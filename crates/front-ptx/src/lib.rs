@@ -9,7 +9,6 @@
 #![forbid(unsafe_code)]
 
 pub mod embedded;
-pub mod forms;
 mod lexer;
 mod limits;
 mod parser;

@@ -12,9 +12,6 @@ pub mod stencil;
 mod arguments;
 #[cfg(test)]
 mod assembly;
-#[cfg(test)]
-#[path = "../tests/kernels/devices.rs"]
-mod devices;
 mod scratch;
 mod warp;
 

@@ -6,9 +6,9 @@ use crate::harness::{assemble, import};
 use warpsmith_back_ptx::{Options, compile};
 use warpsmith_check::Arg;
 use warpsmith_driver::Shape;
-use warpsmith_front_ptx::forms::{self, Class, Form, Row};
 use warpsmith_ir::{Kernel, Type};
 use warpsmith_lower::maths::lower_maths;
+use warpsmith_testing::ptx_forms::{self, Class, Form, Row};
 
 const THREADS: u32 = 128;
 
@@ -94,12 +94,12 @@ impl Trial {
 #[test]
 fn the_card_agrees_with_the_interpreter() {
     let Some(gpu) = card() else {
-        return println!("skipped: there is no CUDA card to compare instructions with");
+        return warpsmith_testing::skip("a CUDA card");
     };
     // Forms past sm_90 are tied to one architecture.
     let has = |form: &Form| form.arch == gpu.arch || form.arch <= gpu.arch.min(90);
     let (forms, lacking): (Vec<_>, Vec<_>) =
-        [forms::all(), collective_forms()].concat().into_iter().partition(has);
+        [ptx_forms::all(), collective_forms()].concat().into_iter().partition(has);
     let mut failures = Vec::new();
     for form in &forms {
         let (trial, text) = (Trial::of(form), form.module());
@@ -121,7 +121,7 @@ fn the_card_agrees_with_the_interpreter() {
 
 #[test]
 fn collective_forms_survive_the_round_trip() {
-    let mut file = forms::header(80);
+    let mut file = ptx_forms::header(80);
     for (index, form) in collective_forms().iter().enumerate() {
         file += &form.entry(&format!("form{index}"), None);
         let (trial, kernel) = (Trial::of(form), import(&form.module(), "form"));

@@ -203,6 +203,9 @@ pub fn import(text: &str, entry: &str) -> Kernel {
 /// Has ptxas assemble `text`.
 #[track_caller]
 pub fn assemble(text: &str, arch: u32) {
+    if !warpsmith_testing::have("ptxas") {
+        return;
+    }
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.ptx"), text).unwrap();
     // Today's ptxas reads PTX for sm_70, but makes code only for later cards.
@@ -210,12 +213,7 @@ pub fn assemble(text: &str, arch: u32) {
     let ran = Command::new("ptxas")
         .args([&arch, "-O1", "-Werror", "kernel.ptx"])
         .current_dir(&folder)
-        .output();
-    match ran {
-        Ok(ran) => {
-            assert!(ran.status.success(), "{text}\n{}", String::from_utf8_lossy(&ran.stderr))
-        }
-        Err(error) if std::env::var_os("CI").is_some() => panic!("cannot run ptxas: {error}"),
-        Err(_) => println!("skipped assembling: ptxas is not on PATH"),
-    }
+        .output()
+        .unwrap();
+    assert!(ran.status.success(), "{text}\n{}", String::from_utf8_lossy(&ran.stderr));
 }

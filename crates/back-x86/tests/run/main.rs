@@ -61,7 +61,7 @@ fn run(
     buffers: &[Vec<u8>],
 ) -> Option<Result<Vec<Vec<u8>>, Diagnostic>> {
     if let Some(feature) = cpu::missing_feature() {
-        eprintln!("skipped: this processor has no {feature}");
+        warpsmith_testing::skip(&format!("a processor with {feature}"));
         return None;
     }
     let sites = report::attach(&mut kernel);

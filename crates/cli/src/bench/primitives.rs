@@ -1,4 +1,4 @@
-//! The primitives on random data. A GPU gets 2²⁸ elements, as the peers in the GPU bundle do.
+//! The primitives on random data. A GPU gets 2²⁸ elements, as the baselines in the GPU bundle do.
 
 use super::{Bench, Work, verify};
 use std::time::Duration;

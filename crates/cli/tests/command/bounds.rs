@@ -25,7 +25,7 @@ fn a_stray_access_is_a_fault_on_its_line() {
         "st.global.u32 [variable+8], 1;",
     ] {
         folder.kernel(".global .align 4 .b8 variable[8];", body);
-        for device in devices() {
+        for device in device_names() {
             let error =
                 folder.strays(&format!("k.ptx --device {device} --block 1 -- u32[4] u32[3]"));
             assert!(error.contains(body), "{error}");
@@ -45,7 +45,7 @@ fn what_stays_inside_is_left_alone() {
         ("mov.b16 %h, 0x3c00; atom.add.noftz.f16 %h, [%b+8], %h; st.u32 [%a], 4;", [4, 0]),
     ] {
         folder.kernel("", body);
-        for device in devices() {
+        for device in device_names() {
             let line = format!("run k.ptx --device {device} --block 1 --save=0=y.npy");
             folder.run(0, &format!("{line} -- u32[2] u8[10]"));
             assert_eq!(folder.words("y.npy"), expected, "{device}: {body}");
@@ -62,7 +62,7 @@ fn ispc_is_held_to_its_buffers_in_exports_and_in_tasks() {
          export void direct(uniform int x[], uniform int at, uniform int by) { x[at] += by; }
          export void tasks(uniform int x[], uniform int at, uniform int by) { launch add(x, at, by); }",
     );
-    for device in devices() {
+    for device in device_names() {
         for kernel in ["direct", "tasks"] {
             let line = format!("k.ispc --kernel {kernel} --device {device}");
             folder.run(0, &format!("run {line} --save=0=y.npy -- i32[3] 2 5"));
@@ -91,7 +91,7 @@ fn too_few_shared_bytes_are_a_fault() {
            ret void
          }",
     );
-    for device in devices() {
+    for device in device_names() {
         folder.strays(&format!("k.ptx --device {device} --block 1 --shared-bytes 4 -- u32[1] 0"));
         let line = format!("k.ll --device {device} --block 1");
         folder.run(0, &format!("run {line} --shared-bytes 16 --save=0=y.npy -- u32[1]"));
@@ -110,7 +110,7 @@ fn the_checks_leave_a_kernel_all_of_shared_memory() {
         ld.shared.u32 %x, [s]; st.global.u32 [%a], %x; bar.sync 0;
         sub.u64 %b, %b, 1; setp.ne.u64 %p, %b, 0; @%p bra turn;";
     folder.kernel(".extern .shared .align 4 .b8 s[];", body);
-    for device in devices() {
+    for device in device_names() {
         let all = warpsmith::Device::open(&device).unwrap().max_shared_bytes();
         let line = format!("k.ptx --device {device} --block 3 --shared-bytes {all}");
         folder.run(0, &format!("run {line} --save=0=y.npy -- u32[3] 5"));

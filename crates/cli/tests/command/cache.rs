@@ -49,7 +49,7 @@ impl Folder {
 #[test]
 fn kernels_with_variables_and_ispc_are_compiled_once() {
     let folder = Folder::with_long_kernels();
-    for device in devices().into_iter().filter(|name| name != "check") {
+    for device in device_names().into_iter().filter(|name| name != "check") {
         for file in ["k.ptx", "k.ispc"] {
             let cache = format!("{device}-{file}");
             for is_known in [false, true] {

@@ -2,8 +2,8 @@
 
 use crate::{Folder, floats};
 use std::fs;
-use std::io::ErrorKind::NotFound;
 use std::process::Command;
+use warpsmith_testing::{have, output_of};
 
 const SHAPES: &str = "\
 #pragma once
@@ -75,17 +75,14 @@ fn objects_and_their_header_make_a_cpp_program() {
     let flags = "--target=avx2-i32x16 --arch=x86-64 -O2 --pic";
     folder.run(0, &format!("ispc areas.ispc -o areas.o -h areas.h -DBONUS=7 -I include {flags}"));
     folder.run(0, &format!("ispc doubled.ispc -o doubled.o {flags}"));
-    let link = ["-Wall", "-Werror", "main.cpp", "areas.o", "doubled.o", "-o", "main"];
-    match Command::new("c++").args(link).current_dir(&folder.0).output() {
-        Err(error) if error.kind() == NotFound && std::env::var_os("CI").is_none() => {
-            println!("skipped linking: c++ is not on PATH");
-        }
-        linked => {
-            assert_eq!(String::from_utf8_lossy(&linked.unwrap().stderr), "");
-            let printed = Command::new(folder.0.path().join("main")).output().unwrap().stdout;
-            assert_eq!(String::from_utf8_lossy(&printed), "200.250000 true\n13.75 150.25 16\n");
-        }
+    if !have("c++") {
+        return;
     }
+    let link = ["-Wall", "-Werror", "main.cpp", "areas.o", "doubled.o", "-o", "main"];
+    let linked = Command::new("c++").args(link).current_dir(&folder.0).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&linked.stderr), "");
+    let printed = output_of(&mut Command::new(folder.0.path().join("main")));
+    assert_eq!(printed, "200.250000 true\n13.75 150.25 16\n");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The three routes of `docs/llvm.md`, run as that page gives them.
 
-use super::manual::{blocks, is_there};
+use super::manual::blocks;
 use super::*;
 use std::path::Path;
 
@@ -22,7 +22,7 @@ fn saved(folder: &Folder) -> Vec<i32> {
 
 #[test]
 fn cuda_and_opencl_run_through_clang() {
-    if is_there(Command::new("clang-19").arg("--version").output().is_ok(), "clang-19") {
+    if have("clang-19") {
         let folder = Folder::new();
         follow(&folder, "CUDA C++");
         follow(&folder, "OpenCL C");
@@ -34,7 +34,7 @@ fn cuda_and_opencl_run_through_clang() {
 #[cfg(unix)]
 fn a_kernel_of_mlx_runs() {
     let library = std::env::var("WARPSMITH_MLX").unwrap_or_default();
-    if is_there(!library.is_empty(), "the path of mlx.metallib in WARPSMITH_MLX") {
+    if warpsmith_testing::require(!library.is_empty(), "MLX's library in WARPSMITH_MLX") {
         let folder = Folder::new();
         std::os::unix::fs::symlink(library, folder.0.path().join("mlx.metallib")).unwrap();
         follow(&folder, "Metal");

@@ -17,14 +17,6 @@ pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).filter_map(|it| it.split_once('\n'))
 }
 
-pub fn is_there(found: bool, what: &str) -> bool {
-    assert!(found || std::env::var_os("CI").is_none(), "CI needs {what}");
-    if !found {
-        eprintln!("skipped: it needs {what}");
-    }
-    found
-}
-
 impl Folder {
     /// Writes each block that starts with its file's name.
     pub fn write_sources(&self, page: &str) {
@@ -45,7 +37,7 @@ impl Folder {
 
 #[test]
 fn each_command_works_or_fails_as_its_page_shows() {
-    if !is_there(Command::new("nvcc").arg("--version").output().is_ok(), "nvcc") {
+    if !have("nvcc") {
         return;
     }
     let folder = Folder::new();

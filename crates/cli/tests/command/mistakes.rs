@@ -124,7 +124,7 @@ fn a_buffer_that_this_launch_leaves_alone_may_have_any_dtype() {
     let body = "ld.u32 %x, [%b]; setp.ne.u32 %p, %x, 0; @%p ld.f32 %f, [%a]; @%p st.f32 [%b], %f;";
     folder.kernel("", body);
     folder.save("wide.npy", Array { header: header("f64", &[1]), bytes: vec![9; 8] });
-    for device in devices() {
+    for device in device_names() {
         let line = format!("run k.ptx --device {device} --block 1 --save=0=y.npy -- wide.npy");
         assert!(folder.run(2, &format!("{line} x.npy")).contains("dtype f64"));
         assert!(!folder.has("y.npy"));
@@ -156,7 +156,7 @@ fn zero_is_a_null_pointer_in_llvm_ir_too() {
     let folder = Folder::new();
     let body = "%absent = icmp eq ptr %bias, null\n%n = select i1 %absent, i32 1, i32 2\nstore i32 %n, ptr %out";
     folder.put("k.ll", llvm("nvptx64", "ptr %bias, ptr %out", "", body));
-    for device in devices() {
+    for device in device_names() {
         for (bias, expected) in [("0", 1), ("u32[1]", 2)] {
             let line = format!("run k.ll --device {device} --block 1 --save=1=y.npy");
             folder.run(0, &format!("{line} -- {bias} u32[1]"));

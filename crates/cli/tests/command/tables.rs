@@ -1,6 +1,5 @@
 //! `build` makes constant tables of the variables that nothing writes.
 
-use super::manual::is_there;
 use super::*;
 
 const TABLE: &str = ".global .align 4 .u32 table[3] = {10, 20, 30};";
@@ -27,7 +26,7 @@ impl Folder {
         self.run(0, "build k.ptx --target spirv -o k.spv");
         self.run(0, "build k.ptx --kernel k --target x86 -o k.o");
         let can_link = cfg!(all(target_os = "linux", target_arch = "x86_64"));
-        if !is_there(can_link && Command::new("cc").output().is_ok(), "cc") {
+        if !(warpsmith_testing::require(can_link, "x86-64 Linux") && have("cc")) {
             return None;
         }
         self.put("main.c", CALLER);
@@ -46,7 +45,7 @@ fn a_table_that_is_only_read_is_part_of_the_code() {
 
 #[test]
 fn nvccs_sine_reduces_a_large_angle_with_its_table() {
-    if !is_there(Command::new("nvcc").arg("--version").output().is_ok(), "nvcc") {
+    if !have("nvcc") {
         return;
     }
     let folder = Folder::new();

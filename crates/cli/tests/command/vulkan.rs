@@ -27,8 +27,8 @@ fn a_missing_loader_or_driver_is_named_and_passed_over() {
 
 #[test]
 fn no_submission_fails_in_silence() {
-    if warpsmith::Device::open("vulkan").is_err() {
-        return println!("skipped: there is no Vulkan device");
+    if !warpsmith_testing::have_vulkan() {
+        return;
     }
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     let loader = maps.split_whitespace().find(|it| it.contains("/libvulkan.so")).unwrap();

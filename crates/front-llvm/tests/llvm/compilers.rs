@@ -1,11 +1,11 @@
 //! CUDA C++ and OpenCL C through clang, against the answers of the host's compiler.
 
-use crate::answers::answers;
+use crate::answers::{answers, scratch};
 use crate::harness::{assert_same, devices, imported, launch};
-use crate::tools::{have, output_of, scratch};
 use std::path::Path;
 use std::process::Command;
 use warpsmith::{Grid, Module};
+use warpsmith_testing::{have, output_of};
 
 const CUDA: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib \
     -Xclang -target-feature -Xclang +ptx70 -include tests/cuda/clang.h";
@@ -38,7 +38,8 @@ fn compile(source: &Path, language: &str, version: u32, flags: &str) -> Option<M
     Some(Module::load(bitcode).unwrap())
 }
 
-/// Every build runs on the checker, and the other devices take turns with them.
+/// Every case runs on the first device, which is the checker unless one was chosen, and on one of
+/// the others in rotation.
 fn check(language: &str, file: &str, builds: &[(u32, &str)]) {
     if !have("c++") || language == TOOLKIT && !have("nvcc") {
         return;
@@ -47,11 +48,12 @@ fn check(language: &str, file: &str, builds: &[(u32, &str)]) {
     let (input, cases) = answers(source, &folder.path().join("answers"), &[]);
     let (grid, mut failures) = (Grid::new([2, 1, 1], [64, 1, 1]).shared_bytes(256), Vec::new());
     let devices = devices();
-    let (checker, others) = devices.split_first().unwrap();
+    let (first, others) = devices.split_first().unwrap();
     for (turn, &(version, flags)) in builds.iter().enumerate() {
         let Some(module) = compile(source, language, version, flags) else { continue };
         for (at, case) in cases.iter().enumerate() {
-            for device in [checker, &others[(turn + at) % others.len()]] {
+            let other = others.iter().cycle().nth(turn + at);
+            for device in std::iter::once(first).chain(other) {
                 let mut buffers = [input.clone(), vec![0; case.words.len()]];
                 let ran = module
                     .function(&case.name)

@@ -2,13 +2,7 @@ use std::collections::{BTreeSet, HashMap};
 use warpsmith::{Device, Function, Grid, Module, Pod, RawArg, Result};
 use warpsmith_front_llvm::Constants;
 use warpsmith_ir::Diagnostic;
-
-/// The checker comes first. `round-trip` reads each kernel's PTX back, and runs that on the checker.
-pub fn devices() -> Vec<Device> {
-    let others = Device::names().into_iter().filter(|name| name != "check");
-    let names = ["check".into(), "round-trip".into()].into_iter().chain(others);
-    names.map(|name: String| Device::open(&name).unwrap()).collect()
-}
+pub use warpsmith_testing::devices;
 
 /// Runs a kernel whose arguments are all buffers, and gives what it printed.
 pub fn launch<T: Pod>(

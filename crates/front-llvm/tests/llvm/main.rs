@@ -8,5 +8,3 @@ mod instructions;
 mod integers;
 mod library;
 mod refusals;
-#[path = "../../../front-ptx/tests/ptx/tools.rs"]
-mod tools;

@@ -1,8 +1,13 @@
 //! The host's side of a file that uses `cases.h`. The tests of the LLVM reader use this file too.
 
-use crate::tools::output_of;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use warpsmith_testing::output_of;
+
+/// A path for a compiler's output, which stays after the test so that a failure can be read.
+pub fn scratch(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{name}", env!("CARGO_PKG_NAME")))
+}
 
 pub struct Case {
     pub name: String,

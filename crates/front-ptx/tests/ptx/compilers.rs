@@ -1,11 +1,11 @@
 //! The kernels in `tests/cuda`, compiled by nvcc or clang, against the answers of the host's compiler.
 
-use crate::answers::{Case, answers};
+use crate::answers::{Case, answers, scratch};
 use crate::harness::Route;
-use crate::tools::{have, output_of, scratch};
 use std::path::Path;
 use std::process::Command;
 use warpsmith_check::Arg;
+use warpsmith_testing::{have, output_of};
 
 fn run(route: Route, ptx: &str, input: &[u32], case: &Case) -> Result<(), String> {
     let args = [Arg::buffer(input), Arg::buffer(&vec![0u32; case.words.len()])];

@@ -71,7 +71,7 @@ fn a_file_cut_inside_its_kernel_is_refused() {
 #[test]
 fn damage_gives_a_line_or_a_well_formed_kernel() {
     let forms: String =
-        warpsmith_front_ptx::forms::all().iter().map(|form| form.text.clone() + " ").collect();
+        warpsmith_testing::ptx_forms::all().iter().map(|form| form.text.clone() + " ").collect();
     let odd =
         "0 1 -1 3 255 4294967295 9223372036854775807 0f7FC00000 1e999 _ pred b8 b128 v4 v8 f32x2 é";
     let original = pieces(SAMPLE);
@@ -105,7 +105,7 @@ fn damage_gives_a_line_or_a_well_formed_kernel() {
 
 #[test]
 fn any_mix_of_modifiers_and_operands_is_refused_or_well_formed() {
-    let forms = warpsmith_front_ptx::forms::all();
+    let forms = warpsmith_testing::ptx_forms::all();
     let statements = SAMPLE.lines().filter_map(|line| line.trim().strip_suffix(';'));
     let lists = [forms.iter().map(|form| &*form.text).collect::<Vec<_>>(), statements.collect()];
     let suffixes: Vec<_> = lists

@@ -1,13 +1,14 @@
 //! Each instruction form, on edge operands, against the reference.
 
+use crate::answers::scratch;
 use crate::harness::Route;
 use crate::reference;
-use crate::tools::{have, output_of, scratch};
 use std::collections::BTreeMap;
 use std::process::Command;
 use warpsmith_check::Arg;
-use warpsmith_front_ptx::forms::{self, Class, Form, Row};
 use warpsmith_ir::{Type, float};
+use warpsmith_testing::ptx_forms::{self, Class, Form, Row};
+use warpsmith_testing::{have, output_of};
 
 /// The first row on which a kernel and the reference differ.
 fn compare(form: &Form, route: Route, ptx: &str, rows: &[Row]) -> Result<(), String> {
@@ -23,7 +24,7 @@ fn compare(form: &Form, route: Route, ptx: &str, rows: &[Row]) -> Result<(), Str
 }
 
 fn check_all(check: impl Fn(&Form) -> Result<(), String>) {
-    let failures: Vec<_> = forms::all().iter().filter_map(|form| check(form).err()).collect();
+    let failures: Vec<_> = ptx_forms::all().iter().filter_map(|form| check(form).err()).collect();
     assert!(failures.is_empty(), "{} forms fail:\n{}", failures.len(), failures.join("\n"));
 }
 
@@ -40,7 +41,7 @@ fn constant_operands_change_nothing() {
         sample(if form.sources.len() > 1 { 23 } else { 1 }).try_for_each(|&constants| {
             let [_, b, c, e] = constants;
             let rows: Vec<_> = sample(7).map(|row| [row[0], b, c, e]).collect();
-            let ptx = forms::header(form.arch) + &form.entry("form", Some(constants));
+            let ptx = ptx_forms::header(form.arch) + &form.entry("form", Some(constants));
             compare(form, Route::Checker, &ptx, &rows)
         })
     });
@@ -66,8 +67,8 @@ fn is_tiny(class: Class, bits: u64) -> bool {
 
 #[test]
 fn forms_run_on_vulkan() {
-    if warpsmith::Device::open("vulkan").is_err() {
-        return println!("skipped: there is no Vulkan device");
+    if !warpsmith_testing::have_vulkan() {
+        return;
     }
     check_all(|form| {
         let (mut rows, reference) = (form.rows(), reference::of(form));
@@ -85,9 +86,9 @@ fn ptxas_takes_every_form() {
         return;
     }
     let mut files = BTreeMap::new();
-    for (index, form) in forms::all().iter().enumerate() {
+    for (index, form) in ptx_forms::all().iter().enumerate() {
         let arch = form.arch.max(75);
-        *files.entry(arch).or_insert_with(|| forms::header(arch)) +=
+        *files.entry(arch).or_insert_with(|| ptx_forms::header(arch)) +=
             &form.entry(&format!("form{index}"), None);
     }
     for (arch, text) in files {

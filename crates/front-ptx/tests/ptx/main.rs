@@ -5,5 +5,4 @@ mod harness;
 mod instructions;
 mod reference;
 mod text;
-mod tools;
 mod waits;

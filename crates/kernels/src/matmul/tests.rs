@@ -1,6 +1,6 @@
 use super::*;
 use crate::assembly::check_block;
-use crate::devices::devices;
+use warpsmith_testing::devices;
 
 /// Small whole numbers, so that every sum in `f32` is exact.
 fn matrix<T: Number>(len: usize, seed: u64) -> Vec<T> {

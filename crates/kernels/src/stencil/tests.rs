@@ -1,6 +1,6 @@
 use super::*;
 use crate::assembly::check_block;
-use crate::devices::devices;
+use warpsmith_testing::devices;
 
 const COEFFICIENTS: [f64; 4] = [0.5, -0.25, 0.125, 2.0];
 

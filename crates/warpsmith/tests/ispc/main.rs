@@ -7,16 +7,9 @@ mod mixed;
 mod sources;
 mod tasks;
 
-use std::sync::LazyLock;
 use warpsmith::ispc::Compiler;
 use warpsmith::{Device, Grid, Module, RawArg, Result};
-
-/// `round-trip` reads each kernel's PTX back, and runs that on the checker.
-fn devices() -> Vec<Device> {
-    static NAMES: LazyLock<Vec<String>> = LazyLock::new(Device::names);
-    let names = NAMES.iter().map(|name| &**name).chain(["round-trip"]);
-    names.map(|name| Device::open(name).unwrap()).collect()
-}
+use warpsmith_testing::devices;
 
 fn load(text: impl AsRef<[u8]>) -> Result<Module> {
     let folder = tempfile::tempdir().unwrap();

@@ -1,20 +1,11 @@
 //! Runs a kernel on each device that is present, or on the one that `WARPSMITH_DEVICE` names.
 
 use std::fmt::Debug;
-use std::io::ErrorKind::NotFound;
 use std::process::Command;
 use warpsmith::prelude::*;
 use warpsmith::{Arg, ErrorKind, Kernel, Result, Target};
-
-/// The devices to test. `round-trip` reads each kernel's PTX back, and runs that on the checker.
-pub fn devices() -> Vec<Device> {
-    if std::env::var_os("WARPSMITH_DEVICE").is_some() {
-        return vec![Device::best().unwrap()];
-    }
-    let names =
-        Device::names().into_iter().chain(cfg!(feature = "ptx").then(|| "round-trip".into()));
-    names.map(|name| Device::open(&name).unwrap()).collect()
-}
+pub use warpsmith_testing::devices;
+use warpsmith_testing::{have, output_of};
 
 /// Has ptxas assemble the kernel, and spirv-val judge it for subgroups of 32 and of 64.
 #[track_caller]
@@ -36,17 +27,12 @@ fn assemble(kernel: &Kernel) {
 
 #[track_caller]
 fn have_judged(tool: &str, options: &[&str], code: &[u8]) {
+    if !have(tool) {
+        return;
+    }
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel"), code).unwrap();
-    match Command::new(tool).args(options).arg("kernel").current_dir(&folder).output() {
-        Err(error) if error.kind() == NotFound && std::env::var_os("CI").is_none() => {
-            println!("skipped assembling: {tool} is not on PATH");
-        }
-        ran => {
-            let ran = ran.unwrap_or_else(|error| panic!("cannot run {tool}: {error}"));
-            assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
-        }
-    }
+    output_of(Command::new(tool).args(options).arg("kernel").current_dir(&folder));
 }
 
 /// Assembles the kernel, and runs `test` on each device.

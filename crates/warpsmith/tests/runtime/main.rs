@@ -7,21 +7,9 @@ mod modules;
 #[cfg(feature = "vulkan")]
 mod own_vulkan;
 
-use std::sync::LazyLock;
 use warpsmith::prelude::*;
 use warpsmith::{ErrorKind, Result};
-
-fn devices() -> Vec<Device> {
-    let others = ["check", "round-trip"].into_iter().take(1 + usize::from(cfg!(feature = "ptx")));
-    static VULKAN: LazyLock<Option<String>> =
-        LazyLock::new(|| Device::names().into_iter().find(|name| name.starts_with("vulkan")));
-    ["auto"]
-        .into_iter()
-        .chain(others)
-        .chain(VULKAN.as_deref())
-        .map(|name| Device::open(name).unwrap())
-        .collect()
-}
+use warpsmith_testing::devices;
 
 #[test]
 fn every_listed_device_opens() {
@@ -51,7 +39,7 @@ fn mark_far_threads(first: usize, marks: &mut [u8]) {
 fn a_grid_reaches_past_two_to_the_31() -> Result<()> {
     let device = Device::open("cpu")?;
     if device.kind() == warpsmith::DeviceKind::Check {
-        eprintln!("skipped: this processor has no native back end");
+        warpsmith_testing::skip("a processor with AVX2");
         return Ok(());
     }
     let (first, mut marks) = ((1 << 31) - 100, device.zeros(1000)?);

@@ -30,8 +30,7 @@ struct Launch<'a> {
 impl Program {
     /// It is never destroyed.
     fn open() -> Option<Self> {
-        if Device::open("vulkan").is_err() {
-            println!("skipped: there is no Vulkan device");
+        if !warpsmith_testing::have_vulkan() {
             return None;
         }
         // SAFETY: each call has complete descriptions, of what the device says that it has.

@@ -5,7 +5,7 @@ mod exact;
 mod float;
 mod integer;
 
-use warpsmith_front_ptx::forms::{Form, Row};
+use warpsmith_testing::ptx_forms::{Form, Row};
 
 /// An opcode, taken apart once.
 pub struct Opcode<'a> {

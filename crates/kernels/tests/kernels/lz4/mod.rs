@@ -3,7 +3,7 @@ mod frames;
 mod reference;
 mod samples;
 
-use std::io::{ErrorKind::NotFound, Seek, Write};
+use std::io::{Seek, Write};
 use std::process::Command;
 
 /// A generator for each round. More rounds than the usual few make a test a fuzzer.
@@ -14,17 +14,12 @@ fn rounds(usual: u64) -> impl Iterator<Item = fastrand::Rng> {
 
 /// What a program makes of its standard input, or `None` if it is not installed.
 fn filter(program: &str, args: &[&str], input: &[u8]) -> Option<Vec<u8>> {
+    if !warpsmith_testing::have(program) {
+        return None;
+    }
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(input).and_then(|()| file.rewind()).unwrap();
-    match Command::new(program).args(args).stdin(file).output() {
-        Err(error) if error.kind() == NotFound && std::env::var_os("CI").is_none() => {
-            println!("skipped: {program} is not on PATH");
-            None
-        }
-        ran => {
-            let ran = ran.unwrap_or_else(|error| panic!("{program}: {error}"));
-            assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
-            Some(ran.stdout)
-        }
-    }
+    let ran = Command::new(program).args(args).stdin(file).output().unwrap();
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+    Some(ran.stdout)
 }

@@ -2,7 +2,7 @@
 
 use super::filter;
 use fastrand::Rng;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub fn noise(random: &mut Rng, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
@@ -42,14 +42,13 @@ pub fn damage(random: &mut Rng, bytes: &mut Vec<u8>) {
     }
 }
 
-/// The `.xz` files in the shared folder's `corpus`, by name, if it is there.
+/// The name and the data of each `.xz` file in the folder that `WARPSMITH_CORPUS` names.
 pub fn corpus() -> Vec<(String, Vec<u8>)> {
-    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
-    let shared = std::env::var_os("WARPSMITH_SHARED").map_or(beside, PathBuf::from);
-    let Ok(files) = shared.join("corpus").read_dir() else {
-        println!("skipped: there is no corpus in {}", shared.display());
+    let Some(folder) = std::env::var_os("WARPSMITH_CORPUS") else {
+        warpsmith_testing::skip("a folder of `.xz` files in WARPSMITH_CORPUS");
         return Vec::new();
     };
+    let files = std::fs::read_dir(folder).expect("WARPSMITH_CORPUS names a folder");
     let unpack = |path: PathBuf| {
         let bytes = filter("xz", &["-dc"], &std::fs::read(&path).unwrap())?;
         Some((path.file_stem()?.display().to_string(), bytes))

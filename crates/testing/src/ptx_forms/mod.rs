@@ -1,7 +1,7 @@
 //! Every form of every instruction that only computes, each as a small kernel with edge operands.
 //!
-//! This crate's tests hold the translation of each to a reference, and the GPU bundle holds it to
-//! a real card.
+//! The PTX reader's tests hold the translation of each to a reference, and the PTX back end's hold
+//! it to a real card.
 
 mod list;
 mod operands;

@@ -1,7 +1,6 @@
 //! Edge values for each kind of operand.
 
 use super::Row;
-use crate::types::PtxType;
 use warpsmith_ir::{Type, float};
 
 const SAMPLED_EDGES: usize = 1000;
@@ -21,20 +20,30 @@ pub enum Class {
     },
 }
 
+/// The type of a name such as `b32`, `u8` or `s64`.
+fn integer_named(name: &str) -> Type {
+    let bits = name.strip_prefix(['b', 'u', 's']).and_then(|digits| digits.parse().ok());
+    bits.and_then(Type::int).unwrap_or_else(|| panic!("`{name}` is not a type"))
+}
+
 impl Class {
     /// A PTX type, or `count`, `byte`, `lane`, or `/` and an integer type.
     pub(super) fn named(name: &str) -> Self {
-        let ty = |name| PtxType::named(name).unwrap_or_else(|| panic!("`{name}` is not a type"));
+        let float = |element, count| Self::Float { element, count };
         match name {
             "pred" => Self::Predicate,
             "count" => Self::Count(1 << 32),
             "byte" => Self::Count(256),
             "lane" => Self::Count(32),
-            _ if name.starts_with('/') => Self::Divisor(ty(&name[1..]).element),
-            _ if ty(name).is_float() => {
-                Self::Float { element: ty(name).element, count: 1 + u32::from(ty(name).packed) }
-            }
-            _ => Self::Integer(ty(name).whole()),
+            "f16" => float(Type::F16, 1),
+            "f16x2" => float(Type::F16, 2),
+            "bf16" => float(Type::BF16, 1),
+            "bf16x2" => float(Type::BF16, 2),
+            "f32" => float(Type::F32, 1),
+            "f32x2" => float(Type::F32, 2),
+            "f64" => float(Type::F64, 1),
+            _ if name.starts_with('/') => Self::Divisor(integer_named(&name[1..])),
+            _ => Self::Integer(integer_named(name)),
         }
     }
 
