@@ -57,7 +57,9 @@ class RunTest(unittest.TestCase):
             sort) row 'sort u32' 10 ;;
             esac""",
         )
-        self.add("peers/primitives", "echo 'scan   2.000 ms 9 GB/s'; echo 'sort   8.000 ms 9 GB/s'")
+        self.add(
+            "baselines/primitives", "echo 'scan   2.000 ms 9 GB/s'; echo 'sort   8.000 ms 9 GB/s'"
+        )
         output = self.run_bundle(
             1, "cuda", str(self.results), "--stages=primitives", step_seconds=3
         )
@@ -99,7 +101,7 @@ class RunTest(unittest.TestCase):
             row "lz4 decompress $file 4 KiB" 5.369""",
         )
         row = "%-10s chunk %6u  ratio %6.3f  compress %7.1f GB/s  decompress %7.1f GB/s\\n"
-        self.add("peers/lz4_nvcomp", f"printf '{row}' mr 4096 2 25 200 nci 4096 2 100 200")
+        self.add("baselines/lz4_nvcomp", f"printf '{row}' mr 4096 2 25 200 nci 4096 2 100 200")
         self.add("samples/mr", "")
         self.add("samples/nci", "")
         output = self.run_bundle(0, "cuda", "--stages=lz4")
@@ -110,10 +112,10 @@ class RunTest(unittest.TestCase):
         self.add("warpsmith", BENCH + "row stencil 2")
         self.add("examples/wave", "")
         row = "%-10s block %3ux%-2ux%u %8.3f ms %7.0f GB/s\\n"
-        rows = "plain 128 1 1 4 9 'column 8' 32 8 1 3 9 'ptx file' 32 1 1 1 9"
-        self.add("peers/stencil", f"printf '{row}' {rows}")
+        rows = "plain 128 1 1 4 9 'column 8' 32 8 1 3 9"
+        self.add("baselines/stencil", f"printf '{row}' {rows}")
         self.assertIn("under nvcc stencil 1.50", self.run_bundle(0, "cuda", "--stages=stencil"))
-        self.add("peers/stencil", "echo something else")
+        self.add("baselines/stencil", "echo something else")
         self.assertIn("no figure has its match", self.run_bundle(1, "cuda", "--stages=stencil"))
 
     def test_a_broken_vulkan_driver_is_reported_and_leaves_cuda_alone(self) -> None:

@@ -20,8 +20,13 @@ Variables = dict[str, str]
 
 def open_device(name: str, files: Path, journal: Journal, is_named: bool) -> Device | None:
     """A device that the user did not name may be missing, and is of no use unless it is a GPU."""
-    common = {**os.environ, "WARPSMITH_DEVICE": name, "WARPSMITH_SHARED": str(files)}
+    common = {**os.environ, "WARPSMITH_DEVICE": name}
     common.update(WARPSMITH_CACHE=str(files / "cache"), PYTHONUNBUFFERED="1")
+    common.pop("WARPSMITH_CORPUS", None)
+    if (files / "corpus").is_dir():
+        common["WARPSMITH_CORPUS"] = str(files / "corpus")
+    # Skips are read from the tests' output, and go in the bundle's own summary.
+    common.pop("WARPSMITH_SKIP_LOG", None)
     # With this set, tests insist on tools that a GPU machine need not have.
     common.pop("CI", None)
     # Tests that list devices would load Vulkan's drivers, and crash or hang if those do.

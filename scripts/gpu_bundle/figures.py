@@ -1,4 +1,4 @@
-"""Reads times from what our benchmarks and the peers print, and compares them."""
+"""Reads times from what our benchmarks and the baselines print, and compares them."""
 
 import re
 from collections import defaultdict
@@ -33,7 +33,7 @@ def read_cub(output: str) -> Times:
 
 
 def read_best_stencil(output: str) -> Times:
-    times = [time for name, time in read_times(output).items() if not name.startswith("ptx file")]
+    times = read_times(output).values()
     return {"stencil": min(times)} if times else {}
 
 

@@ -50,25 +50,25 @@ def can_race(stage: Stage, name: str, is_there: bool, lack: str) -> bool:
     return False
 
 
-def peer(stage: Stage, name: str, *args: Path) -> str:
+def baseline(stage: Stage, name: str, *args: Path) -> str:
     """Its output, which is empty if it cannot run here."""
-    program = stage.files / "peers" / name
-    if not can_race(stage, f"peer-{name}", program.exists(), "the bundle was built without it"):
+    program = stage.files / "baselines" / name
+    if not can_race(stage, f"baseline-{name}", program.exists(), "the bundle was built without it"):
         return ""
     folders = filter(None, [str(program.parent), os.environ.get("LD_LIBRARY_PATH")])
-    # The peers take the first GPU that they see.
+    # The baselines take the first GPU that they see.
     ordinal = int(stage.device.name.partition(":")[2] or 0)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpu = visible.split(",")[ordinal] if visible else ordinal
     variables = [f"LD_LIBRARY_PATH={':'.join(folders)}", f"CUDA_VISIBLE_DEVICES={gpu}"]
     # C holds its output back unless that goes to a terminal, and a crash would lose it.
-    return stage.step(f"peer-{name}", ["env", *variables, "stdbuf", "-oL", program, *args])
+    return stage.step(f"baseline-{name}", ["env", *variables, "stdbuf", "-oL", program, *args])
 
 
 def race_torch(stage: Stage, group: str, ours: Times, title: str) -> None:
-    if can_race(stage, "peer-torch", bool(find_spec("torch")), "it needs Python with PyTorch"):
-        command = [sys.executable, str(stage.files / "torch_peer.py"), stage.device.name, group]
-        stage.compare(title, ours, read_times(stage.step("peer-torch", command)))
+    if can_race(stage, "baseline-torch", bool(find_spec("torch")), "it needs Python with PyTorch"):
+        command = [sys.executable, str(stage.files / "torch_baseline.py"), stage.device.name, group]
+        stage.compare(title, ours, read_times(stage.step("baseline-torch", command)))
 
 
 def devices(stage: Stage) -> None:
@@ -85,16 +85,16 @@ def lz4(stage: Stage) -> None:
     ours = {} if corpus(stage) else bench(stage, "lz4")
     for file in corpus(stage):
         ours.update(bench(stage, file.name, "lz4", f"--input={file}"))
-    if output := peer(stage, "lz4_nvcomp", *corpus(stage)):
+    if output := baseline(stage, "lz4_nvcomp", *corpus(stage)):
         stage.compare("nvCOMP", ours, read_nvcomp(output))
-    peer(stage, "lz4_warp", *corpus(stage))
+    baseline(stage, "lz4_warp", *corpus(stage))
 
 
 def stencil(stage: Stage) -> None:
     ours = bench(stage, "stencil")
-    if output := peer(stage, "stencil", stage.files / "cases/seed_stencil/kernel.ptx"):
+    if output := baseline(stage, "stencil"):
         stage.compare("the best stencil under nvcc", ours, read_best_stencil(output))
-    # The peer's size is too much for a CPU.
+    # The baseline's size is too much for a CPU.
     size = "512" if stage.device.is_gpu and not stage.is_quick else "48"
     stage.step("wave", [stage.files / "examples/wave", "--size", size, "--steps", "200"])
 
@@ -107,7 +107,7 @@ def primitives(stage: Stage) -> None:
     ours: Times = {}
     for name in CUB_HAS:
         ours.update(bench(stage, name))
-    if output := peer(stage, "primitives"):
+    if output := baseline(stage, "primitives"):
         stage.compare("CUB", ours, read_cub(output))
     for name in TORCH_HAS:
         ours.update(bench(stage, name))
@@ -121,15 +121,16 @@ def host(stage: Stage) -> None:
 
 
 def examples(stage: Stage) -> None:
-    warpsmith, cases = stage.files / "warpsmith", stage.files / "cases/run.py"
+    warpsmith, cases = stage.files / "warpsmith", stage.files / "cases"
     for form in "ptx", "O0.ll":
-        if not cases.exists():
-            stage.skip(f"cases-{form}", "the bundle was built without the shared folder")
+        if not any(cases.glob(f"*/kernel.{form}")):
+            stage.skip(f"cases-{form}", "the bundle was built without their compiler")
         elif not find_spec("numpy"):
             stage.skip(f"cases-{form}", "their runner needs Python with numpy")
         else:
+            runner = [sys.executable, str(stage.files / "run_cases.py")]
             options = ["--device", stage.device.name, "--form", form]
-            stage.step(f"cases-{form}", [sys.executable, cases, warpsmith, *options], seconds=150)
+            stage.step(f"cases-{form}", [*runner, warpsmith, cases, *options], seconds=150)
     wave_size = ["--size", "48"] if stage.is_quick else []
     arguments = {"histogram": [str(warpsmith)], "wave": wave_size}
     for program in sorted(stage.files.glob("examples/*")):

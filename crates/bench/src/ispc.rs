@@ -1,4 +1,4 @@
-//! Builds and loads the peer's code.
+//! Builds and loads the baseline's code.
 
 use crate::{Result, Unavailable};
 use libloading::Library;
@@ -11,7 +11,7 @@ pub const TARGETS: [&str; 2] = ["avx2-i32x8", "avx2-i32x16"];
 /// The source, built for each of [`TARGETS`].
 pub fn build(source: &str) -> Result<Vec<Library>> {
     let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("peer.ispc"), source)?;
+    std::fs::write(folder.path().join("baseline.ispc"), source)?;
     let run = |program: &str, args: &[&str]| -> Result<()> {
         let status = Command::new(program).args(args).current_dir(&folder).status();
         let status =
@@ -20,8 +20,11 @@ pub fn build(source: &str) -> Result<Vec<Library>> {
     };
     let load = |target: &str| -> Result<Library> {
         let library = format!("{target}.so");
-        run("ispc", &["peer.ispc", "-o", "peer.o", "-O2", "--pic", &format!("--target={target}")])?;
-        run("cc", &["-shared", "peer.o", "-o", &library])?;
+        run(
+            "ispc",
+            &["baseline.ispc", "-o", "baseline.o", "-O2", "--pic", &format!("--target={target}")],
+        )?;
+        run("cc", &["-shared", "baseline.o", "-o", &library])?;
         // SAFETY: ispc's objects run nothing when they are loaded.
         Ok(unsafe { Library::new(folder.path().join(library)) }?)
     };

@@ -28,7 +28,7 @@ pub fn measure(path: &Path) -> Result<()> {
             }),
         ])?;
 
-        // Both decode the peer's blocks.
+        // Both decode the baseline's blocks.
         let blocks = device.upload(&their_blocks)?;
         let offsets = device.upload(&Vec::from_iter(their_offsets.iter().map(|&it| it as u64)))?;
         let (mut output, mut outcomes) = (device.zeros(data.len())?, device.zeros(chunks.count())?);

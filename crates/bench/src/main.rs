@@ -1,6 +1,6 @@
-//! Measures CPU code beside its peers, and compile times.
+//! Measures CPU code beside its baselines, and compile times.
 //!
-//! Each result is compared with the peer's before its time counts. `--help` lists the races.
+//! Each result is compared with the baseline's before its time counts. `--help` lists the races.
 
 mod compiling;
 mod ispc;
@@ -97,7 +97,7 @@ fn race(contenders: &mut [Contender<'_>]) -> Result<Vec<Duration>> {
     Ok(best)
 }
 
-fn compare(name: &str, ours: Duration, peer: &str, theirs: Duration) {
+fn compare(name: &str, ours: Duration, baseline: &str, theirs: Duration) {
     let speed = theirs.div_duration_f64(ours);
-    println!("{name:<34}{ours:>10.2?}   {peer:<16}{theirs:>10.2?}   speed {speed:.2}");
+    println!("{name:<34}{ours:>10.2?}   {baseline:<16}{theirs:>10.2?}   speed {speed:.2}");
 }

@@ -102,9 +102,9 @@ pub fn measure() -> Result<()> {
         }));
     }
     let times = race(&mut contenders)?;
-    let (peer, theirs) = ispc::fastest(&times);
-    compare("mandelbrot, fast_math", times[2], &peer, theirs);
-    compare("mandelbrot, strict", times[3], &peer, theirs);
+    let (baseline, theirs) = ispc::fastest(&times);
+    compare("mandelbrot, fast_math", times[2], &baseline, theirs);
+    compare("mandelbrot, strict", times[3], &baseline, theirs);
     compare("mandelbrot, two threads", times[4], "one thread", times[2]);
     Ok(())
 }

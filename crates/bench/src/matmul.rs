@@ -6,7 +6,7 @@ use warpsmith_kernels::matmul::matmul;
 
 const SIDE: usize = 1024;
 
-fn run_peer(a: &[f32], b: &[f32], c: &mut [f32]) {
+fn run_baseline(a: &[f32], b: &[f32], c: &mut [f32]) {
     let (a, b, c, row) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr(), SIDE as isize);
     // SAFETY: each matrix has this many rows of this length.
     unsafe { matrixmultiply::sgemm(SIDE, SIDE, SIDE, 1.0, a, row, 1, b, row, 1, 0.0, c, row, 1) }
@@ -21,7 +21,7 @@ pub fn measure() -> Result<()> {
     let times = race(&mut [
         Box::new(|| Ok(matmul([SIDE; 3], &left, &right, &mut ours)?)),
         Box::new(|| {
-            run_peer(&a, &b, &mut theirs);
+            run_baseline(&a, &b, &mut theirs);
             Ok(())
         }),
     ])?;

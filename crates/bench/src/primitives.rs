@@ -14,7 +14,7 @@ const SQUARE: usize = 32;
 
 pub fn measure() -> Result<()> {
     if !cfg!(target_feature = "avx2") {
-        let why = "the peers are to be built with RUSTFLAGS=-Ctarget-cpu=native";
+        let why = "the baselines are to be built with RUSTFLAGS=-Ctarget-cpu=native";
         return Err(Unavailable(why.into()).into());
     }
     let mut counts = vec![1, std::thread::available_parallelism()?.get()];

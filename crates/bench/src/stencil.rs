@@ -13,7 +13,7 @@ type Export = unsafe extern "C" fn(
     i32, i32, i32, i32, i32, i32, i32, i32, i32, i32, i32, *const f64, *const f64, *mut f64, *mut f64,
 );
 
-fn run_peer(export: Export, vsq: &[f64], [even, odd]: &mut [Vec<f64>; 2]) {
+fn run_baseline(export: Export, vsq: &[f64], [even, odd]: &mut [Vec<f64>; 2]) {
     let ([nx, ny, nz], low) = (SIZE.map(|size| size as i32), BORDER as i32);
     let (c, vsq, even, odd) =
         (LAPLACIAN.as_ptr(), vsq.as_ptr(), even.as_mut_ptr(), odd.as_mut_ptr());
@@ -49,18 +49,18 @@ pub fn measure() -> Result<()> {
         // SAFETY: the export has this signature.
         let (export, mut theirs) =
             (*unsafe { library.get::<Export>("loop_stencil_ispc") }?, fields.clone());
-        run_peer(export, vsq, &mut theirs);
+        run_baseline(export, vsq, &mut theirs);
         if !got.iter().zip(&theirs[0]).all(|(ours, theirs)| (ours - theirs).abs() < 1e-10) {
             return Err("the stencil's result differs from ispc's".into());
         }
         contenders.push(Box::new(move || {
-            run_peer(export, vsq, &mut theirs);
+            run_baseline(export, vsq, &mut theirs);
             Ok(())
         }));
     }
     contenders.push(Box::new(|| run_ours(&our_vsq, &mut ours)));
     let times = race(&mut contenders)?;
-    let (peer, theirs) = ispc::fastest(&times);
-    compare("stencil", times[2], &peer, theirs);
+    let (baseline, theirs) = ispc::fastest(&times);
+    compare("stencil", times[2], &baseline, theirs);
     Ok(())
 }

@@ -2,7 +2,7 @@
 """Compares the machine code of CUDA kernels by two routes: nvcc, and clang -O0 with warpsmith.
 
 Each folder of CASES holds one kernel as `kernel.O0.ll`, from clang, and as `kernel.ptx`, from nvcc.
-Needs ptxas and nvdisasm.
+`build_cases.py` makes such a folder. Needs ptxas and nvdisasm.
 """
 
 import argparse
@@ -13,7 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-TARGET = 1.1
+#: The suite fails if the geometric mean of our count over nvcc's passes this.
+MOST = 1.1
 
 
 def instructions(ptx: Path, scratch: Path) -> int:
@@ -37,14 +38,16 @@ def main() -> None:
         for source in sorted(options.cases.glob("*/kernel.O0.ll")):
             build = [options.warpsmith, "build", source, "--target", "ptx", "-o", ptx]
             subprocess.run(build, check=True)
-            ours, theirs = (instructions(it, scratch) for it in (ptx, source.with_name("kernel.ptx")))
+            ours, theirs = (
+                instructions(it, scratch) for it in (ptx, source.with_name("kernel.ptx"))
+            )
             ratios.append(ours / theirs)
             print(f"{source.parent.name:24} {ours:6} {theirs:6} {ours / theirs:6.2f}")
     if not ratios:
         sys.exit(f"{options.cases} holds no cases")
     mean = statistics.geometric_mean(ratios)
-    print(f"geometric mean {mean:.2f}, target {TARGET}")
-    sys.exit(mean > TARGET)
+    print(f"geometric mean {mean:.2f}, at most {MOST}")
+    sys.exit(mean > MOST)
 
 
 if __name__ == "__main__":
