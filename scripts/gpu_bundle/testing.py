@@ -60,7 +60,7 @@ def run_tests(stage: Stage) -> None:
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     for reason in sorted(skips):
-        stage.journal.say(f"  some {reason}")
+        stage.journal.say(f"  {reason}")
     if not_started:
         stage.journal.fail(stage.name, f"there was no time left for {not_started} tests")
     if passed == 0:
