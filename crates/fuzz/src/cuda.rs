@@ -22,7 +22,7 @@ pub(crate) fn compile(
     may_fault: bool,
 ) -> Result<Code, Diagnostic> {
     let mut kernel = sample.kernel.clone();
-    let options = Options { arch: sample.arch.min(gpu.arch), optimise };
+    let options = Options { optimise, ..Options::for_card(sample.arch.min(gpu.arch)) };
     // With no report buffer a fault is `__assertfail`, which ends the context.
     if may_fault || sample.has_report_buffer {
         report::attach(&mut kernel, options.native())?;

@@ -71,6 +71,9 @@ pub fn cached<K: Hash, T: BorshSerialize + BorshDeserialize>(
     options: &impl Debug,
     compile: impl FnOnce(K) -> Result<T, Diagnostic>,
 ) -> Result<T, Diagnostic> {
+    if crate::passes::are_watched() {
+        return compile(kernel);
+    }
     let key = CacheKey::new("code", (&kernel, format!("{options:?}")));
     if let Some(code) = key.load() {
         return Ok(code);

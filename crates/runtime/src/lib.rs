@@ -23,6 +23,7 @@ mod grid;
 mod memory;
 #[cfg(feature = "ptx")]
 pub mod module;
+mod passes;
 mod program;
 mod render;
 mod stream;

@@ -140,7 +140,7 @@ fn fast_maths_is_close() {
     let want = test.run(&test.finish());
     test.kernel.fast_math = true;
     for arch in [70, 75] {
-        let ptx = compile(test.finish(), &Options { arch, optimise: true }).unwrap();
+        let ptx = compile(test.finish(), &Options::for_card(arch)).unwrap();
         assemble(&ptx.text, arch);
         let got = test.run_ptx(&ptx);
         for (arg, math) in (1..).zip(functions) {

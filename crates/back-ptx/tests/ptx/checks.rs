@@ -63,7 +63,7 @@ fn faults_point_at_the_source() {
     }
     for options in OPTIONS {
         let ptx = compile(test.finish(), &options).unwrap();
-        assemble(&ptx.text, options.arch);
+        assemble(&ptx.text, options.arch.number);
         let error = test.run_ptx(&ptx).clean().unwrap_err().to_string();
         assert!(error.contains("too far on line 20") && error.contains("café.rs:20"), "{error}");
     }

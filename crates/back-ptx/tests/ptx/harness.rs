@@ -13,9 +13,9 @@ use warpsmith_ir::{
 
 /// Between them, these take every path that depends on the architecture or on the optimiser.
 pub const OPTIONS: [Options; 3] = [
-    Options { arch: 70, optimise: true },
-    Options { arch: 80, optimise: false },
-    Options { arch: 90, optimise: true },
+    Options::for_card(70),
+    Options { optimise: false, ..Options::for_card(80) },
+    Options::for_card(90),
 ];
 
 const SHARED_BYTES: u32 = 256;
@@ -135,9 +135,9 @@ impl Test {
         self.check_prepared();
         let [.., last] = OPTIONS.map(|options| {
             let ptx = compile(self.finish(), &options).unwrap();
-            assemble(&ptx.text, options.arch);
+            assemble(&ptx.text, options.arch.number);
             self.compare_run(self.run_ptx(&ptx), &ptx.text);
-            if let Some(gpu) = card().filter(|gpu| gpu.arch >= options.arch) {
+            if let Some(gpu) = card().filter(|gpu| gpu.arch >= options.arch.number) {
                 let shape = Shape {
                     grid: [1; 3],
                     block: [self.threads, 1, 1],
@@ -200,6 +200,9 @@ pub fn import(text: &str, entry: &str) -> Kernel {
 /// Has ptxas assemble `text`.
 #[track_caller]
 pub fn assemble(text: &str, arch: u32) {
+    if !warpsmith_testing::have("ptxas") {
+        return;
+    }
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.ptx"), text).unwrap();
     // Today's ptxas reads PTX for sm_70, but makes code only for later cards.
@@ -207,12 +210,7 @@ pub fn assemble(text: &str, arch: u32) {
     let ran = Command::new("ptxas")
         .args([&arch, "-O1", "-Werror", "kernel.ptx"])
         .current_dir(&folder)
-        .output();
-    match ran {
-        Ok(ran) => {
-            assert!(ran.status.success(), "{text}\n{}", String::from_utf8_lossy(&ran.stderr))
-        }
-        Err(error) if std::env::var_os("CI").is_some() => panic!("cannot run ptxas: {error}"),
-        Err(_) => println!("skipped assembling: ptxas is not on PATH"),
-    }
+        .output()
+        .unwrap();
+    assert!(ran.status.success(), "{text}\n{}", String::from_utf8_lossy(&ran.stderr));
 }

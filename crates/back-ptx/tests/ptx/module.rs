@@ -45,12 +45,12 @@ fn kernels_of_any_names_share_a_file() {
 #[test]
 fn every_architecture_gets_a_version_that_has_it() {
     for arch in [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121] {
-        let ptx = compile(reading("k", &[]).finish(), &Options { arch, optimise: true }).unwrap();
+        let ptx = compile(reading("k", &[]).finish(), &Options::for_card(arch)).unwrap();
         assemble(&ptx.text, arch);
     }
-    let future = compile(reading("k", &[]).finish(), &Options { arch: 150, optimise: true });
+    let future = compile(reading("k", &[]).finish(), &Options::for_card(150));
     assemble(&future.unwrap().text, 121);
-    let too_old = compile(reading("k", &[]).finish(), &Options { arch: 61, optimise: true });
+    let too_old = compile(reading("k", &[]).finish(), &Options::for_card(61));
     assert_eq!(too_old.unwrap_err().class, Class::Unsupported);
 }
 

@@ -42,13 +42,13 @@ fn expect_fault(test: &Test, words: &str) {
         report::attach(&mut kernel, warpsmith_back_ptx::Options::default().native()).unwrap();
     let args = [&test.args[..], &[Arg::Buffer(vec![0; HEADER_BYTES]), Arg::value(0u32)]].concat();
     let shape = Shape { grid: [1; 3], block: [THREADS, 1, 1], dynamic_shared_bytes: 0 };
-    for options in OPTIONS.into_iter().filter(|options| options.arch >= 80) {
+    for options in OPTIONS.into_iter().filter(|options| options.arch.number >= 80) {
         let ptx = compile(kernel.clone(), &options).unwrap();
         let (text, entry) = (&*ptx.text, &*ptx.entries[0]);
-        assemble(text, options.arch);
+        assemble(text, options.arch.number);
         let ran = run(&import(text, entry), shape.grid, shape.block, 0, &args).unwrap();
         let mut runs = vec![ran.clean().unwrap_or_else(|error| panic!("{text}\n{error}")).args];
-        if let Some(gpu) = card().filter(|gpu| gpu.arch >= options.arch) {
+        if let Some(gpu) = card().filter(|gpu| gpu.arch >= options.arch.number) {
             let offsets = kernel.param_layout().offsets;
             runs.push(card::run(gpu, (text, entry), offsets, &shape, &args).unwrap());
         }

@@ -117,6 +117,7 @@ impl Compiler {
 /// Passes recurse as deeply as a kernel nests, which may be more than the caller's thread can take.
 pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     const STACK_BYTES: usize = 32 << 20;
+    let work = || crate::passes::watched(work);
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let refused =

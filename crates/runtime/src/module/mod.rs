@@ -16,7 +16,6 @@ mod variables;
 pub use function::Function;
 pub use language::{Language, Opened, read};
 pub use linked::Linked;
-pub(crate) use names::variable_name;
 pub use signature::{Fitted, ParamType, RawArg, Signature};
 pub(crate) use variables::Loaded;
 pub use variables::{check_alignment, relocate};
