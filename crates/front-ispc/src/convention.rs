@@ -4,10 +4,12 @@
 //! address comes last and whose first word has a bit for each active program instance. So a C
 //! function can be called through an ISPC pointer. A task has all its arguments in the block.
 
+use crate::header::c_name;
 use crate::layout::Layout;
 use crate::tree::{FunctionId, Linkage, Unit, Variable};
 use crate::types::{Basic, Kind, Rate, Signature, Type};
-use warpsmith_ir::{self as ir, Entity};
+use std::ops::Range;
+use warpsmith_ir::{self as ir, Entity, Entry, Parameter, ParameterType};
 
 /// A calling convention.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,90 +30,82 @@ pub struct Block {
 
 /// An export or a task, as the host sees it.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct Launchable {
     pub function: FunctionId,
-    pub name: String,
-    pub params: Vec<Parameter>,
+    pub entry: Entry,
+    /// Where each parameter is in the block.
+    pub places: Vec<Range<usize>>,
+    /// Whether the function's body names each.
+    pub is_used: Vec<bool>,
     pub block_bytes: usize,
     pub is_task: bool,
     /// It launches tasks, or calls what does.
     pub launches: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Parameter {
-    pub ty: ParameterType,
-    /// Where it is in the block.
-    pub bytes: std::ops::Range<usize>,
-    /// The type of the numbers that a pointer points to, unless it points to something else.
-    pub pointee: Option<Basic>,
-    /// Whether the function's body names it.
-    pub is_used: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ParameterType {
-    /// A bool is a byte.
-    Number(ir::Type),
-    Pointer,
-    Bytes,
-}
-
 impl Unit {
+    /// A bool is a byte.
     pub(crate) fn parameter_type(&self, ty: Type) -> ParameterType {
-        match ty.number() {
-            _ if ty.rate != Rate::Uniform || self.types.slice_width(ty).is_some() => {
-                ParameterType::Bytes
-            }
-            _ if ty.is_pointer() || ty.is_reference() => ParameterType::Pointer,
-            Some(basic) if ty.is_scalar() => ParameterType::Number(basic.max(Basic::I8).ir()),
-            _ => ParameterType::Bytes,
+        let is_plain = ty.rate == Rate::Uniform && self.types.slice_width(ty).is_none();
+        if is_plain && (ty.is_pointer() || ty.is_reference()) {
+            return ParameterType::Pointer;
+        }
+        match ty.number().filter(|_| is_plain && ty.is_scalar()) {
+            Some(basic) if basic.is_float() => ParameterType::Float(basic.ir()),
+            Some(basic) => ParameterType::Integer(basic.max(Basic::I8).ir()),
+            None => ParameterType::Bytes { size: self.types.layout(ty).size as u32, align: 8 },
         }
     }
 
     pub(crate) fn block(&self, signature: &Signature, convention: Convention) -> Block {
         let mut layout = Layout { size: 4, align: 16, leaves: 0 };
         let mut place = |ty: Type| {
+            if ty == Type::VOID {
+                return None;
+            }
             let is_for_c = !matches!(
                 self.parameter_type(ty),
-                ParameterType::Bytes | ParameterType::Number(ir::Type::F16)
+                ParameterType::Bytes { .. } | ParameterType::Float(ir::Type::F16)
             );
             let is_passed = is_for_c && convention != Convention::Task;
-            (!is_passed && ty != Type::VOID).then(|| layout.append(self.types.layout(ty)))
+            (!is_passed).then(|| layout.append(self.types.layout(ty)))
         };
         let params = signature.params.iter().map(|&ty| place(ty)).collect();
         Block { params, result: place(signature.result), layout }
     }
 
     /// The exports and the tasks that the file defines, in its order.
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn launchables(&self) -> Vec<Launchable> {
         let is_entry = |&id: &FunctionId| {
             let function = &self.functions[id];
             function.body.is_some()
                 && (function.linkage == Linkage::Export || self.signature(id).is_task)
         };
-        self.functions.keys().filter(is_entry).map(|id| self.entry(id)).collect()
+        self.functions.keys().filter(is_entry).map(|id| self.launchable(id)).collect()
     }
 
-    pub fn entry(&self, function: FunctionId) -> Entry {
+    pub fn launchable(&self, function: FunctionId) -> Launchable {
+        let data = &self.functions[function];
         let signature = self.signature(function);
         let block = self.block(signature, Convention::Task);
-        let variables = self.functions[function].body.as_ref().map(|body| &body.variables);
-        let params = signature.params.iter().zip(block.params).enumerate();
-        let params = params.map(|(index, (&ty, offset))| {
-            let variable = variables.and_then(|all| all.get(Variable::new(index)));
-            let start = offset.unwrap_or(0) as usize;
-            Parameter {
+        let (mut params, mut places, mut is_used) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, (&ty, offset)) in signature.params.iter().zip(block.params).enumerate() {
+            let pointee = self.types.target(ty).and_then(|target| self.innermost(target).number());
+            params.push(Parameter {
+                name: data.param_names.get(index).cloned().unwrap_or_default(),
                 ty: self.parameter_type(ty),
-                bytes: start..start + self.types.layout(ty).size as usize,
-                pointee: self.types.target(ty).and_then(|target| self.innermost(target).number()),
-                is_used: variable.is_none_or(|variable| variable.last_use != 0),
-            }
-        });
-        Entry {
+                pointee: pointee.map(c_name),
+            });
+            let start = offset.unwrap_or(0) as usize;
+            places.push(start..start + self.types.layout(ty).size as usize);
+            let variable = data.body.as_ref().and_then(|it| it.variables.get(Variable::new(index)));
+            is_used.push(variable.is_none_or(|variable| variable.last_use != 0));
+        }
+        Launchable {
             function,
-            name: self.functions[function].name.clone(),
-            params: params.collect(),
+            entry: Entry { name: data.name.clone(), params, required_block: None, location: None },
+            places,
+            is_used,
             block_bytes: block.layout.size as usize,
             is_task: signature.is_task,
             launches: self.call_graph.launches[function],
@@ -141,7 +135,9 @@ impl Unit {
         let data = &self.functions[function];
         match convention {
             Convention::C => data.name.clone(),
-            Convention::Task if !self.signature(function).is_task => format!("{}.task", data.symbol),
+            Convention::Task if !self.signature(function).is_task => {
+                format!("{}.task", data.symbol)
+            }
             _ => data.symbol.clone(),
         }
     }

@@ -67,7 +67,7 @@ fn list(params: &[String]) -> String {
     if params.is_empty() { "void".into() } else { params.join(", ") }
 }
 
-fn c_name(basic: Basic) -> String {
+pub(crate) fn c_name(basic: Basic) -> String {
     match basic {
         Basic::F16 => "_Float16".into(),
         _ if basic.is_integer() => format!("{}_t", basic.name()),

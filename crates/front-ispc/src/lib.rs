@@ -25,11 +25,10 @@ mod preprocess;
 mod tree;
 mod types;
 
-pub use convention::{Entry, Parameter, ParameterType};
+pub use convention::Launchable;
 pub use limits::MAX_SOURCE_BYTES;
-pub use plan::{Data, Host, Plan, Report, Routine, runtime};
+pub use plan::{Data, Host, Plan, Routine, runtime};
 pub use tree::{FunctionId, Unit};
-pub use types::Basic;
 
 use call_graph::CallGraph;
 use std::path::{Path, PathBuf};

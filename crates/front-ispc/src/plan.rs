@@ -5,7 +5,8 @@ use crate::finish::finish;
 use crate::lower::{Target, lower};
 use crate::tree::{Address, FunctionId, Global, Linkage, Unit};
 use rustc_hash::FxHashSet;
-use warpsmith_ir::{Class, Diagnostic, Kernel, Location, MessageData, Space, SymbolData};
+use warpsmith_ir::{Diagnostic, Kernel, Space, SymbolData};
+use warpsmith_lower::report::Site;
 
 /// The symbols that code which is loaded into this process needs, besides those of the C library
 /// and of ISPC's task system.
@@ -68,14 +69,6 @@ impl Data {
     }
 }
 
-/// What a routine may print, or with a class, the fault that it may find.
-#[derive(Clone, Debug)]
-pub struct Report {
-    pub class: Option<Class>,
-    pub message: MessageData,
-    pub location: Option<Location>,
-}
-
 /// The routines of one unit for one host, which may be made a few at a time.
 #[derive(Clone)]
 pub struct Plan {
@@ -83,7 +76,7 @@ pub struct Plan {
     known: FxHashSet<(FunctionId, Convention)>,
     pending: Vec<(FunctionId, Convention)>,
     pub data: Vec<Data>,
-    pub reports: Vec<Report>,
+    pub reports: Vec<Site>,
     pub tasks: Vec<FunctionId>,
 }
 
@@ -115,7 +108,12 @@ impl Plan {
     }
 
     /// Asks for a routine, and gives its symbol.
-    pub(crate) fn need(&mut self, unit: &Unit, function: FunctionId, convention: Convention) -> String {
+    pub(crate) fn need(
+        &mut self,
+        unit: &Unit,
+        function: FunctionId,
+        convention: Convention,
+    ) -> String {
         if unit.functions[function].body.is_some() && self.known.insert((function, convention)) {
             self.pending.push((function, convention));
         }
@@ -167,7 +165,7 @@ impl Unit {
     }
 
     /// An export or a task as a kernel with one warp to a block. It has the parameters of its
-    /// [`entry`](Self::entry).
+    /// [`launchable`](Self::launchable).
     ///
     /// Variables are symbols of the kernel. If they are `placed`, the caller has them in memory
     /// already, and the symbols hold nothing but their names.

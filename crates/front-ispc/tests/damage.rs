@@ -50,9 +50,9 @@ fn kernels(text: &str, host: Option<Host>, gang: u32) -> Result<Vec<Kernel>, Dia
     let header = || std::fs::read(Path::new(FUNCTIONAL).join("test_static.isph")).ok();
     let unit = Unit::parse("test.ispc", text, options, &mut |_| header())?;
     unit.header(None);
-    let entries = unit.entries().into_iter();
+    let entries = unit.launchables().into_iter();
     // The sample's last export is for object files alone.
-    let entries = entries.filter(|entry| entry.name != "native");
+    let entries = entries.filter(|it| it.entry.name != "native");
     let Some(host) = host else {
         let warps = entries.filter(|entry| !entry.launches);
         return warps.map(|entry| unit.kernel(entry.function, false)).collect();

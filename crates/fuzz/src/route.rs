@@ -203,7 +203,10 @@ fn optimised(sample: &Sample) -> Result<Kernel, Trouble> {
 
 fn ptx(sample: &Sample, optimise: bool) -> Result<String, Trouble> {
     let mut kernel = sample.kernel.clone();
-    let options = warpsmith_back_ptx::Options { optimise, ..warpsmith_back_ptx::Options::for_card(sample.arch) };
+    let options = warpsmith_back_ptx::Options {
+        optimise,
+        ..warpsmith_back_ptx::Options::for_card(sample.arch)
+    };
     if sample.has_report_buffer {
         report::attach(&mut kernel, options.native()).map_err(refused)?;
     }

@@ -1,7 +1,7 @@
 //! Compiling ahead of time, with no device.
 
-use warpsmith_back_ptx::Arch;
 use crate::{Error, Result};
+use warpsmith_back_ptx::Arch;
 use warpsmith_back_x86::Program;
 use warpsmith_ir::{Diagnostic, Kernel};
 use warpsmith_runtime::{Sources, check_block};

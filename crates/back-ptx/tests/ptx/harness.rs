@@ -1,3 +1,4 @@
+use warpsmith_back_ptx::Arch;
 use crate::card::{self, card};
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
@@ -200,13 +201,18 @@ pub fn import(text: &str, entry: &str) -> Kernel {
 /// Has ptxas assemble `text`.
 #[track_caller]
 pub fn assemble(text: &str, arch: u32) {
+    // Today's ptxas reads PTX for sm_70, but makes code only for later cards.
+    assemble_for(text, Arch::sm(arch.max(75)));
+}
+
+#[track_caller]
+pub fn assemble_for(text: &str, arch: Arch) {
     if !warpsmith_testing::have("ptxas") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.ptx"), text).unwrap();
-    // Today's ptxas reads PTX for sm_70, but makes code only for later cards.
-    let arch = format!("-arch=sm_{}", arch.max(75));
+    let arch = format!("-arch={arch}");
     let ran = Command::new("ptxas")
         .args([&arch, "-O1", "-Werror", "kernel.ptx"])
         .current_dir(&folder)

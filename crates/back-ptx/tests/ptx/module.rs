@@ -1,4 +1,4 @@
-use crate::harness::{Test, assemble, import};
+use crate::harness::{Test, assemble, assemble_for, import};
 use warpsmith_back_ptx::{Options, Ptx, compile, compile_module};
 use warpsmith_check::Arg;
 use warpsmith_ir::{
@@ -52,6 +52,63 @@ fn every_architecture_gets_a_version_that_has_it() {
     assemble(&future.unwrap().text, 121);
     let too_old = compile(reading("k", &[]).finish(), &Options::for_card(61));
     assert_eq!(too_old.unwrap_err().class, Class::Unsupported);
+}
+
+#[test]
+fn a_target_keeps_its_suffix() {
+    let compiled = |name: &str| {
+        let options = Options { arch: name.parse()?, optimise: true };
+        compile(reading("k", &[]).finish(), &options).map(|ptx| ptx.text)
+    };
+    for name in ["sm_90a", "sm_100a", "sm_100f", "sm_103f", "sm_110a", "sm_120a", "sm_121f"] {
+        let text = compiled(name).unwrap();
+        assert!(text.contains(&format!(".target {name}\n")), "{text}");
+        assemble_for(&text, name.parse().unwrap());
+    }
+    assert!(compiled("sm_150a").unwrap().contains(".target sm_121\n"));
+    for name in ["sm_80a", "sm_90f", "sm_90af", "hopper", ""] {
+        assert_eq!(compiled(name).unwrap_err().class, Class::Unsupported);
+    }
+}
+
+#[test]
+fn masks_and_counted_barriers_survive_reading_and_writing() {
+    let kept = ["shfl.sync.bfly", "vote.sync.ballot", "match.any.sync", "bar.warp.sync"];
+    let barriers = ["barrier.arrive", "barrier.sync", "barrier.red.popc"];
+    let source = ".version 7.0
+        .target sm_80
+        .address_size 64
+        .entry k(.param .u64 out) {
+            .reg .u32 %t, %x;
+            .reg .u64 %out;
+            .reg .pred %is_first, %is_low;
+            mov.u32 %t, %tid.x;
+            mov.u32 %x, %t;
+            setp.lt.u32 %is_low, %t, 16;
+            setp.lt.u32 %is_first, %t, 32;
+            @!%is_low bra apart;
+            shfl.sync.bfly.b32 %x, %x, 1, 31, 65535;
+            vote.sync.ballot.b32 %t, %is_first, 65535;
+            match.any.sync.b32 %x, %x, 65535;
+            add.u32 %x, %x, %t;
+            bar.warp.sync 65535;
+          apart:
+            @%is_first barrier.arrive 3, 64;
+            @!%is_first barrier.sync 3, 64;
+            barrier.red.popc.u32 %t, 5, 64, %is_low;
+            ld.param.u64 %out, [out];
+            mad.lo.u32 %x, %x, %t, %t;
+            red.global.add.u32 [%out], %x;
+        }";
+    let mut text = source.to_owned();
+    for _ in 0..2 {
+        text = compile(import(&text, "k"), &Options::default()).unwrap().text;
+        assemble(&text, 80);
+        let line = |name| text.lines().find(|it| it.contains(name)).unwrap_or_else(|| panic!("{text}"));
+        assert!(kept.iter().all(|&name| line(name).ends_with("65535;")), "{text}");
+        assert!(barriers.iter().all(|&name| line(name).contains(", 64")), "{text}");
+        assert!(!text.contains(".shared"), "a barrier is emulated:\n{text}");
+    }
 }
 
 #[test]

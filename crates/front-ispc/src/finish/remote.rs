@@ -3,11 +3,12 @@
 //! Pointers hold the device's addresses, so they mean the same to the tasks. Each access asks the
 //! runtime for the host's copy of the allocation, which is fetched only then.
 
-use crate::plan::{Data, Plan, Report, external, runtime};
+use crate::plan::{Data, Plan, external, runtime};
 use warpsmith_ir::{
     Access, Alu, Builder, Class, InstData, Kernel, LaneOp, MessageData, Op, Space, Symbol, Type,
     Value, Values, WarpOp,
 };
+use warpsmith_lower::report::Site;
 use warpsmith_opt::analysis::Divergence;
 use warpsmith_opt::rewrite;
 
@@ -21,7 +22,7 @@ pub fn reach_into_device(kernel: &mut Kernel, plan: &mut Plan) {
     let sites = accesses.into_iter().map(|(inst, space)| {
         let inst = Some(&kernel.body[inst]).filter(|_| space == Space::Global)?;
         let message = MessageData::text("this access lies outside every buffer");
-        plan.reports.push(Report {
+        plan.reports.push(Site {
             class: Some(Class::Bounds),
             message,
             location: kernel.locate(inst.span),
@@ -53,7 +54,7 @@ pub fn reach_into_device(kernel: &mut Kernel, plan: &mut Plan) {
         Op::ToGeneric(_) if b.ty(inst.args[0]) == Type::I64 => Some(inst.args.clone()),
         op if op.access().is_some() => {
             let ((report, is_uniform), mut args) = (sites.next()??, inst.args.clone());
-            let site = Site::of(b, inst, reach, report);
+            let site = Reach::of(b, inst, reach, report);
             args[0] = if is_uniform {
                 site.once(b, args[0], args[1])
             } else {
@@ -67,14 +68,14 @@ pub fn reach_into_device(kernel: &mut Kernel, plan: &mut Plan) {
     });
 }
 
-struct Site {
+struct Reach {
     reach: Symbol,
     bytes: u32,
     writes: bool,
     report: u32,
 }
 
-impl Site {
+impl Reach {
     fn of(b: &Builder, inst: &InstData, reach: Symbol, report: u32) -> Self {
         let value = inst.results.first().unwrap_or(&inst.args[inst.args.len() - 1]);
         Self { reach, bytes: b.ty(*value).bytes(), writes: !matches!(inst.op, Op::Load(_)), report }

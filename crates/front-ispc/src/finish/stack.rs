@@ -23,7 +23,10 @@ impl Frame {
         function.walk(function.body, &mut |_, inst| {
             let Op::SymbolAddress(symbol) = inst.op else { return };
             let data = &kernel.symbols[symbol];
-            if function.is_callee() && data.space == Space::Shared && frame.offsets[symbol].is_none() {
+            if function.is_callee()
+                && data.space == Space::Shared
+                && frame.offsets[symbol].is_none()
+            {
                 frame.offsets[symbol] = Some(frame.bytes);
                 // A frame past the stack faults, so its exact size does not matter.
                 let size = data.size.unwrap_or(0).min(STACK_BYTES + 1).next_multiple_of(align);
@@ -42,7 +45,8 @@ pub fn put_variables_on_a_stack(kernel: &mut Kernel) {
         return;
     }
     let stack = kernel.symbols.push(SymbolData::shared("<stack>", Some(STACK_BYTES), align));
-    let text = format!("recursion uses up the {STACK_BYTES} bytes that a gang has for its variables");
+    let text =
+        format!("recursion uses up the {STACK_BYTES} bytes that a gang has for its variables");
     let overflow = kernel.messages.push(MessageData::text(text));
     for (function, frame) in kernel.functions_mut().zip(&frames) {
         let enter = |b: &mut Builder| {

@@ -24,7 +24,10 @@ pub fn keep_lanes_in_step(kernel: &mut Kernel) {
     let callees = std::iter::once(None).chain(kernel.callees.keys().map(Some));
     // Operands are renamed on the way, so the uniform writes are counted out beforehand.
     let survey = |(function, callee)| {
-        uniform_stores(function, &Divergence::with_signatures(function, kernel, callee, &signatures))
+        uniform_stores(
+            function,
+            &Divergence::with_signatures(function, kernel, callee, &signatures),
+        )
     };
     let surveys: Vec<_> = kernel.functions().zip(callees).map(survey).collect();
     for (function, are_uniform) in kernel.functions_mut().zip(surveys) {

@@ -21,7 +21,11 @@ impl<'u> Lowerer<'u, '_> {
         self.require_defined(&function.name, function.body.is_some())
     }
 
-    pub(super) fn routine(&mut self, function: FunctionId, convention: Convention) -> Result<Value> {
+    pub(super) fn routine(
+        &mut self,
+        function: FunctionId,
+        convention: Convention,
+    ) -> Result<Value> {
         self.require_body(function)?;
         let unit = self.unit;
         let symbol = self.plan().need(unit, function, convention);

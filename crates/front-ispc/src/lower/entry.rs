@@ -2,11 +2,12 @@
 
 use super::Lowerer;
 use super::memory::{Pointer, Site};
-use crate::convention::{Convention, ParameterType};
+use crate::convention::Convention;
 use crate::error::Result;
 use crate::tree::{FunctionId, TASK_VALUES};
 use crate::types::Type;
 use smallvec::smallvec;
+use warpsmith_ir::ParameterType;
 use warpsmith_ir::{
     self as ir, Access, Alu, Axis, Op, Param, ParamKind, Space, Special, Value, Values,
 };
@@ -82,7 +83,7 @@ impl Lowerer<'_, '_> {
             self.unit.signature(id).params.iter().zip(&self.unit.functions[id].param_names)
         {
             args.push(match self.unit.parameter_type(ty) {
-                ParameterType::Number(stored) => {
+                ParameterType::Integer(stored) | ParameterType::Float(stored) => {
                     let value = self.param(name, ParamKind::Scalar, stored);
                     let is_bool = self.unit.types.leaves(ty)[0].ty.is_bool();
                     smallvec![if is_bool { self.b.alu_with(Alu::Ne, value, 0) } else { value }]
@@ -91,8 +92,7 @@ impl Lowerer<'_, '_> {
                     let address = self.param(name, ParamKind::Scalar, ir::Type::I64);
                     smallvec![self.b.to_generic(Space::Global, address)]
                 }
-                ParameterType::Bytes => {
-                    let (size, align) = (self.unit.types.layout(ty).size as u32, 8);
+                ParameterType::Bytes { size, align } => {
                     let address = self.param(name, ParamKind::Bytes { size, align }, ir::Type::I64);
                     self.read(
                         &Site::Memory(Pointer { space: Space::Constant, ..Pointer::own(address) }),

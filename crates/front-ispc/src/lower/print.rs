@@ -2,12 +2,13 @@
 
 use super::Lowerer;
 use crate::error::Result;
-use crate::plan::{Data, Host, Report, runtime};
+use crate::plan::{Data, Host, runtime};
 use crate::tree::Expr;
 use crate::types::{Basic, Type};
 use warpsmith_ir::{
     self as ir, Access, Alu, Class, Field, MessageData, Notation, Op, Piece, Reading, Space, Value,
 };
+use warpsmith_lower::report::Site;
 
 /// Text with values in it, to be written in one piece.
 #[derive(Default)]
@@ -146,7 +147,7 @@ impl<'u> Lowerer<'u, '_> {
             self.b.store(Access::new(Space::Generic, 8), address, word);
         }
         let reports = &mut self.plan().reports;
-        reports.push(Report { class, message, location });
+        reports.push(Site { class, message, location });
         let number = reports.len() as u32 - 1;
         let number = self.b.i32(number);
         self.call_host(runtime::REPORT, &[number, memory], &[]);

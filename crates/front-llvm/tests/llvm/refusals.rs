@@ -18,17 +18,12 @@ fn assert_refused(text: &str, kind: ErrorKind, cause: &str, quoted: &str) {
 fn what_no_device_has_is_unsupported() {
     let items = "declare ptr @malloc(i64)
         declare float @sign(float)
-        @elsewhere = external global i32
-        define void @again() {
-          call void @again()
-          ret void
-        }";
+        @elsewhere = external global i32";
     for (body, cause) in [
         ("%p = call ptr @malloc(i64 4)", "`malloc`"),
         ("%v = call float @sign(float 1.0)", "`sign`"),
         ("%v = call float @_Z4stepff(float 1.0, float 2.0)", "`_Z4stepff`"),
         ("%v = load i32, ptr @elsewhere", "`elsewhere` is external"),
-        ("call void @again()", "recursion"),
         ("%p = alloca i8, i32 %t", "`alloca`"),
         ("br label %l  l: %p = alloca [2 x i8]  br i1 undef, label %l, label %e  e:", "in a loop"),
         ("%v = load fp128, ptr %in", "`fp128`"),

@@ -12,8 +12,7 @@ pub fn import(ptx: &str, name: &str) -> Result<Kernel, Diagnostic> {
 
 /// The kernel, after being written as PTX and read back.
 pub fn round_trip(kernel: Kernel, arch: u32) -> Result<Kernel, Diagnostic> {
-    let ptx =
-        warpsmith_back_ptx::compile(kernel, &warpsmith_back_ptx::Options::for_card(arch))?;
+    let ptx = warpsmith_back_ptx::compile(kernel, &warpsmith_back_ptx::Options::for_card(arch))?;
     import(&ptx.text, &ptx.entries[0])
 }
 

@@ -6,8 +6,8 @@ use super::{CURSOR, HEADER_BYTES, LAST_RESORT, MAX_FIELDS, MAX_RECORD_BYTES, PRI
 use warpsmith_ir::{Class, Diagnostic, Hidden, Kernel, Location, MessageData};
 
 /// One check or print in the source.
-#[derive(Debug)]
-pub(super) struct Site {
+#[derive(Clone, Debug)]
+pub struct Site {
     /// `None` for a print.
     pub class: Option<Class>,
     pub message: MessageData,

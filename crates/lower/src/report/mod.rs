@@ -20,13 +20,12 @@ mod polling;
 mod recording;
 mod whole_warps;
 
-pub use decode::{Header, Sites};
+pub use decode::{Header, Site, Sites};
 pub use polling::leave_loops_after_fault;
 pub use recording::{lower_checks, lower_prints};
 pub use whole_warps::end_short_warps;
 
 use crate::{Native, lower_synchronisation};
-use decode::Site;
 use warpsmith_ir::limits::MAX_CALL_DEPTH;
 use warpsmith_ir::{Alu, Builder, Type};
 use warpsmith_ir::{

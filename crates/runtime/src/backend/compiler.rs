@@ -1,11 +1,11 @@
 //! From IR to the code that one kind of device runs.
 
-use warpsmith_lower::Native;
 use crate::cache::cached;
 use crate::render::Sources;
 use crate::{Error, ErrorKind, Result};
 use warpsmith_driver::{cpu, cuda};
 use warpsmith_ir::{Diagnostic, Kernel, Symbol};
+use warpsmith_lower::Native;
 use warpsmith_lower::report::{self, Sites};
 
 /// Whether the CPU's code may read a little past the memory that a launch is given. It then loads a

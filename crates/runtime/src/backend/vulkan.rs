@@ -9,7 +9,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Mutex;
-use warpsmith_back_spirv::{Entry, Feature, Options, Spirv, probe};
+use warpsmith_back_spirv::{Dispatch, Feature, Options, Spirv, probe};
 use warpsmith_driver::vulkan::{Function, Gpu, Interface, Stream};
 use warpsmith_driver::{self as driver, GpuStream, Shape};
 use warpsmith_ir::Kernel;
@@ -62,7 +62,7 @@ macro_rules! shader_with_fields {
     ($($field:ident),*) => {
         impl From<Spirv> for Shader {
             fn from(Spirv { words, mut entries }: Spirv) -> Self {
-                let Entry { $($field),* } = entries.remove(0);
+                let Dispatch { $($field),* } = entries.remove(0);
                 Self { words, interface: Interface { $($field),* } }
             }
         }

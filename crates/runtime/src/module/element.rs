@@ -21,9 +21,9 @@ impl Element {
         if ty == Type::BF16 { Self::Bfloat16 } else { Self::Float(ty.bytes() as usize) }
     }
 
-    /// The type that C++, OpenCL C or Metal calls by this name. `void` says nothing, and nor does a
+    /// The type that C, C++, OpenCL C or Metal calls by this name. `void` says nothing, and nor does a
     /// short vector, in which kernels move data of any type.
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         let words = name.split_whitespace().filter(|it| !matches!(*it, "const" | "volatile"));
         let name = words.collect::<Vec<_>>().join(" ");
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
@@ -37,14 +37,16 @@ impl Element {
     fn scalar(name: &str) -> Option<Self> {
         Some(match name {
             "bool" => Self::Bool,
-            "char" | "signed char" => Self::Signed(1),
-            "short" => Self::Signed(2),
-            "int" => Self::Signed(4),
-            "long" | "long long" | "longlong" => Self::Signed(8),
-            "uchar" | "unsigned char" => Self::Unsigned(1),
-            "ushort" | "unsigned short" => Self::Unsigned(2),
-            "uint" | "unsigned int" => Self::Unsigned(4),
-            "ulong" | "unsigned long" | "unsigned long long" | "ulonglong" => Self::Unsigned(8),
+            "char" | "signed char" | "int8_t" => Self::Signed(1),
+            "short" | "int16_t" => Self::Signed(2),
+            "int" | "int32_t" => Self::Signed(4),
+            "long" | "long long" | "longlong" | "int64_t" => Self::Signed(8),
+            "uchar" | "unsigned char" | "uint8_t" => Self::Unsigned(1),
+            "ushort" | "unsigned short" | "uint16_t" => Self::Unsigned(2),
+            "uint" | "unsigned int" | "uint32_t" => Self::Unsigned(4),
+            "ulong" | "unsigned long" | "unsigned long long" | "ulonglong" | "uint64_t" => {
+                Self::Unsigned(8)
+            }
             "half" | "__half" | "_Float16" => Self::Float(2),
             "float" => Self::Float(4),
             "double" => Self::Float(8),

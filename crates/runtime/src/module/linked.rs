@@ -4,15 +4,13 @@
 //! them from a table, whose address is one more argument, and no back end has to link anything.
 
 use crate::backend::Compiler;
-use crate::{Allocation, Argument, Error, Grid, Padding, Program, Result, Sources, Stream};
+use crate::{Allocation, Argument, Grid, Padding, Program, Result, Sources, Stream};
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeMap;
 use warpsmith_ir::Hidden;
-use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::{
-    Access, Alu, Builder, Kernel, Op, ParamKind, SideTable, Space, Symbol, Type, Value,
-};
-use warpsmith_opt::{edit, passes, rewrite};
+use warpsmith_ir::{Access, Alu, Builder, Kernel, Op, SideTable, Space, Symbol, Type};
+use warpsmith_opt::{edit, rewrite};
 
 pub struct Linked {
     program: Program,

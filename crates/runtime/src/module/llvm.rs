@@ -1,7 +1,6 @@
 //! Files of LLVM IR, and Metal libraries, which hold a file of bitcode for each function.
 
 use super::language::{Input, Language, Opened, unreadable};
-use super::ptx::signature;
 use super::signature::Given;
 use super::{RawArg, Signature};
 use crate::{Error, Result, Sources, lock};
@@ -131,7 +130,7 @@ impl Language for Llvm {
     fn signature(&self, index: usize) -> Result<Signature, Diagnostic> {
         self.with_module(index, |module, index| {
             let entry = module.entry(index)?;
-            let mut signature = signature(&entry);
+            let mut signature = Signature::of(&entry);
             // Metal's parameters are all pointers, so only their names tell them apart.
             if module.dialect() == Dialect::Air {
                 signature.param_names.extend(entry.params.into_iter().map(|param| param.name));

@@ -2,8 +2,8 @@
 
 use crate::{Error, Result};
 use cpp_demangle::DemangleOptions;
-use warpsmith_lower::import::demangle;
 use rustc_hash::FxHashMap;
+use warpsmith_lower::import::demangle;
 
 const MOST_NAMES_SHOWN: usize = 20;
 

@@ -1,11 +1,10 @@
 //! Files of PTX.
 
-use super::element::Element;
+use super::Signature;
 use super::language::{Language, Opened};
-use super::{ParamType, Signature};
 use crate::{Error, Result, Sources};
 use warpsmith_front_ptx::Module;
-use warpsmith_ir::{Diagnostic, Entry, Kernel, ParameterType, Type};
+use warpsmith_ir::{Diagnostic, Kernel};
 
 pub(super) struct Ptx(Module);
 
@@ -23,7 +22,7 @@ impl Language for Ptx {
     }
 
     fn signature(&self, index: usize) -> Result<Signature, Diagnostic> {
-        Ok(signature(&self.0.entries()[index]))
+        Ok(Signature::of(&self.0.entries()[index]))
     }
 
     fn kernel(&self, index: usize) -> Result<Kernel, Diagnostic> {
@@ -37,19 +36,4 @@ impl Language for Ptx {
     fn variable(&self, index: usize) -> Result<Kernel, Diagnostic> {
         self.0.variable(index)
     }
-}
-
-pub(super) fn signature(entry: &Entry) -> Signature {
-    let params = entry.params.iter().map(|param| match param.ty {
-        ParameterType::Integer(ty) => ParamType::Integer(ty.bytes() as usize),
-        ParameterType::Float(Type::BF16) => ParamType::Bfloat16,
-        ParameterType::Float(ty) => ParamType::Float(ty.bytes() as usize),
-        ParameterType::Pointer => ParamType::Pointer,
-        ParameterType::Bytes { size, .. } => ParamType::Struct(size as usize),
-    });
-    let mut signature = Signature::new(entry.name.clone(), params.collect(), entry.required_block);
-    let mangled = Element::of_mangled(&entry.name).filter(|it| it.len() == entry.params.len());
-    let stated = entry.params.iter().map(|param| Element::named(param.pointee.as_deref()?));
-    signature.elements = mangled.unwrap_or_else(|| stated.collect());
-    signature
 }

@@ -6,7 +6,7 @@ use crate::{Argument, Error, Result, Slice};
 use bytemuck::Pod;
 use smallvec::SmallVec;
 use std::fmt;
-use warpsmith_ir::{Alu, Type, float};
+use warpsmith_ir::{Alu, Entry, ParameterType, Type, float};
 
 /// It prints as `saxpy(int32, f32, pointer, pointer)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,9 +58,23 @@ pub enum Fitted<'a> {
 
 impl Signature {
     #[doc(hidden)]
-    pub fn new(name: String, params: Vec<ParamType>, required_block: Option<[u32; 3]>) -> Self {
-        let elements = vec![None; params.len()];
-        Self { name, params, param_names: Vec::new(), elements, required_block }
+    pub fn of(entry: &Entry) -> Self {
+        let params = entry.params.iter().map(|param| match param.ty {
+            ParameterType::Integer(ty) => ParamType::Integer(ty.bytes() as usize),
+            ParameterType::Float(Type::BF16) => ParamType::Bfloat16,
+            ParameterType::Float(ty) => ParamType::Float(ty.bytes() as usize),
+            ParameterType::Pointer => ParamType::Pointer,
+            ParameterType::Bytes { size, .. } => ParamType::Struct(size as usize),
+        });
+        let mangled = Element::of_mangled(&entry.name).filter(|it| it.len() == entry.params.len());
+        let stated = entry.params.iter().map(|param| Element::named(param.pointee.as_deref()?));
+        Self {
+            name: entry.name.clone(),
+            params: params.collect(),
+            param_names: Vec::new(),
+            elements: mangled.unwrap_or_else(|| stated.collect()),
+            required_block: entry.required_block,
+        }
     }
 
     /// The kernel's name in the file, which may be mangled.

@@ -4,6 +4,7 @@
 
 mod functional;
 mod mixed;
+mod recursion;
 mod sources;
 mod tasks;
 

@@ -129,7 +129,6 @@ fn the_checker_finds_faults_in_tasks_and_in_the_export() -> Result<()> {
 #[test]
 fn what_a_gpu_cannot_do_is_refused_by_name() -> Result<()> {
     for (body, name) in [
-        ("out[0] = depth(out[1] + 3);", "recursion"),
         (
             "uniform int (*uniform g)(uniform int) = depth; out[0] = g(3);",
             "a pointer to a function",

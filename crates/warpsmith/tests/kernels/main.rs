@@ -33,5 +33,6 @@ mod memory;
 mod names;
 mod places;
 mod programs;
+mod recursion;
 mod traits;
 mod warps;

@@ -9,6 +9,8 @@ mod modules;
 #[cfg(feature = "vulkan")]
 mod own_vulkan;
 #[cfg(feature = "ptx")]
+mod recursion;
+#[cfg(feature = "ptx")]
 mod variables;
 
 use warpsmith::prelude::*;

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use warpsmith_front_ispc::Report;
 use warpsmith_ir::Diagnostic;
+use warpsmith_lower::report::Site;
 use warpsmith_runtime::to_stdout;
 
 /// What `new` has allocated, by address.
@@ -125,7 +125,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn report(&self, report: u32, fields: &[u64]) {
-        let Report { class, message, location } = &self.instance.plan.reports[report as usize];
+        let Site { class, message, location } = &self.instance.plan.reports[report as usize];
         let text = message.render(fields);
         if let Some(class) = *class {
             let fault = Diagnostic::error(class, text).at(location.clone());

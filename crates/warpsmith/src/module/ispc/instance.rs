@@ -1,14 +1,14 @@
 //! An ISPC file on one device: its variables there, and the code that has been compiled for it.
 
 use super::call::{Call, Heap};
-use super::{WARP, callbacks, lock, signature};
+use super::{WARP, callbacks, find_export, lock};
 use crate::{Buffer, Device, DeviceKind, Error, ErrorKind, Grid, RawArg, Result, Signature};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 use warpsmith_back_x86::Routine;
 use warpsmith_driver::cpu;
-use warpsmith_front_ispc::{Entry, FunctionId, Host, Plan, Unit, runtime};
+use warpsmith_front_ispc::{FunctionId, Host, Launchable, Plan, Unit, runtime};
 use warpsmith_ir::{Diagnostic, Kernel, SideTable, Space};
 use warpsmith_runtime::cache::cached;
 use warpsmith_runtime::module::{Linked, check_alignment, relocate};
@@ -31,14 +31,15 @@ pub(super) struct Instance {
 }
 
 struct Prepared {
-    entry: Entry,
+    export: Launchable,
     signature: Signature,
     /// Its address, unless it runs as a warp.
     routine: Option<u64>,
 }
 
 struct Warp {
-    entry: Entry,
+    /// Where each parameter is in the block.
+    places: Vec<std::ops::Range<usize>>,
     program: Linked,
 }
 
@@ -78,10 +79,10 @@ impl Instance {
             Some(known) => known.clone(),
             None => with_deep_stack(|| self.prepare(name))?,
         };
-        let Prepared { entry, signature, routine } = &*prepared;
-        let mut block = vec![0; entry.block_bytes];
-        for (index, (arg, param)) in signature.fit(args)?.iter().zip(&entry.params).enumerate() {
-            let place = &mut block[param.bytes.clone()];
+        let Prepared { export, signature, routine } = &*prepared;
+        let mut block = vec![0; export.block_bytes];
+        for (index, (arg, place)) in signature.fit(args)?.iter().zip(&export.places).enumerate() {
+            let place = &mut block[place.clone()];
             match arg.as_argument() {
                 Argument::Value(bytes) => place.copy_from_slice(bytes),
                 Argument::Buffer(slice) => {
@@ -96,27 +97,25 @@ impl Instance {
         unsafe {
             match *routine {
                 Some(routine) => Call::new(self, args).run(routine, &block),
-                None => self.launch(entry.function, &block, [1; 3]),
+                None => self.launch(export.function, &block, [1; 3]),
             }
         }
     }
 
     fn prepare(&mut self, name: &str) -> Result<Arc<Prepared>> {
-        let entry = self.unit.entries().into_iter().find(|it| !it.is_task && it.name == name);
-        let entry = entry.ok_or_else(|| {
-            Error::argument(format!("`{name}` is not exported for this device's size of gang"))
-        })?;
+        let export = find_export(&self.unit, name).map_err(|it| self.refused(&it))?;
         // A refusal must leave no trace, so that it does not spoil the other exports.
         let mut plan = self.plan.clone();
-        let symbol = (entry.launches || !self.is_remote())
-            .then(|| plan.add_entry(&self.unit, entry.function));
-        if let (Some(_), Some(feature)) = (&symbol, cpu::missing_feature()) {
+        let runs_on_host = export.launches || !self.is_remote();
+        let symbol = runs_on_host.then(|| plan.add_entry(&self.unit, export.function));
+        if runs_on_host && let Some(feature) = cpu::missing_feature() {
             let message = format!("`{name}` runs on the host, and this processor has no {feature}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.load(plan)?;
         let routine = symbol.map(|symbol| self.addresses[&symbol]);
-        let prepared = Arc::new(Prepared { signature: signature(&entry), entry, routine });
+        let prepared =
+            Arc::new(Prepared { signature: Signature::of(&export.entry), export, routine });
         self.exports.insert(name.into(), prepared.clone());
         Ok(prepared)
     }
@@ -174,9 +173,8 @@ impl Instance {
     pub unsafe fn launch(&self, function: FunctionId, block: &[u8], grid: [u32; 3]) -> Result<()> {
         let known = lock(&self.kernels).get(&function).cloned();
         let warp = known.map_or_else(|| with_deep_stack(|| self.warp(function)), Ok)?;
-        let params = warp.entry.params.iter();
-        let args: Vec<_> =
-            params.map(|param| Argument::Value(&block[param.bytes.clone()])).collect();
+        let places = warp.places.iter().cloned();
+        let args: Vec<_> = places.map(|place| Argument::Value(&block[place])).collect();
         let grid = Grid::new(grid, [WARP, 1, 1]);
         // SAFETY: the caller's promise.
         unsafe { warp.program.launch(self.device.stream(), grid, &args, Padding::Absent) }
@@ -189,7 +187,7 @@ impl Instance {
             addresses[symbol] = self.addresses.get(&data.name).copied();
         }
         let program = Linked::new(kernel, &addresses, self.device.stream(), &self.sources)?;
-        let warp = Arc::new(Warp { entry: self.unit.entry(function), program });
+        let warp = Arc::new(Warp { places: self.unit.launchable(function).places, program });
         lock(&self.kernels).insert(function, warp.clone());
         Ok(warp)
     }

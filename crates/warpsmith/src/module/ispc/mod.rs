@@ -10,16 +10,13 @@ mod mirrors;
 
 use super::function::Callable;
 use crate::usage::{BufferUsage, Element, Usage};
-use crate::{
-    Device, DeviceKind, Error, ErrorKind, Function, Grid, Module, ParamType, RawArg, Result,
-    Signature, Target,
-};
+use crate::{Device, DeviceKind, Error, Function, Grid, Module, RawArg, Result, Signature, Target};
 use instance::Instance;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use warpsmith_front_ispc::{Basic, Entry, MAX_SOURCE_BYTES, Options, ParameterType, Unit};
-use warpsmith_ir::{Diagnostic, Kernel};
+use warpsmith_front_ispc::{Launchable, MAX_SOURCE_BYTES, Options, Unit};
+use warpsmith_ir::{Class, Diagnostic, Kernel};
 use warpsmith_runtime::module::{self, Language, read};
 use warpsmith_runtime::{Sources, lock, with_deep_stack};
 
@@ -107,18 +104,38 @@ impl Source {
         Ok(instance)
     }
 
-    /// What a GPU runs of the entries that pass the test: tasks, and exports that launch nothing.
-    fn kernels(&self, is_wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Kernel>, Diagnostic> {
+    /// What a GPU runs: tasks, and exports that launch nothing.
+    fn kernels(&self) -> Result<Vec<Kernel>, Diagnostic> {
         let unit = self.unit(true)?;
-        let entries =
-            unit.entries().into_iter().filter(|it| (it.is_task || !it.launches) && is_wanted(it));
-        entries.map(|entry| unit.kernel(entry.function, false)).collect()
+        let runs_as_warp = |it: &Launchable| it.is_task || !it.launches;
+        let warps = unit.launchables().into_iter().filter(runs_as_warp);
+        warps.map(|warp| unit.kernel(warp.function, false)).collect()
     }
+
+    /// The export with this name, as a warp that holds its own variables.
+    fn kernel(&self, name: &str) -> Result<Kernel, Diagnostic> {
+        let unit = self.unit(true)?;
+        let export = find_export(&unit, name)?;
+        if export.launches {
+            let message = format!("`{name}` launches tasks, so it runs on the host");
+            let refusal = Diagnostic::error(Class::Unsupported, message);
+            return Err(refusal.help("build the whole file to get its tasks"));
+        }
+        unit.kernel(export.function, false)
+    }
+}
+
+fn find_export(unit: &Unit, name: &str) -> Result<Launchable, Diagnostic> {
+    let found = unit.launchables().into_iter().find(|it| !it.is_task && it.entry.name == name);
+    found.ok_or_else(|| {
+        let message = format!("`{name}` is not exported for this device's size of gang");
+        Diagnostic::error(Class::Unsupported, message)
+    })
 }
 
 pub(crate) struct Ispc {
     source: Arc<Source>,
-    exports: Vec<Entry>,
+    exports: Vec<Launchable>,
 }
 
 impl Ispc {
@@ -131,13 +148,13 @@ impl Ispc {
                 .unit(false)
                 .or_else(|refusal| source.unit(true).map_err(|_| source.refused(&refusal)))
         })?;
-        let entries: Vec<_> = unit.entries().into_iter().filter(|it| !it.is_task).collect();
-        let export = |entry| {
+        let entries: Vec<_> = unit.launchables().into_iter().filter(|it| !it.is_task).collect();
+        let export = |export: &Launchable| {
             let source = source.clone();
             Function::of(Arc::new(Export {
                 source,
-                signature: signature(entry),
-                usage: usage(entry),
+                signature: Signature::of(&export.entry),
+                usage: usage(export),
             }))
         };
         let exports = entries.iter().map(export).collect();
@@ -147,42 +164,27 @@ impl Ispc {
     }
 }
 
-fn signature(entry: &Entry) -> Signature {
-    let params = entry.params.iter().map(|param| match param.ty {
-        ParameterType::Number(ty) if ty.is_float() => ParamType::Float(param.bytes.len()),
-        ParameterType::Number(_) => ParamType::Integer(param.bytes.len()),
-        ParameterType::Pointer => ParamType::Pointer,
-        ParameterType::Bytes => ParamType::Struct(param.bytes.len()),
-    });
-    Signature::new(entry.name.clone(), params.collect(), None)
-}
-
-fn usage(entry: &Entry) -> Usage {
-    let element = |basic: Basic| match basic {
-        Basic::Bool => Element::Bool,
-        _ if basic.is_float() => Element::of_float(basic.ir()),
-        _ if basic.is_signed() => Element::Signed(basic.bytes() as usize),
-        _ => Element::Unsigned(basic.bytes() as usize),
-    };
-    let buffers = entry.params.iter().map(|param| BufferUsage {
-        declared: Some(param.pointee.map_or(Element::Other, element)),
-        is_touched: param.is_used,
-        ..BufferUsage::default()
+fn usage(export: &Launchable) -> Usage {
+    let params = export.entry.params.iter().zip(&export.is_used);
+    let buffers = params.map(|(param, &is_touched)| {
+        let element = param.pointee.as_deref().and_then(Element::named);
+        let declared = Some(element.unwrap_or(Element::Other));
+        BufferUsage { declared, is_touched, ..BufferUsage::default() }
     });
     Usage { buffers: buffers.collect(), ..Usage::default() }
 }
 
 impl Language for Ispc {
     fn names(&self) -> Vec<String> {
-        self.exports.iter().map(|entry| entry.name.clone()).collect()
+        self.exports.iter().map(|export| export.entry.name.clone()).collect()
     }
 
     fn signature(&self, index: usize) -> Result<Signature, Diagnostic> {
-        Ok(signature(&self.exports[index]))
+        Ok(Signature::of(&self.exports[index].entry))
     }
 
-    fn kernel(&self, _: usize) -> Result<Kernel, Diagnostic> {
-        unreachable!("an export is a function of its own kind")
+    fn kernel(&self, index: usize) -> Result<Kernel, Diagnostic> {
+        self.source.kernel(&self.exports[index].entry.name)
     }
 
     /// An export that launches runs on the host.
@@ -191,7 +193,7 @@ impl Language for Ispc {
     }
 
     fn kernels(&self) -> Result<Vec<Kernel>, Diagnostic> {
-        self.source.kernels(|_| true)
+        self.source.kernels()
     }
 }
 
@@ -207,18 +209,9 @@ impl Export {
         compile: impl FnOnce(Vec<Kernel>, &Sources) -> Result<T> + Send,
     ) -> Result<T> {
         with_deep_stack(|| {
-            let (source, name) = (&self.source, self.signature.name());
-            let kernels = source
-                .kernels(|it| !it.is_task && it.name == name)
-                .map_err(|it| source.refused(&it))?;
-            if kernels.is_empty() {
-                let error = Error::new(
-                    ErrorKind::Unsupported,
-                    format!("`{name}` launches tasks, so it runs on the host"),
-                );
-                return Err(error.help("build the whole file to get its tasks"));
-            }
-            compile(kernels, &source.text.sources())
+            let source = &self.source;
+            let kernel = source.kernel(self.signature.name()).map_err(|it| source.refused(&it))?;
+            compile(vec![kernel], &source.text.sources())
         })
     }
 }
