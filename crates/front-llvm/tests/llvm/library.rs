@@ -71,3 +71,11 @@ fn only_the_function_that_is_asked_for_is_read() {
         assert!(refusal.to_string().contains("`shade` is a Metal fragment function"), "{refusal}");
     }
 }
+
+#[test]
+fn a_library_loads_from_memory() {
+    let bytes = library(&[("scale", KERNEL, BITCODE)]);
+    let mut module = warpsmith::Module::from_bytes("scale.metallib", &bytes).unwrap();
+    module.set_constant(7, &[3.into(), 1.into()]).unwrap();
+    assert_gives(&module.function("scale").unwrap(), 2, &[&[1.0f32, 2.0]], &[4.0, 7.0]);
+}

@@ -108,3 +108,11 @@ fn work_does_not_double_with_each_term_or_grow_with_empty_elements() -> Result<(
     assert_eq!(first_result(export(&format!("{empty} out[0] = extract(t.x, 0);")))?, 1);
     Ok(())
 }
+
+#[test]
+fn a_file_loads_from_memory() -> Result<()> {
+    let text = b"export void f(uniform int out[]) { foreach (i = 0 ... 3) out[i] = i * i; }";
+    let module = warpsmith::Module::from_bytes("squares.ispc", text)?;
+    assert_eq!(run(&module, &Device::open("cpu")?, 3)?, [0, 1, 4]);
+    Ok(())
+}
