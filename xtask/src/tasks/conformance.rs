@@ -31,6 +31,8 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
             .needs(["nvcc", "clang-19", "strip", "unshare"].map(Program))
             .run(cmd(".ci/gpu-bundle")),
         step("install").needs(["git", "lz4"].map(Program)).run(cmd(".ci/install")),
+        // `install` packages the crates too, and builds them together. This builds each by itself.
+        step("package").long().run(cmd("cargo package --workspace")),
     ]
 }
 
