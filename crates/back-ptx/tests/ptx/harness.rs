@@ -1,8 +1,8 @@
-use warpsmith_back_ptx::Arch;
 use crate::card::{self, card};
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 use std::process::Command;
+use warpsmith_back_ptx::Arch;
 use warpsmith_back_ptx::{Options, Ptx, compile, prepare};
 use warpsmith_check::{Arg, Ran, run};
 use warpsmith_driver::Shape;

@@ -104,7 +104,8 @@ fn masks_and_counted_barriers_survive_reading_and_writing() {
     for _ in 0..2 {
         text = compile(import(&text, "k"), &Options::default()).unwrap().text;
         assemble(&text, 80);
-        let line = |name| text.lines().find(|it| it.contains(name)).unwrap_or_else(|| panic!("{text}"));
+        let line =
+            |name| text.lines().find(|it| it.contains(name)).unwrap_or_else(|| panic!("{text}"));
         assert!(kept.iter().all(|&name| line(name).ends_with("65535;")), "{text}");
         assert!(barriers.iter().all(|&name| line(name).contains(", 64")), "{text}");
         assert!(!text.contains(".shared"), "a barrier is emulated:\n{text}");

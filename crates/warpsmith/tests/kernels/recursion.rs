@@ -152,7 +152,8 @@ fn a_fault_in_a_deep_call_names_its_line() {
     let kernel = lengths::kernel().unwrap();
     check(kernel, &[0, 0, 1, 2, 1], &[0, 1, 2, 3, 2]);
     for device in devices().iter().filter(|device| has_stack(device)) {
-        let launch = |links: &[u32]| run::<u32, u64>(device, kernel, one_block(4), links, 4).map(drop);
+        let launch =
+            |links: &[u32]| run::<u32, u64>(device, kernel, one_block(4), links, 4).map(drop);
         expect_error(device, launch(&[0, 9, 1, 2]), ErrorKind::Bounds, &["links[at as usize]"]);
         expect_error(device, launch(&[0, 3, 1, 2]), ErrorKind::Limit, &["recursion.rs:"]);
     }

@@ -96,7 +96,10 @@ fn the_cpu_and_the_checker_run_them_and_gpus_say_why_not() -> Result<()> {
             }
             let expected: Vec<u32> = (0..THREADS).map(|n| 5 * n * (n + 1) / 2).collect();
             assert_eq!(found?, expected, "{module:?} on {device}");
-            assert_eq!(module.read_variable::<u32>(&device, "calls")?, [THREADS * (THREADS + 1) / 2]);
+            assert_eq!(
+                module.read_variable::<u32>(&device, "calls")?,
+                [THREADS * (THREADS + 1) / 2]
+            );
         }
     }
     Ok(())
