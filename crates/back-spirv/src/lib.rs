@@ -147,6 +147,7 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
     } else {
         flatten(kernel, Calls::None)?;
     }
+    enter(kernel, Phase::SOURCE.with(&[Family::Custom]));
     let tile_steps = run!(kernel, lower::hold_tiles_in_variables, options);
     run!(kernel, lower_tiles);
     run!(kernel, lower::lower_waiting, options.subgroup);

@@ -5,10 +5,10 @@ use crate::decode::decode;
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
-use warpsmith_ir::{Alu, Diagnostic, Kernel, Location, Op, Span, Special, Symbol, Type};
+use warpsmith_ir::{Alu, Diagnostic, Kernel, Location, Op, Phase, Span, Special, Symbol, Type};
 use warpsmith_lower::maths::lower_maths;
 use warpsmith_lower::{Native, lower_synchronisation, lower_tiles};
-use warpsmith_opt::run;
+use warpsmith_opt::{enter, run};
 
 /// The number of one of a warp's registers.
 pub(crate) type Reg = u32;
@@ -99,6 +99,8 @@ pub(crate) enum Action {
 impl Program {
     /// Decodes a well-formed kernel. It is not optimised, so that it does all that its source says.
     pub fn new(mut kernel: Kernel) -> Result<Self, Diagnostic> {
+        // It may be what a back end has prepared, whose phase forbids what these passes write.
+        enter(&mut kernel, Phase::SOURCE);
         run!(&mut kernel, lower_synchronisation, Native::NONE)?;
         run!(&mut kernel, lower_tiles);
         run!(&mut kernel, lower_maths);

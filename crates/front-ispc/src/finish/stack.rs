@@ -7,8 +7,8 @@ use warpsmith_ir::{
 };
 use warpsmith_opt::{edit, rewrite};
 
-/// Leaves room for the export's own variables in the 48 KiB that every card gives a block.
-const STACK_BYTES: u32 = 32 << 10;
+/// Only the checker runs this, and the rest of its shared memory is for the export's own variables.
+const STACK_BYTES: u32 = 128 << 10;
 
 /// Where one function's variables lie, from the start of its frame.
 #[derive(Default)]

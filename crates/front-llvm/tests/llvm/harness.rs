@@ -1,7 +1,7 @@
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use warpsmith::{Device, Function, Grid, Module, Pod, RawArg, Result};
 use warpsmith_front_llvm::Constants;
-use warpsmith_ir::Diagnostic;
+use warpsmith_ir::{Diagnostic, Kernel, Span};
 pub use warpsmith_testing::devices;
 
 /// Runs a kernel whose arguments are all buffers, and gives what it printed.
@@ -52,30 +52,29 @@ pub fn load(extension: &str, bytes: impl AsRef<[u8]>) -> Result<Module> {
 /// The unoptimised IR of each kernel, as text.
 pub fn imported(source: &[u8]) -> Result<Vec<String>, Diagnostic> {
     let module = warpsmith_front_llvm::Module::parse("file", source)?;
-    let kernel = |index| module.kernel(index, &Constants::new()).map(|it| it.to_string());
+    let kernel = |index| module.kernel(index, &Constants::new()).map(without_places);
     (0..module.names().count()).map(kernel).collect()
 }
 
-/// Compares printed kernels. Their values may have other numbers, since constants take some.
+/// A kernel's text, without what depends on the form of its file.
+fn without_places(mut kernel: Kernel) -> String {
+    kernel.files.clear();
+    for function in kernel.functions_mut() {
+        function.insts.values_mut().for_each(|inst| inst.span = Span::NONE);
+    }
+    for symbol in kernel.symbols.values_mut() {
+        while symbol.init.pop_if(|byte| *byte == 0).is_some() {}
+    }
+    format!("{kernel:#}")
+}
+
+/// Compares printed kernels.
 #[track_caller]
 pub fn assert_same(kernels: &[String], others: &[String]) {
     let [lines, others] =
-        [kernels, others].map(|all| Vec::from_iter(all.iter().flat_map(|it| renumbered(it))));
+        [kernels, others].map(|all| Vec::from_iter(all.iter().flat_map(|it| it.lines())));
     assert_eq!(lines.iter().zip(&others).find(|(line, other)| line != other), None);
     assert_eq!(lines.len(), others.len());
-}
-
-fn renumbered(kernel: &str) -> Vec<String> {
-    let mut numbers = HashMap::new();
-    let mut word = |word: &str| {
-        let name = word.trim_end_matches(|letter: char| !letter.is_alphanumeric());
-        let Some(Ok(old)) = name.strip_prefix('v').map(str::parse::<u32>) else {
-            return word.into();
-        };
-        let next = numbers.len();
-        format!("v{}{}", numbers.entry(old).or_insert(next), &word[name.len()..])
-    };
-    kernel.lines().map(|line| line.split_inclusive([' ', '(']).map(&mut word).collect()).collect()
 }
 
 /// Declares each built-in that the text calls. A call gives its own types.

@@ -4,6 +4,7 @@ use crate::harness::{Route, import, interpret};
 use warpsmith_check::Arg;
 use warpsmith_front_ptx::Module;
 use warpsmith_ir::{Class, Diagnostic, ParameterType, Type};
+use warpsmith_lower::{Native, lower_synchronisation};
 
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 
@@ -117,7 +118,8 @@ fn bare_numbers_address_shared_memory() {
     check("", &format!(".shared .u32 first[2], second[62]; {body}"), |_| 3);
     for barrier in ["bar.red.popc.u32 %r2, 0, %p1;", "bar.arrive 2, 64;"] {
         let body = format!("setp.eq.u32 %p1, %t, 0; {barrier} st.shared.u32 [0], %t;");
-        let error = import(&module(".extern .shared .b8 room[];", &body), "k").unwrap_err();
+        let mut kernel = import(&module(".extern .shared .b8 room[];", &body), "k").unwrap();
+        let error = lower_synchronisation(&mut kernel, Native::NONE).unwrap_err();
         assert!(error.message.contains("bare numbers"), "{error}");
     }
 }

@@ -26,7 +26,10 @@ fn lanes_that_wait_at_different_places_fault_on_every_route() {
                 let ran =
                     route.run(&module(outside, &body), "k", 1, 64, &[Arg::buffer(&[0u32; 64])]);
                 let why = ran.err().unwrap_or_default();
-                assert!(why.contains("wait for each other"), "{body}, {route:?}: {why}");
+                // Written again, it keeps its masks, and a card would pair the lanes up.
+                let is_written_again = matches!(route, Route::RoundTrip);
+                let words = if is_written_again { "error[barrier]" } else { "wait for each other" };
+                assert!(why.contains(words), "{body}, {route:?}: {why}");
             }
         }
     }

@@ -46,7 +46,7 @@ pub enum Fact {
 }
 
 /// A type, with no value.
-pub struct Probe<T: ?Sized>(PhantomData<fn() -> Box<T>>);
+pub struct Probe<T: ?Sized>(pub PhantomData<fn() -> Box<T>>);
 
 impl<T: ?Sized> Clone for Probe<T> {
     fn clone(&self) -> Self {

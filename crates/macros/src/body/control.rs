@@ -407,6 +407,7 @@ impl Body {
             return self.refuse(closure.span(), "kernels have only plain closures");
         }
         let (first_variable, first_use) = (self.variable_count, self.uses.len());
+        let first_probe = self.open_probes.len();
         let (mut params, mut witnesses, mut bindings) = (Vec::new(), Vec::new(), quote!());
         let mut declared = |body: &mut Self, ty: &Type| {
             (may_coerce(ty) && !mentions(ty, &|word| word == "_")).then(|| {
@@ -431,10 +432,11 @@ impl Body {
         {
             tree = quote!(E::Cast(#at, &#tree, #ty));
         }
+        let copies = self.copy_probes(first_probe);
         // A closure is borrow-checked on its own, so its witness must be out of reach too.
         let value = &closure.body;
         *closure.body = Expr::Verbatim(
-            quote_spanned!(generated_at(closure.or1_token.span)=> { loop {} #(#witnesses)* #bindings (#value) }),
+            quote_spanned!(generated_at(closure.or1_token.span)=> { loop {} #copies #(#witnesses)* #bindings (#value) }),
         );
 
         let mut captures = self.uses[first_use..].to_vec();

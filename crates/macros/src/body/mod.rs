@@ -37,6 +37,8 @@ struct Body {
     home: Home,
     /// The `let` of each probe.
     probes: Vec<TokenStream>,
+    /// The probes that no closure has a copy of yet.
+    open_probes: Vec<Ident>,
     facts: Vec<TokenStream>,
     /// The variables in scope, innermost last.
     scope: Vec<(Ident, usize)>,
@@ -292,7 +294,20 @@ impl Body {
         let support = private(span);
         self.probes
             .push(quote_spanned!(probe.span()=> let mut #probe = #support::Probe::<#form>::NEW;));
+        self.open_probes.push(probe.clone());
         probe
+    }
+
+    /// Statements that give a closure its own probes, with the types of those from `first` on.
+    ///
+    /// If it captured them, its type would hold theirs, which hold those of the closures inside it. So
+    /// types would grow exponentially with nesting. A struct update that takes no field captures nothing.
+    fn copy_probes(&mut self, first: usize) -> TokenStream {
+        let copy = |probe: Ident| {
+            let support = private(probe.span());
+            quote_spanned!(probe.span()=> let mut #probe = #support::Probe { 0: #support::any(), ..#probe };)
+        };
+        self.open_probes.drain(first..).map(copy).collect()
     }
 
     /// The number of the fact that `question` asks of a probe.

@@ -151,14 +151,14 @@ fn a_tag_that_no_variant_has_leads_to_no_stray_access() {
 }
 
 #[device]
-fn is_even(x: u32) -> bool {
-    x == 0 || is_odd(x - 1)
+fn is_even(x: u32, table: [u32; 999]) -> bool {
+    x == table[0] || is_odd(x - 1, table)
 }
 
 const CALL_LINE: u32 = line!() + 3;
 #[device]
-fn is_odd(x: u32) -> bool {
-    x != 0 && is_even(x - 1)
+fn is_odd(x: u32, table: [u32; 999]) -> bool {
+    x != 0 && is_even(x - 1, table)
 }
 
 #[kernel]
@@ -166,7 +166,7 @@ fn is_odd(x: u32) -> bool {
 fn refused<const CASE: u32>(input: &[u32], out: &mut [u32]) {
     let x = input[0];
     out[0] = match CASE {
-        0 => is_even(x).into(),
+        0 => is_even(x, [0; 999]).into(),
         1 => [x; 200_000][x as usize],
         2 => *shuffle(&7, x),
         3 => atomic_load_explicit(&out[0], if x > 0 { Order::Acquire } else { Order::Relaxed }, Scope::Block),
@@ -183,7 +183,7 @@ fn refused<const CASE: u32>(input: &[u32], out: &mut [u32]) {
 #[test]
 fn the_tracer_refuses_by_line_and_says_what_to_write() {
     let cases = [
-        (refused::kernel::<0>(), Unsupported, CALL_LINE, "write a loop"),
+        (refused::kernel::<0>(), Unsupported, CALL_LINE, "a reference to a large array"),
         (refused::kernel::<1>(), Limit, CALL_LINE + 9, "in a buffer"),
         (refused::kernel::<2>(), Unsupported, CALL_LINE + 10, "shuffle an index"),
         (refused::kernel::<3>(), Unsupported, CALL_LINE + 11, "must be constants"),

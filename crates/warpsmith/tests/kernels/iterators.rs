@@ -147,3 +147,26 @@ fn a_range_that_the_host_has_used_up_stays_empty() {
         Ok(())
     });
 }
+
+same_as_host! {
+    // If the witness's types grew with each level, rustc would run out of memory here.
+    fn chains_nest_in_each_others_closures(x: u32) -> u32 {
+        (0..2u32).map(|a| a +
+          (0..2u32).map(|b| b +
+            (0..2u32).map(|c| c +
+              (0..2u32).map(|d| d +
+                (0..2u32).map(|e| e +
+                  (0..2u32).map(|f| f +
+                    (0..2u32).map(|g| g +
+                      (0..2u32).map(|h| h +
+                        x * (a + h)
+                      ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+                    ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+                  ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+                ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+              ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+            ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+          ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+        ).rev().map(|y| y % 97).filter(|&y| y != 5).sum::<u32>()
+    }
+}

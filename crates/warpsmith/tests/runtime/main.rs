@@ -8,7 +8,7 @@ mod memory;
 mod modules;
 #[cfg(feature = "vulkan")]
 mod own_vulkan;
-#[cfg(feature = "ptx")]
+#[cfg(feature = "llvm")]
 mod recursion;
 #[cfg(feature = "ptx")]
 mod variables;

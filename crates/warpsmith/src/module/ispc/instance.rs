@@ -10,6 +10,7 @@ use warpsmith_back_x86::Routine;
 use warpsmith_driver::cpu;
 use warpsmith_front_ispc::{FunctionId, Host, Launchable, Plan, Unit, runtime};
 use warpsmith_ir::{Diagnostic, Kernel, SideTable, Space};
+use warpsmith_opt::passes::{Calls, inline_calls};
 use warpsmith_runtime::cache::cached;
 use warpsmith_runtime::module::{Linked, check_alignment, relocate};
 use warpsmith_runtime::{Argument, Padding, Sources, with_deep_stack};
@@ -181,7 +182,11 @@ impl Instance {
     }
 
     fn warp(&self, function: FunctionId) -> Result<Arc<Warp>> {
-        let kernel = self.unit.kernel(function, true).map_err(|it| self.refused(&it))?;
+        let mut kernel = self.unit.kernel(function, true).map_err(|it| self.refused(&it))?;
+        if self.device.kind() != DeviceKind::Check {
+            // A launch would refuse the size of recursion's stack, and so hide the cause.
+            inline_calls(&mut kernel, Calls::None).map_err(|it| self.refused(&it))?;
+        }
         let mut addresses = SideTable::default();
         for (symbol, data) in kernel.symbols.iter().filter(|(_, it)| it.space == Space::Global) {
             addresses[symbol] = self.addresses.get(&data.name).copied();

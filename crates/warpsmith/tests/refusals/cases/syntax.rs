@@ -24,11 +24,6 @@ fn expressions(out: &mut [u32]) {
     };
 }
 
-#[device]
-fn factorial(n: u32) -> u32 {
-    if n == 0 { 1 } else { n * factorial(n - 1) } // error: write a loop
-}
-
 #[kernel]
 fn returns(input: &[u32]) -> u32 { // error: write the result to a `&mut [T]`
     input[0]
