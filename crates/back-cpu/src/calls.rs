@@ -14,6 +14,8 @@ use warpsmith_opt::{edit, rewrite};
 
 /// Frames start at a multiple of this, as a thread's private memory does.
 const FRAME_ALIGN: u32 = 16;
+/// For the threads that one processor has under way, which with a barrier is the whole block.
+const ALL_STACKS_BYTES: u32 = 64 << 20;
 
 /// Emits a call again with more arguments.
 fn call_with(b: &mut Builder, call: &InstData, more: &[Value]) -> Values {
@@ -40,8 +42,8 @@ pub fn give_callees_a_stack(kernel: &mut Kernel, gangs: &Gangs) -> Result<u32, D
         PrivateMemory::within_limit(kernel, frames.iter().map(|it| u64::from(size(it))).sum())?;
     let recurses = CallGraph::of(kernel).has_recursion();
     if recurses && limit > size(&frames[0]) {
-        // Every gang that is under way has a stack for each lane, so they share what one may have.
-        limit = limit.max(size(&frames[0]) + MAX_PRIVATE_BYTES / gangs.fibers());
+        let share = ALL_STACKS_BYTES / (gangs.fibers() * gangs.lanes);
+        limit = limit.max(size(&frames[0]) + share.min(MAX_PRIVATE_BYTES));
     }
     let overflow = recurses.then(|| {
         // With no report buffer the message is never shown.

@@ -115,6 +115,8 @@ fn vectorise(kernel: &mut Kernel, unit: &VectorUnit, options: &Options) {
     run!(kernel, lower::lower_constant_division);
     if kernel.warp_width > 1 {
         run!(kernel, each passes::gather_checks);
+        // Only its calls tell which of a callee's parameters are uniform.
+        run!(kernel, passes::drop_unreached_callees);
         enter(kernel, BEFORE_WIDENING.with(&[Family::Vectors]));
         run!(kernel, widen::widen, unit, options.padded);
         tidy(kernel);

@@ -199,6 +199,9 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
         run!(kernel, lavapipe::hide_wide_constants);
     }
     run!(kernel, each drop_dead_code);
+    if options.is_for_lavapipe {
+        run!(kernel, lavapipe::keep_nesting_shallow)?;
+    }
     enter(kernel, EMITTED);
     Ok(Plan { workgroup, memory, tile_steps })
 }

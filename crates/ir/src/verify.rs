@@ -181,7 +181,10 @@ impl Verifier<'_> {
                 matches!(bytes, 4 | 8 | 16) && is(&[Type::I32, Type::I64, Type::I32], &[])
             }
             Op::Check(class, message) => {
-                let guarded = class.is_fault() && args.first() == Some(&Type::BOOL);
+                // A launch may also pass a limit, or reach what its device cannot do.
+                let can_happen =
+                    class.is_fault() || matches!(class, Class::Limit | Class::Unsupported);
+                let guarded = can_happen && args.first() == Some(&Type::BOOL);
                 guarded && results.is_empty() && self.fills(message, &args[1..])
             }
             Op::Print(message) => results.is_empty() && self.fills(message, args),

@@ -50,10 +50,14 @@ pub fn each_function<T: Outcome>(kernel: &mut Kernel, pass: impl FnMut(&mut Func
 #[doc(hidden)]
 pub fn after_pass(path: &str, kernel: &Kernel) {
     let name = path.rsplit([':', ' ']).next().unwrap_or(path);
-    if let Some(watcher) = WATCHER.get() {
-        watcher(name, kernel);
-    }
+    show(name, kernel);
     verify_in_debug_build(name, kernel);
+}
+
+pub(crate) fn show(step: &str, kernel: &Kernel) {
+    if let Some(watcher) = WATCHER.get() {
+        watcher(step, kernel);
+    }
 }
 
 /// From here on the verifier allows only the opcodes of `phase`.

@@ -1,5 +1,6 @@
 //! The order of the passes.
 
+use crate::pass::show;
 use crate::passes::*;
 use crate::run;
 use warpsmith_ir::{Diagnostic, Kernel};
@@ -27,6 +28,7 @@ pub fn optimise(kernel: &mut Kernel, calls: Calls) -> Result<(), Diagnostic> {
     run!(kernel, each repeat_loop_bodies);
     tidy(kernel);
     run!(kernel, each gather_checks);
+    show("optimise", kernel);
     Ok(())
 }
 
@@ -51,6 +53,7 @@ pub fn tidy(kernel: &mut Kernel) {
     run!(kernel, each promote_locals);
     run!(kernel, simplify);
     run!(kernel, each drop_dead_code);
+    show("tidy", kernel);
 }
 
 /// Tidies, and again after each `round` that says that it has changed something.

@@ -1,5 +1,7 @@
 //! Ways around the faults and limits of Mesa's software driver, which nothing else gets.
 
+pub use super::nesting::keep_nesting_shallow;
+
 use super::{hidden_zero, own_shared_memory};
 use smallvec::smallvec;
 use warpsmith_ir::Alu::{Ceil, Floor, RoundToEven, RoundToZero};

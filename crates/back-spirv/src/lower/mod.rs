@@ -5,6 +5,7 @@ mod generic;
 mod launch;
 pub mod lavapipe;
 mod legalise;
+mod nesting;
 mod ordering;
 mod placement;
 mod reports;

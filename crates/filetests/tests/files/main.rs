@@ -28,6 +28,7 @@ fn run_pass(name: &str, kernel: &mut Kernel) -> Result<(), Diagnostic> {
         "optimise_with_calls" => opt::optimise(kernel, opt::Calls::Large)?,
         "tidy" => opt::tidy(kernel),
         "hoist_invariants" => each_function(kernel, opt::passes::hoist_invariants),
+        "merge_accesses" => each_function(kernel, opt::passes::merge_accesses),
         "lower_constant_division" => lower::lower_constant_division(kernel),
         "lower_synchronisation" => lower::lower_synchronisation(kernel, lower::Native::NONE)?,
         _ => panic!("`{name}` is not in this list of passes"),

@@ -54,7 +54,7 @@ pub fn put_variables_on_a_stack(kernel: &mut Kernel) {
             let end = b.alu_with(Alu::Add, used, frame.bytes.into());
             if frame.bytes > 0 {
                 let fits = b.alu_with(Alu::LeU, end, STACK_BYTES.into());
-                b.emit(Op::Check(Class::Bounds, overflow), &[fits], &[]);
+                b.emit(Op::Check(Class::Limit, overflow), &[fits], &[]);
             }
             (used, end)
         };

@@ -34,7 +34,7 @@ impl Translator<'_> {
         let data = MessageData::text(THROUGH_POINTER).with_purpose(Purpose::Recursion);
         let message = self.messages.intern(&mut self.kernel, data);
         let always = self.b.bool(true);
-        self.b.emit(Op::Check(Class::Bounds, message), &[always], &[]);
+        self.b.emit(Op::Check(Class::Unsupported, message), &[always], &[]);
     }
 
     pub(super) fn translate_callee(&mut self, id: GlobalId, callee: Callee) -> Result<()> {
@@ -47,7 +47,7 @@ impl Translator<'_> {
             args.push(Typed { ty: param.ty, parts });
         }
         self.b.results = self.parts(function.result)?.iter().map(|part| part.ty).collect();
-        self.b.name = Some(declared_name(&self.module.globals[id].name).into());
+        self.b.name = Some(declared_name(&self.module.globals[id].name));
         let results = self.enter_function(id, args, function.result)?;
         self.kernel.callees[callee] = self.finish_function(&results)?;
         Ok(())

@@ -94,7 +94,7 @@ impl Printer<'_> {
     /// A string goes out a letter at a time, so the lanes take turns to keep their lines whole.
     fn print_with_strings(&mut self, message: MessageData, values: &[Value]) {
         let lane = self.b.lane();
-        let turns = Groups::begin(&mut self.b, lane, &[]);
+        let turns = Groups::begin(self.b, lane, &[]);
         let (mut run, mut fields) = (MessageData::default(), Vec::new());
         let mut values = values.iter().copied();
         for piece in message.pieces {
@@ -110,7 +110,7 @@ impl Printer<'_> {
             run.pieces.push(piece);
         }
         self.print_message(run, &fields);
-        turns.end(&mut self.b, &[]);
+        turns.end(self.b, &[]);
     }
 
     fn print_string(&mut self, field: Field, start: Value) {

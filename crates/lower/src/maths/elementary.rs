@@ -30,23 +30,28 @@ pub fn power_of_positive<'a>(x: Number<'a>, y: Number<'a>) -> Number<'a> {
     x.abs().math_with(Math::Pow, y).unless(x.lt(0.0) | is_vague, f64::NAN)
 }
 
-/// A function of a float and an `i32`.
-pub fn with_count<'a>(name: &str, x: Number<'a>, count: Number<'a>) -> Option<Number<'a>> {
-    let (n, is_odd) = (count.convert(Alu::SignedToFloat, x.ty()), (count & 1).eq(1));
-    let signed = |size: Number<'a>| size.unless(is_odd, size.copy_sign(x));
-    Some(match name {
-        "ldexp" | "scalbn" => scale(x, n),
-        "pown" | "powi" => signed(x.abs().math_with(Math::Pow, n)),
-        "rootn" => {
-            let inverse = x.literal(1.0) / n;
-            let root = x.abs().math_with(Math::Pow, inverse);
-            let lacking = (-n).fma(inverse, 1.0) * inverse * x.abs().math(Math::Ln);
-            let root =
-                root.fma(lacking, root).only_if(lacking.is_finite() & root.is_finite(), root);
-            signed(root).unless(n.eq(0.0) | x.lt(0.0) & !is_odd, f64::NAN)
-        }
-        _ => return None,
-    })
+/// `ldexp`, whose count is an `i32`. So are those below.
+pub fn scale_by_count<'a>(x: Number<'a>, count: Number<'a>) -> Number<'a> {
+    scale(x, count.convert(Alu::SignedToFloat, x.ty()))
+}
+
+/// `pown`
+pub fn whole_power<'a>(x: Number<'a>, count: Number<'a>) -> Number<'a> {
+    let size = x.abs().math_with(Math::Pow, count.convert(Alu::SignedToFloat, x.ty()));
+    size.unless((count & 1).eq(1), size.copy_sign(x))
+}
+
+/// `rootn`
+pub fn whole_root<'a>(x: Number<'a>, count: Number<'a>) -> Number<'a> {
+    let n = count.convert(Alu::SignedToFloat, x.ty());
+    let inverse = x.literal(1.0) / n;
+    let rough = x.abs().math_with(Math::Pow, inverse);
+    // The inverse was rounded, and the logarithm of `x` magnifies that error.
+    let lacking = (-n).fma(inverse, 1.0) * inverse * x.abs().math(Math::Ln);
+    let size = rough.fma(lacking, rough).only_if(lacking.is_finite() & rough.is_finite(), rough);
+    let is_odd = (count & 1).eq(1);
+    let root = size.unless(is_odd, size.copy_sign(x));
+    root.unless(n.eq(0.0) | x.lt(0.0) & !is_odd, f64::NAN)
 }
 
 /// `x * 2^n`. The first steps down stop short of the subnormals, so that only the last one rounds.

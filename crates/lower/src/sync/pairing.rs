@@ -10,7 +10,7 @@ use warpsmith_ir::{
 };
 use warpsmith_opt::{edit, rewrite};
 
-const PAIRED: &str = "lanes of one warp wait for each other on different ways through a branch, \
+const PAIRED: &str = "lanes of one warp wait for each other in different arms of a branch, \
     which is not supported: move the `.sync` instruction out of it";
 const ABSENT: &str = "a member of a `.sync` instruction is not at it, which is not supported \
     where shared memory is full or is addressed by bare numbers";

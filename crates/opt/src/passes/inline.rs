@@ -2,6 +2,7 @@
 
 use super::copy::{Copier, Source};
 use super::inlining_policy::{Calls, callees_that_stay};
+use crate::analysis::CallGraph;
 use crate::rewrite;
 use smallvec::smallvec;
 use warpsmith_ir::{
@@ -28,6 +29,25 @@ pub fn inline_calls(kernel: &mut Kernel, calls: Calls) -> Result<(), Diagnostic>
         });
     }
     Ok(())
+}
+
+/// Drops the callees whose last call has been optimised away.
+pub fn drop_unreached_callees(kernel: &mut Kernel) {
+    if kernel.callees.is_empty() {
+        return;
+    }
+    let reached = CallGraph::of(kernel).order;
+    let mut originals = std::mem::take(&mut kernel.callees);
+    let mut renamed = SideTable::<Callee, Option<Callee>>::default();
+    for callee in reached {
+        renamed[callee] = Some(kernel.callees.push(std::mem::take(&mut originals[callee])));
+    }
+    for inst in kernel.functions_mut().flat_map(|function| function.insts.values_mut()) {
+        // An instruction that is no longer in its function may name one that has gone.
+        if let Op::Call(callee) = &mut inst.op {
+            *callee = renamed[*callee].unwrap_or(*callee);
+        }
+    }
 }
 
 /// Appends a copy of a function that makes no calls, and gives its results.

@@ -1,4 +1,4 @@
-//! Decides which calls stay calls, for every language and device.
+//! Decides which calls of the IR stay calls, on every device.
 //!
 //! Inlining is the rule, since it is what shows a pointer's space and an index's stride. A processor
 //! switches between a block's gangs only in the kernel's own frame, so whatever may wait is inlined.

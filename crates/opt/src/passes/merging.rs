@@ -36,7 +36,7 @@ struct Part {
 struct Group {
     kind: Kind,
     parts: Vec<Part>,
-    /// For loads, the bytes from the same base that have been stored to since the first.
+    /// For loads, the bytes from the same base whose stores are, or may move, after the first.
     written: Vec<Range<i64>>,
 }
 
@@ -129,7 +129,10 @@ impl Plan {
             let part = Part { number: self.count, bytes, align };
             match open.iter_mut().find(|group| group.kind == kind) {
                 Some(group) => group.parts.push(part),
-                None => open.push(Group { kind, parts: vec![part], written: Vec::new() }),
+                None => {
+                    let written = if stores { Vec::new() } else { sinking_stores(&open, space) };
+                    open.push(Group { kind, parts: vec![part], written });
+                }
             }
         }
     }
@@ -157,6 +160,14 @@ impl Plan {
             .extend(run.iter().map(|part| (part.number, (self.mergers.len(), part.bytes.start))));
         self.mergers.push(Merger { bytes, at, elements });
     }
+}
+
+/// The bytes of the stores that may still move down, past a load of this space. A later load of them
+/// must not move up to that one. They have its base, or it would have closed their groups.
+fn sinking_stores(open: &[Group], space: Space) -> Vec<Range<i64>> {
+    let groups =
+        open.iter().filter(|group| group.kind.stores && may_alias(group.kind.space, space));
+    groups.flat_map(|group| &group.parts).map(|part| part.bytes.clone()).collect()
 }
 
 /// How many of the first parts fill an aligned power of two bytes, end to end.

@@ -22,7 +22,7 @@ pub use checks::{drop_trusted_checks, gather_checks};
 pub use contract::contract_floats;
 pub use dead::drop_dead_code;
 pub use hoist::hoist_invariants;
-pub use inline::{inline, inline_calls};
+pub use inline::{drop_unreached_callees, inline, inline_calls};
 pub use inlining_policy::Calls;
 pub use locals::promote_locals;
 pub use merging::merge_accesses;

@@ -160,10 +160,14 @@ fn screen_run(b: &mut Builder, checks: &[Inst]) {
         let (first, last) = (&points[first], &points[last]);
         conditions.extend([last.holds, b.alu(Alu::LeU, &[first.index, last.index])]);
         if let Some(stride) = *stride {
-            let (ty, steps) = (b.ty(stride), u64::from(to.abs_diff(from)));
+            let ty = b.ty(stride);
+            let steps = u64::from(to.abs_diff(from));
             let longest = ty.mask() >> steps.next_power_of_two().ilog2();
             let is_word = ty == Type::I64 && b.operands_of::<1>(Alu::ZeroExtend, stride).is_some();
-            conditions.extend((!is_word).then(|| b.alu_with(Alu::LeU, stride, longest)));
+            // stride × steps must not overflow. It cannot if both are under 2³².
+            if !is_word {
+                conditions.push(b.alu_with(Alu::LeU, stride, longest));
+            }
         }
     }
     let all_hold = conditions[1..].iter().fold(conditions[0], |all, &next| b.and(all, next));

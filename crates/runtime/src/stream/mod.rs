@@ -157,7 +157,11 @@ impl Drop for Inner {
         self.context.memory().remove_queue(&self.queue);
         // Nobody is left to return it to, but a fault or a lost print must not pass in silence.
         if let Err(error) = waited
-            && (error.kind().is_fault() || matches!(error.kind(), ErrorKind::Io | ErrorKind::Limit))
+            && (error.kind().is_fault()
+                || matches!(
+                    error.kind(),
+                    ErrorKind::Io | ErrorKind::Limit | ErrorKind::Unsupported
+                ))
         {
             to_stderr(error);
         }

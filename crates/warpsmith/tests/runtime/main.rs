@@ -6,6 +6,8 @@ mod launches;
 mod memory;
 #[cfg(feature = "ptx")]
 mod modules;
+#[cfg(feature = "ptx")]
+mod nesting;
 #[cfg(feature = "vulkan")]
 mod own_vulkan;
 #[cfg(feature = "llvm")]

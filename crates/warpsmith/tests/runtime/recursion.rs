@@ -78,20 +78,17 @@ fn sums(module: &Module, device: &Device) -> Result<Vec<u32>> {
 #[test]
 fn the_cpu_and_the_checker_run_them_and_gpus_say_why_not() -> Result<()> {
     let llvm = |callee| Module::from_bytes("sums.ll", LLVM.replace("CALLEE", callee).as_bytes());
-    // Only a launch can tell that a call through a pointer is recursive.
-    let modules = [
-        (Module::from_ptx(PTX)?, ErrorKind::Unsupported),
-        (llvm("@sum_to")?, ErrorKind::Unsupported),
-        (llvm("%callee")?, ErrorKind::Bounds),
-    ];
-    for (module, refusal) in modules {
+    for module in [Module::from_ptx(PTX)?, llvm("@sum_to")?, llvm("%callee")?] {
         for device in devices() {
             module.write_variable(&device, "step", &[5u32])?;
             let found = sums(&module, &device);
             let is_host = matches!(device.kind(), DeviceKind::Cpu | DeviceKind::Check);
             if !is_host || device.name() == "round-trip" {
                 let error = found.unwrap_err();
-                assert!(error.kind() == refusal && error.to_string().contains("recurs"), "{error}");
+                assert!(
+                    error.kind() == ErrorKind::Unsupported && error.to_string().contains("recurs"),
+                    "{error}"
+                );
                 continue;
             }
             let expected: Vec<u32> = (0..THREADS).map(|n| 5 * n * (n + 1) / 2).collect();

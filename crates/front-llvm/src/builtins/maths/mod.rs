@@ -63,9 +63,14 @@ pub fn of_floats(b: &mut Builder, name: &str, args: &[Value]) -> Option<Value> {
         && ty.is_float()
         && b.ty(count).is_int()
     {
+        let function = match name {
+            "ldexp" | "scalbn" => scale_by_count,
+            "pown" | "powi" => whole_power,
+            "rootn" => whole_root,
+            _ => return None,
+        };
         let count = b.resize(count, Type::I32, true);
-        return formula(b, &[x, count], |args| with_count(name, args[0], args[1]).map(|it| [it]))
-            .map(|[it]| it);
+        return formula(b, &[x, count], |args| Some([function(args[0], args[1])])).map(|[it]| it);
     }
     if !ty.is_float() || args.iter().any(|&arg| b.ty(arg) != ty) {
         return None;
