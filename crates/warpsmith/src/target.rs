@@ -55,6 +55,13 @@ impl Target {
 
     /// PTX for an architecture as nvcc names it. `sm_90a` is for that one alone, and `sm_100f` for
     /// its family.
+    ///
+    /// ```
+    /// # use warpsmith::Target;
+    /// assert_eq!(Target::ptx_named("sm_90")?, Target::ptx_for(90));
+    /// assert_ne!(Target::ptx_named("sm_90a")?, Target::ptx_for(90));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn ptx_named(arch: &str) -> Result<Self> {
         let arch = arch.parse().map_err(|refusal: Diagnostic| Error::argument(refusal.message))?;
         Ok(Self { form: Form::Ptx { arch }, block: None })
