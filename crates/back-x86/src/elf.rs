@@ -10,6 +10,7 @@ use object::{
     Architecture, BinaryFormat, Endianness, RelocationFlags, SectionKind, SymbolFlags, SymbolKind,
     SymbolScope,
 };
+use warpsmith_ir::Definition;
 
 /// An ELF object with a function for each program, and beside it `NAME_scratch_bytes`, a `uint64_t`.
 pub fn object(programs: &[(impl AsRef<str>, Program)]) -> Vec<u8> {
@@ -21,19 +22,6 @@ pub fn object(programs: &[(impl AsRef<str>, Program)]) -> Vec<u8> {
         object.define(&name, true, StandardSection::ReadOnlyData, &scratch_bytes, 8);
     }
     object.finish()
-}
-
-/// A variable of an object.
-pub struct Definition<'a> {
-    pub name: &'a str,
-    pub is_exported: bool,
-    pub is_read_only: bool,
-    pub size: usize,
-    pub align: u32,
-    /// The first bytes. The rest are zero.
-    pub bytes: &'a [u8],
-    /// The symbols whose addresses are added to the words at these offsets.
-    pub addresses: &'a [(usize, String)],
 }
 
 /// An ELF object in the making. What it names and does not define is left to the linker.
@@ -64,9 +52,9 @@ impl Linkable {
         }
     }
 
-    pub fn add_variable(&mut self, variable: &Definition<'_>) {
-        let &Definition { name, is_exported, is_read_only, size, align, bytes, addresses } =
-            variable;
+    pub fn add_variable(&mut self, variable: &Definition) {
+        let &Definition { is_exported, is_read_only, size, align, .. } = variable;
+        let Definition { name, bytes, addresses, .. } = variable;
         if !is_read_only && addresses.is_empty() && bytes.iter().all(|&byte| byte == 0) {
             let symbol = self.declare(name, is_exported, SymbolKind::Data);
             let section = self.0.section_id(StandardSection::UninitializedData);

@@ -30,7 +30,7 @@ mod routine;
 mod select;
 
 #[cfg(feature = "object")]
-pub use elf::{Definition, Linkable, object};
+pub use elf::{Linkable, object};
 pub use routine::{Routine, link};
 pub use warpsmith_back_cpu::Options;
 

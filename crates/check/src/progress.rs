@@ -240,7 +240,7 @@ if parked != 0 && (updates || !has_later) {
                      for a lock, do the work and release it inside the loop",
                     machine.lane_name(warp, first(parked))
                 ))
-            } else if let Some((other, barrier)) = blocked.filter(|_| !has_later) {
+            } else if let Some((other, barrier)) = blocked && !has_later {
                 let thread = machine.lane_name(other, first(other.control.active));
                 hang.note(machine.program.locate(barrier), format!("{thread} waits here"))
             } else if has_later {

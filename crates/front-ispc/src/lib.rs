@@ -27,7 +27,7 @@ mod types;
 
 pub use convention::Launchable;
 pub use limits::MAX_SOURCE_BYTES;
-pub use plan::{Data, Host, Plan, Routine, runtime};
+pub use plan::{Host, Plan, Routine, Service};
 pub use tree::{FunctionId, Unit};
 
 use call_graph::CallGraph;

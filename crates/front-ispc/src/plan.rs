@@ -5,20 +5,32 @@ use crate::finish::finish;
 use crate::lower::{Target, lower};
 use crate::tree::{Address, FunctionId, Global, Linkage, Unit};
 use rustc_hash::FxHashSet;
-use warpsmith_ir::{Diagnostic, Kernel, Space, SymbolData};
+use warpsmith_ir::{Definition, Diagnostic, Kernel, Space, SymbolData};
 use warpsmith_lower::report::Site;
 
-/// The symbols that code which is loaded into this process needs, besides those of the C library
-/// and of ISPC's task system.
-pub mod runtime {
-    /// `(report: u32, fields: *const u64)`: prints, or records a fault and sets [`FAILED`].
-    pub const REPORT: &str = "<report>";
+/// What code that is loaded into this process needs of the runtime, besides the C library and ISPC's
+/// task system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    /// `(report: u32, fields: *const u64)`: prints, or records a fault and sets `Failed`.
+    Report,
     /// A word that is not zero once the call has failed. Each routine then returns.
-    pub const FAILED: &str = "<failed>";
+    Failed,
     /// `(address: u64, bytes: u32, writes: u32, report: u32) -> *const [u64; 2]`: where the
     /// allocation that holds these bytes of the device ends, and what to add to reach the host's
     /// copy. If there is none it fails, and gives null.
-    pub const REACH: &str = "<reach>";
+    Reach,
+}
+
+impl Service {
+    /// Its name for the linker, which no program can spell.
+    pub(crate) fn symbol(self) -> String {
+        format!("<{self:?}>")
+    }
+
+    pub fn with_symbol(symbol: &str) -> Option<Self> {
+        [Self::Report, Self::Failed, Self::Reach].into_iter().find(|it| it.symbol() == symbol)
+    }
 }
 
 /// A symbol that the linker finds by name.
@@ -49,33 +61,13 @@ pub struct Routine {
     pub is_exported: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Data {
-    pub symbol: String,
-    pub size: usize,
-    pub align: u32,
-    /// The first bytes. The rest are zero.
-    pub bytes: Vec<u8>,
-    /// The symbols whose addresses are added to the words at these offsets.
-    pub addresses: Vec<(usize, String)>,
-    pub is_exported: bool,
-    pub is_read_only: bool,
-}
-
-impl Data {
-    pub(crate) fn zeros(symbol: String, size: usize, align: u32) -> Self {
-        let (bytes, addresses) = Default::default();
-        Self { symbol, size, align, bytes, addresses, is_exported: false, is_read_only: false }
-    }
-}
-
 /// The routines of one unit for one host, which may be made a few at a time.
 #[derive(Clone)]
 pub struct Plan {
     pub(crate) host: Host,
     known: FxHashSet<(FunctionId, Convention)>,
     pending: Vec<(FunctionId, Convention)>,
-    pub data: Vec<Data>,
+    pub data: Vec<Definition>,
     pub reports: Vec<Site>,
     pub tasks: Vec<FunctionId>,
 }
@@ -97,7 +89,7 @@ impl Plan {
                 };
                 Some((offset as usize, symbol))
             });
-            let data = Data {
+            let data = Definition {
                 addresses: addresses.collect(),
                 bytes: image.bytes.clone(),
                 ..unit.room_for(global)
@@ -154,14 +146,20 @@ impl Plan {
 }
 
 impl Unit {
-    pub(crate) fn room_for(&self, global: &Global) -> Data {
+    /// The variables that a host may read and write.
+    pub fn variable_names(&self) -> Vec<String> {
+        let is_open = |it: &&Global| it.is_exported && it.image.is_some() && !it.ty.is_const;
+        self.globals.values().filter(is_open).map(|global| global.symbol.clone()).collect()
+    }
+
+    pub(crate) fn room_for(&self, global: &Global) -> Definition {
         let layout = self.types.layout(global.ty);
-        let room = Data::zeros(
+        let room = Definition::zeros(
             global.symbol.clone(),
             layout.size as usize,
             layout.align.max(global.align),
         );
-        Data { is_exported: global.is_exported, is_read_only: global.ty.is_const, ..room }
+        Definition { is_exported: global.is_exported, is_read_only: global.ty.is_const, ..room }
     }
 
     /// An export or a task as a kernel with one warp to a block. It has the parameters of its

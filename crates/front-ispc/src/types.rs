@@ -282,7 +282,10 @@ impl Types {
     }
 
     pub fn without_reference(&self, ty: Type) -> Type {
-        self.target(ty).filter(|_| ty.is_reference()).unwrap_or(ty)
+        match self.target(ty) {
+            Some(referred) if ty.is_reference() => referred,
+            _ => ty,
+        }
     }
 
     /// The signature of a function, or of the one that a pointer points to.

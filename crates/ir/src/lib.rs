@@ -10,6 +10,7 @@
 
 mod alu;
 mod builder;
+mod definition;
 mod diagnostic;
 mod entity;
 mod entry;
@@ -32,6 +33,7 @@ mod verify;
 
 pub use alu::{Alu, Signature};
 pub use builder::Builder;
+pub use definition::Definition;
 pub use diagnostic::{Class, Diagnostic, Location, Note, Severity, Span};
 pub use entity::{Entity, SideTable, Table};
 pub use entry::{Entry, Parameter, ParameterType};

@@ -6,7 +6,9 @@ use warpsmith_ir::{Builder, Function, Label, Op};
 pub fn break_in_place_of_ending(function: &mut Function, label: Label) {
     let mut ends = Vec::new();
     function.walk(function[label].op.regions()[0], &mut |inst, data| {
-        ends.extend(matches!(data.op, Op::Return | Op::Exit).then_some(inst));
+        if matches!(data.op, Op::Return | Op::Exit) {
+            ends.push(inst);
+        }
     });
     ends.into_iter().for_each(|inst| function[inst].op = Op::Break(label));
 }

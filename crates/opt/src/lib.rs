@@ -16,7 +16,7 @@ mod usage;
 pub use ends::{break_in_place_of_ending, gather_ends};
 pub use pass::{Outcome, Watcher, after_pass, each_function, enter, watch_passes};
 pub use passes::Calls;
-pub use pipeline::{expose_addresses, flatten, optimise, tidy, tidy_in_rounds};
+pub use pipeline::{expose_addresses, flatten, optimise, optimise_in_rounds, tidy};
 pub use rewrite::{edit, has, replace_values, rewrite};
 pub use usage::{Accesses, Usage};
 #[doc(hidden)]

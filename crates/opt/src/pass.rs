@@ -10,13 +10,13 @@ thread_local! {
     static WATCHER: Cell<Option<Watcher>> = const { Cell::new(None) };
 }
 
-/// Calls `pass(kernel, arguments...)` as a step of a pipeline, or with `each`, `pass(function)` for
-/// each of the kernel's functions.
+/// Calls `pass(kernel, arguments...)` as a step of a pipeline, or with `each`, `pass(function,
+/// arguments...)` for each of the kernel's functions.
 #[macro_export]
 macro_rules! run {
-    ($kernel:expr, each $pass:path) => {{
+    ($kernel:expr, each $pass:path $(, $argument:expr)*) => {{
         let kernel: &mut $crate::Kernel = $kernel;
-        let result = $crate::each_function(kernel, $pass);
+        let result = $crate::each_function(kernel, |function| $pass(function $(, $argument)*));
         $crate::after_pass(stringify!($pass), kernel);
         result
     }};

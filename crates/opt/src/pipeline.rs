@@ -14,15 +14,11 @@ pub fn optimise(kernel: &mut Kernel, calls: Calls) -> Result<(), Diagnostic> {
     run!(kernel, inline_calls, calls)?;
     run!(kernel, drop_trusted_checks);
     run!(kernel, each split_slots);
-    tidy_in_rounds(kernel, |kernel| {
-        run!(kernel, each split_slots)
-            || run!(kernel, each unroll_loops)
-            || run!(kernel, each thread_jumps)
-    });
+    optimise_in_rounds(kernel, |kernel| run!(kernel, each split_slots));
     run!(kernel, infer_address_spaces);
     run!(kernel, each drop_space_hints);
     if kernel.fast_math {
-        run!(kernel, each contract_floats);
+        run!(kernel, each contract_floats, Contraction::Every);
     }
     run!(kernel, each hoist_invariants);
     run!(kernel, each repeat_loop_bodies);
@@ -30,6 +26,14 @@ pub fn optimise(kernel: &mut Kernel, calls: Calls) -> Result<(), Diagnostic> {
     run!(kernel, each gather_checks);
     show("optimise", kernel);
     Ok(())
+}
+
+/// The core of [`optimise`]. `promote` takes variables out of memory, and says whether it took any.
+/// That can make a loop's bounds constant, and unrolling the loop can make more indexes so.
+pub fn optimise_in_rounds(kernel: &mut Kernel, promote: impl Fn(&mut Kernel) -> bool) {
+    tidy_in_rounds(kernel, |kernel| {
+        promote(kernel) || run!(kernel, each unroll_loops) || run!(kernel, each thread_jumps)
+    });
 }
 
 /// Leaves only recursive calls, no dead code, and as few addresses in private memory as can be, so
@@ -57,7 +61,7 @@ pub fn tidy(kernel: &mut Kernel) {
 }
 
 /// Tidies, and again after each `round` that says that it has changed something.
-pub fn tidy_in_rounds(kernel: &mut Kernel, mut round: impl FnMut(&mut Kernel) -> bool) {
+fn tidy_in_rounds(kernel: &mut Kernel, mut round: impl FnMut(&mut Kernel) -> bool) {
     tidy(kernel);
     for _ in 0..MAX_ROUNDS {
         if !round(kernel) {

@@ -21,7 +21,7 @@ mod context;
 mod error;
 mod grid;
 mod memory;
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 pub mod module;
 mod passes;
 mod program;

@@ -87,7 +87,7 @@ impl Program {
         }
     }
 
-    #[cfg(feature = "ptx")]
+    #[cfg(feature = "module")]
     pub(crate) fn interpreted_with(self, linked: Vec<(Symbol, u64)>) -> Self {
         Self { linked, ..self }
     }

@@ -10,12 +10,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use crate::module::ispc::{Ispc, Text, for_avx2};
 use crate::{Error, ErrorKind, Module, Result};
 use std::fmt;
 use std::path::{Path, PathBuf};
-use warpsmith_back_x86::{Definition, Linkable, Routine};
+use warpsmith_back_x86::{Linkable, Routine};
 use warpsmith_front_ispc::{Host, Options, Plan, Unit};
+use warpsmith_runtime::module::ispc::{self, Text, for_avx2};
 use warpsmith_runtime::with_deep_stack;
 
 /// How to compile ISPC. The defaults are those of `ispc --target=avx2-i32x8`.
@@ -119,7 +119,7 @@ impl Compiler {
 
     /// Like [`Module::load`], with these options. The module's kernels are the file's exports.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Module> {
-        Ispc::open(Text::read(path.as_ref())?, self.0.clone())
+        ispc::load(path.as_ref(), self.0.clone()).map(Module)
     }
 
     /// Reads and checks a file.
@@ -172,17 +172,7 @@ impl Program {
                     routine.is_exported,
                 );
             }
-            for data in &plan.data {
-                object.add_variable(&Definition {
-                    name: &data.symbol,
-                    is_exported: data.is_exported,
-                    is_read_only: data.is_read_only,
-                    size: data.size,
-                    align: data.align,
-                    bytes: &data.bytes,
-                    addresses: &data.addresses,
-                });
-            }
+            plan.data.iter().for_each(|variable| object.add_variable(variable));
             Ok(object.finish())
         })
     }

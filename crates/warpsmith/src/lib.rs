@@ -17,7 +17,7 @@ mod device;
 #[cfg(feature = "ispc")]
 pub mod ispc;
 mod kernel;
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 mod module;
 pub mod prelude;
 mod target;
@@ -27,16 +27,16 @@ pub use buffer::{Buffer, SubView, SubViewMut, View};
 pub use device::Device;
 pub use half::{bf16, f16};
 pub use kernel::{Arg, Kernel};
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 pub use module::{Function, Module};
 pub use plain_data::*;
 pub use target::Target;
 pub use warpsmith_front_rust::builder::{self, Val};
 pub use warpsmith_front_rust::{Atomic, Data, Float, Integer, Number};
 pub use warpsmith_macros::{Data, Pod, device, kernel};
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 pub use warpsmith_runtime::module::ParamType;
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 #[doc(hidden)]
 pub use warpsmith_runtime::module::usage;
 pub use warpsmith_runtime::{DeviceKind, Error, ErrorKind, Finding, LineAccesses, Place, Result};
@@ -73,7 +73,7 @@ pub use warpsmith_runtime::Grid;
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
 ///
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 pub use warpsmith_runtime::module::Signature;
 
 /// An argument for an imported kernel. Make one with `into`, from a number or from a reference to a
@@ -88,7 +88,7 @@ pub use warpsmith_runtime::module::Signature;
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
 ///
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 pub use warpsmith_runtime::module::RawArg;
 
 /// Our derive, which needs no other crate, shadows the one that comes through this glob.

@@ -96,7 +96,7 @@ impl Target {
     }
 
     /// Whether its code can hold variables, besides constant tables.
-    #[cfg(feature = "ptx")]
+    #[cfg(feature = "module")]
     pub(crate) fn has_variables(&self) -> bool {
         matches!(self.form, Form::Ptx { .. } | Form::Ir)
     }
@@ -120,7 +120,7 @@ impl Target {
         text.map_err(|refusal| Error::with_sources(&refusal, sources))
     }
 
-    #[cfg(feature = "ptx")]
+    #[cfg(feature = "module")]
     pub(crate) fn build(&self, kernels: Vec<Kernel>, sources: &Sources) -> Result<Vec<u8>> {
         #[cfg(feature = "vulkan")]
         if let Form::Spirv { .. } = self.form {
@@ -163,7 +163,7 @@ fn optimised_text(mut kernel: Kernel) -> Result<String, Diagnostic> {
 }
 
 /// Only our own runtime can read what compiled code prints.
-#[cfg(feature = "ptx")]
+#[cfg(feature = "module")]
 fn refuse_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
     use warpsmith_ir::{Class, Op};
     let mut insts = kernel.functions().flat_map(|function| function.insts.values());

@@ -27,7 +27,8 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
             .run(cmd("mypy --strict --scripts-are-modules").args(&python)),
         step("check")
             .run(cmd("cargo check --locked --workspace"))
-            .run(cmd("cargo check --locked --package warpsmith --no-default-features")),
+            .run(cmd("cargo check --locked --package warpsmith --no-default-features"))
+            .run(cmd("cargo check --locked -p warpsmith --no-default-features --features ispc")),
         step("clippy").run(cmd("cargo clippy --locked --workspace --all-targets -- -D warnings")),
         step("dependencies")
             .call("warpsmith needs few crates without its default features", count_crates)

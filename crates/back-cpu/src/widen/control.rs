@@ -61,7 +61,9 @@ fn find_leaks(
             leaky.extend(open.iter().rev().take_while(|&&crossed| crossed != target));
         }
         open.push(Target::End(inst));
-        open.extend(matches!(op, Op::Loop(_)).then_some(Target::Head(inst)));
+        if matches!(op, Op::Loop(_)) {
+            open.push(Target::Head(inst));
+        }
         for &inner in op.regions() {
             find_leaks(source, divergence, inner, open, leaky);
         }
@@ -108,7 +110,9 @@ impl Widener<'_> {
     /// Fills and closes `copy`, whose end stands for `target`.
     fn inside(&mut self, target: Target, copy: Label, fill: impl FnOnce(&mut Self)) {
         let depth = self.flow.waiting.len();
-        self.flow.waiting.extend(self.divergence.is_divergent(target).then_some(copy));
+        if self.divergence.is_divergent(target) {
+            self.flow.waiting.push(copy);
+        }
         self.flow.meetings.entry(target).and_modify(|meeting| meeting.jump = Some(Op::Break(copy)));
         fill(self);
         self.flow.waiting.truncate(depth);

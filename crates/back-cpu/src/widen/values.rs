@@ -87,7 +87,10 @@ impl<'a> Widener<'a> {
     }
 
     fn deferred_source(&self, value: Value) -> Option<(Alu, &'a InstData)> {
-        let data = self.source.source(value).filter(|_| self.wide[value].deferred > 0)?;
+        if self.wide[value].deferred == 0 {
+            return None;
+        }
+        let data = self.source.source(value)?;
         let Op::Alu(alu) = data.op else { return None };
         Some((alu, data))
     }

@@ -30,7 +30,9 @@ pub fn announce_uniform_indexes(kernel: &mut Kernel) {
         for (inst, axis, shift) in found {
             let known = made.iter().find(|it| (it.0, it.1) == (axis, shift)).map(|it| it.2);
             let value = known.unwrap_or_else(|| from_first_lane(b, axis, shift));
-            made.extend(known.is_none().then_some((axis, shift, value)));
+            if known.is_none() {
+                made.push((axis, shift, value));
+            }
             (b[inst].op, b[inst].args) = (Op::Alu(Alu::Or), [value, b.i32(0)][..].into());
         }
     };

@@ -50,7 +50,9 @@ fn narrow_shared_accesses(kernel: &mut Kernel) {
     function.walk(function.body, &mut |inst, data| {
         if let Some(access) = data.op.access().filter(|access| access.space == Space::Shared) {
             unit = unit.min(function.ty(moved(data)[0]).bytes()).min(access.align.into());
-            plain.extend(access.atomic.is_none().then_some(inst));
+            if access.atomic.is_none() {
+                plain.push(inst);
+            }
         }
     });
     for inst in plain {

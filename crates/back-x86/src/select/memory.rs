@@ -26,7 +26,7 @@ pub(super) fn displaced(source: &Function, address: Value) -> (Value, i32) {
 impl Selector<'_> {
     /// The operands of `value`, if it is a sum that is worth doing again inside an address.
     fn as_sum(&self, value: Value) -> Option<[Value; 2]> {
-        self.source.operands_of(Alu::Add, value).filter(|_| self.is_near(value))
+        if self.is_near(value) { self.source.operands_of(Alu::Add, value) } else { None }
     }
 
     fn scaled(&self, value: Value) -> Option<(Value, u8)> {

@@ -260,7 +260,9 @@ impl Selector<'_> {
     /// The registers that hold a value. A constant is made afresh for each use.
     fn parts(&mut self, value: Value) -> Parts {
         let ty = self.source.ty(value);
-        if let Some(parts) = self.held.get(&value).filter(|_| !self.place.cold) {
+        if let Some(parts) = self.held.get(&value)
+            && !self.place.cold
+        {
             return parts.clone();
         }
         if ty.is_vector() {

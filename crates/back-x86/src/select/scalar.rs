@@ -19,25 +19,7 @@ impl Selector<'_> {
                 let sum = self.sum(a, b);
                 self.lea(ty, sum)
             }
-            Sub => self.arithmetic(
-                a,
-                b,
-                [Sub_r32_rm32, Sub_rm32_imm32],
-                [Sub_r64_rm64, Sub_rm64_imm32],
-            ),
-            And => self.arithmetic(
-                a,
-                b,
-                [And_r32_rm32, And_rm32_imm32],
-                [And_r64_rm64, And_rm64_imm32],
-            ),
-            Or => self.arithmetic(a, b, [Or_r32_rm32, Or_rm32_imm32], [Or_r64_rm64, Or_rm64_imm32]),
-            Xor => self.arithmetic(
-                a,
-                b,
-                [Xor_r32_rm32, Xor_rm32_imm32],
-                [Xor_r64_rm64, Xor_rm64_imm32],
-            ),
+            Sub | And | Or | Xor => self.arithmetic(alu, a, b),
             Mul => {
                 let codes = by_width(
                     ty,
@@ -66,24 +48,7 @@ impl Selector<'_> {
             }
             DivS | DivU | RemS | RemU => self.divide(a, b, matches!(alu, DivS | RemS))
                 [usize::from(matches!(alu, RemS | RemU))],
-            Shl => self.shift(
-                a,
-                b,
-                [VEX_Shlx_r32_rm32_r32, Shl_rm32_imm8],
-                [VEX_Shlx_r64_rm64_r64, Shl_rm64_imm8],
-            ),
-            ShrU => self.shift(
-                a,
-                b,
-                [VEX_Shrx_r32_rm32_r32, Shr_rm32_imm8],
-                [VEX_Shrx_r64_rm64_r64, Shr_rm64_imm8],
-            ),
-            ShrS => self.shift(
-                a,
-                b,
-                [VEX_Sarx_r32_rm32_r32, Sar_rm32_imm8],
-                [VEX_Sarx_r64_rm64_r64, Sar_rm64_imm8],
-            ),
+            Shl | ShrU | ShrS => self.shift(alu, a, b),
             MinS | MinU | MaxS | MaxU => {
                 let [left, right] = [a, b].map(|value| self.register(value));
                 self.push(
@@ -166,14 +131,27 @@ impl Selector<'_> {
         }
     }
 
-    fn arithmetic(&mut self, a: Value, b: Value, narrow: [Code; 2], wide: [Code; 2]) -> VReg {
+    fn arithmetic(&mut self, alu: Alu, a: Value, b: Value) -> VReg {
+        let (narrow, wide) = match alu {
+            Sub => ([Sub_r32_rm32, Sub_rm32_imm32], [Sub_r64_rm64, Sub_rm64_imm32]),
+            And => ([And_r32_rm32, And_rm32_imm32], [And_r64_rm64, And_rm64_imm32]),
+            Or => ([Or_r32_rm32, Or_rm32_imm32], [Or_r64_rm64, Or_rm64_imm32]),
+            _ => ([Xor_r32_rm32, Xor_rm32_imm32], [Xor_r64_rm64, Xor_rm64_imm32]),
+        };
         let ty = self.source.ty(a);
         let (left, (code, right)) =
             (self.register(a), self.with_immediate(b, by_width(ty, narrow, wide)));
         self.update(code, size_of(ty), left, &[right])
     }
 
-    fn shift(&mut self, a: Value, count: Value, narrow: [Code; 2], wide: [Code; 2]) -> VReg {
+    fn shift(&mut self, alu: Alu, a: Value, count: Value) -> VReg {
+        let (narrow, wide) = match alu {
+            Shl => ([VEX_Shlx_r32_rm32_r32, Shl_rm32_imm8], [VEX_Shlx_r64_rm64_r64, Shl_rm64_imm8]),
+            ShrU => {
+                ([VEX_Shrx_r32_rm32_r32, Shr_rm32_imm8], [VEX_Shrx_r64_rm64_r64, Shr_rm64_imm8])
+            }
+            _ => ([VEX_Sarx_r32_rm32_r32, Sar_rm32_imm8], [VEX_Sarx_r64_rm64_r64, Sar_rm64_imm8]),
+        };
         let (ty, input) = (self.source.ty(a), self.register(a));
         let ([by_register, by_constant], size) = (by_width(ty, narrow, wide), size_of(ty));
         if let Some(count) = self.source.bits(count) {

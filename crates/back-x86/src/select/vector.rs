@@ -56,7 +56,8 @@ impl Selector<'_> {
             Some((inverse, ones)) if ones == self.source.ty(vector).mask() => {
                 Some(self.parts(inverse))
             }
-            _ => self.inverses.get(&vector).filter(|_| self.is_near(vector)).cloned(),
+            _ if self.is_near(vector) => self.inverses.get(&vector).cloned(),
+            _ => None,
         }
     }
 

@@ -1,6 +1,5 @@
 //! Optimises the draft that `lower` makes, and fits its memory to where it will run.
 
-mod fuse;
 mod registers;
 mod remote;
 mod stack;
@@ -9,20 +8,19 @@ mod warp;
 use crate::plan::{Host, Plan};
 use crate::tree::Unit;
 use warpsmith_ir::{Def, Function, InstData, Kernel, Op, SideTable, Space, Symbol};
-use warpsmith_opt::passes::{hoist_invariants, unroll_loops};
-use warpsmith_opt::{rewrite, run, tidy_in_rounds};
+use warpsmith_opt::passes::{Contraction, contract_floats, hoist_invariants};
+use warpsmith_opt::{optimise_in_rounds, rewrite, run};
 
 /// With no plan, the result is a kernel for a warp of any device.
 pub fn finish(kernel: &mut Kernel, unit: &Unit, plan: Option<&mut Plan>) {
     if plan.as_ref().is_none_or(|plan| plan.host != Host::Remote) {
         merge_spaces(kernel);
     }
-    tidy_in_rounds(kernel, |kernel| {
-        run!(kernel, registers::promote_variables) || run!(kernel, each unroll_loops)
-    });
+    optimise_in_rounds(kernel, |kernel| run!(kernel, registers::promote_variables));
     if unit.options.fuses_multiplies {
+        // A product that a loop does not change is better made once than fused.
         run!(kernel, each hoist_invariants);
-        run!(kernel, each fuse::fuse_multiplies);
+        run!(kernel, each contract_floats, Contraction::SoleUse);
     }
     run!(kernel, stack::put_variables_on_a_stack);
     run!(kernel, drop_unused_memory);

@@ -3,10 +3,10 @@
 //! Pointers hold the device's addresses, so they mean the same to the tasks. Each access asks the
 //! runtime for the host's copy of the allocation, which is fetched only then.
 
-use crate::plan::{Data, Plan, external, runtime};
+use crate::plan::{Plan, Service, external};
 use warpsmith_ir::{
-    Access, Alu, Builder, Class, InstData, Kernel, LaneOp, MessageData, Op, Space, Symbol, Type,
-    Value, Values, WarpOp,
+    Access, Alu, Builder, Class, Definition, InstData, Kernel, LaneOp, MessageData, Op, Space,
+    Symbol, Type, Value, Values, WarpOp,
 };
 use warpsmith_lower::report::Site;
 use warpsmith_opt::analysis::Divergence;
@@ -15,37 +15,41 @@ use warpsmith_opt::rewrite;
 pub fn reach_into_device(kernel: &mut Kernel, plan: &mut Plan) {
     let mut accesses = Vec::new();
     kernel.body.walk(kernel.body.body, &mut |inst, data| {
-        accesses.extend(data.op.access().map(|it| (inst, it.space)))
+        if let Some(access) = data.op.access() {
+            accesses.push((inst, access.space));
+        }
     });
     super::merge_spaces(kernel);
     let divergence = Divergence::of(kernel);
-    let sites = accesses.into_iter().map(|(inst, space)| {
-        let inst = Some(&kernel.body[inst]).filter(|_| space == Space::Global)?;
-        let message = MessageData::text("this access lies outside every buffer");
+    // For each access that is the program's own: its report, and whether the gang makes it once.
+    let mut sites = Vec::new();
+    for (inst, space) in accesses {
+        if space != Space::Global {
+            sites.push(None);
+            continue;
+        }
+        let inst = &kernel.body[inst];
+        let is_uniform = inst.args[..2].iter().all(|&arg| divergence.is_uniform(arg));
+        sites.push(Some((plan.reports.len() as u32, is_uniform)));
         plan.reports.push(Site {
             class: Some(Class::Bounds),
-            message,
+            message: MessageData::text("this access lies outside every buffer"),
             location: kernel.locate(inst.span),
         });
-        Some((
-            plan.reports.len() as u32 - 1,
-            inst.args[..2].iter().all(|&arg| divergence.is_uniform(arg)),
-        ))
-    });
-    let sites: Vec<_> = sites.collect();
+    }
     // A task may be given the address of a variable, so those too live on the device.
     for symbol in
         kernel.symbols.values_mut().filter(|it| it.space == Space::Shared && !it.name.is_empty())
     {
         (symbol.name, symbol.space) =
             (format!("{}.local{}", symbol.name, plan.data.len()), Space::Global);
-        plan.data.push(Data::zeros(
+        plan.data.push(Definition::zeros(
             symbol.name.clone(),
             symbol.size.unwrap_or(0) as usize,
             symbol.align,
         ));
     }
-    let reach = kernel.symbols.push(external(runtime::REACH));
+    let reach = kernel.symbols.push(external(&Service::Reach.symbol()));
     let mut sites = sites.into_iter();
     rewrite(&mut kernel.body, |b, inst| match inst.op {
         Op::SymbolAddress(symbol) if kernel.symbols[symbol].space == Space::Global => {

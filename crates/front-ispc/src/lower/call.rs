@@ -5,7 +5,7 @@ use super::memory::{Pointer, Site};
 use super::{Instance, Lowerer};
 use crate::convention::{Block, Convention};
 use crate::error::{Help, Result, unsupported};
-use crate::plan::{Host, runtime};
+use crate::plan::{Host, Service};
 use crate::tree::{Body, Call, Expr, ExprKind, FunctionId, Jumps};
 use crate::types::{Basic, Signature, Type};
 use warpsmith_ir::{self as ir, Access, Alu, LaneOp, Op, SideTable, Space, Value, Values};
@@ -213,7 +213,9 @@ impl<'u> Lowerer<'u, '_> {
         let memory = self.scratch(block.layout.size, block.layout.align);
         let mut passed = self.fill(memory, &block, signature, args)?;
         passed.insert(0, address);
-        passed.extend((convention != Convention::C).then_some(memory));
+        if convention != Convention::C {
+            passed.push(memory);
+        }
         let call = Op::Lanes(LaneOp::Call);
         let values = if block.result.is_none() && signature.result != Type::VOID {
             Values::from_slice(&[
@@ -242,7 +244,7 @@ impl<'u> Lowerer<'u, '_> {
 
     pub(super) fn leave_if_failed(&mut self) {
         if self.host() != Some(Host::Object) {
-            let flag = self.link(runtime::FAILED);
+            let flag = self.link(&Service::Failed.symbol());
             let flag = self.b.load(ir::Type::I32, Access::new(Space::Generic, 4), flag);
             let has_failed = self.b.alu_with(Alu::Ne, flag, 0);
             self.b.when(has_failed, |b| {

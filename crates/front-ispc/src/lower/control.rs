@@ -77,7 +77,9 @@ impl<'u> Lowerer<'u, '_> {
     fn branch(&mut self, test: &'u Expr, arms: &'u [Statement; 2]) -> Result<()> {
         let condition = self.single(test)?;
         let arm = |holds: bool| &arms[usize::from(!holds)];
-        if let Some(bits) = self.b.bits(condition).filter(|_| !test.ty.is_varying()) {
+        if let Some(bits) = self.b.bits(condition)
+            && !test.ty.is_varying()
+        {
             return self.statement(arm(bits != 0));
         }
         if !test.ty.is_varying() {

@@ -234,7 +234,10 @@ impl<'u> Lowerer<'u, '_> {
             (self.find(place)?, new, None)
         };
         self.update(place, &site, &new)?;
-        Ok(old.filter(|_| gives_old).unwrap_or(new))
+        Ok(match old {
+            Some(old) if gives_old => old,
+            _ => new,
+        })
     }
 
     pub(super) fn select_each(

@@ -19,7 +19,9 @@ impl<'u> Lowerer<'u, '_> {
                 self.require_body(id)?;
                 let tasks = &mut self.plan().tasks;
                 let index = tasks.iter().position(|&task| task == id).unwrap_or(tasks.len());
-                tasks.extend((index == tasks.len()).then_some(id));
+                if index == tasks.len() {
+                    tasks.push(id);
+                }
                 self.b.i64(index as u64)
             }
             ExprKind::Function(id) => self.routine(id, Convention::Task)?,

@@ -47,10 +47,10 @@ impl Lowerer<'_, '_> {
         let image = global.image.as_ref();
         let is_constant =
             global.ty.is_const && image.is_some_and(|image| image.addresses.is_empty());
-        let (image, room) =
-            (image.filter(|_| is_constant || self.host().is_none()), self.unit.room_for(global));
+        let image = if is_constant || self.host().is_none() { image } else { None };
+        let room = self.unit.room_for(global);
         let holder = self.kernel.symbols.push(SymbolData {
-            name: room.symbol,
+            name: room.name,
             space: if is_constant { Space::Constant } else { Space::Global },
             size: Some(room.size as u32),
             align: room.align,

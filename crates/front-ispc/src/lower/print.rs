@@ -2,11 +2,12 @@
 
 use super::Lowerer;
 use crate::error::Result;
-use crate::plan::{Data, Host, runtime};
+use crate::plan::{Host, Service};
 use crate::tree::Expr;
 use crate::types::{Basic, Type};
 use warpsmith_ir::{
-    self as ir, Access, Alu, Class, Field, MessageData, Notation, Op, Piece, Reading, Space, Value,
+    self as ir, Access, Alu, Class, Definition, Field, MessageData, Notation, Op, Piece, Reading,
+    Space, Value,
 };
 use warpsmith_lower::report::Site;
 
@@ -131,9 +132,9 @@ impl<'u> Lowerer<'u, '_> {
 
     fn string(&mut self, text: &str) -> Value {
         let data = &mut self.plan().data;
-        let room = Data::zeros(format!(".Ltext{}", data.len()), text.len() + 1, 1);
-        let symbol = room.symbol.clone();
-        data.push(Data { bytes: text.into(), is_read_only: true, ..room });
+        let room = Definition::zeros(format!(".Ltext{}", data.len()), text.len() + 1, 1);
+        let symbol = room.name.clone();
+        data.push(Definition { bytes: text.into(), is_read_only: true, ..room });
         self.link(&symbol)
     }
 
@@ -150,7 +151,7 @@ impl<'u> Lowerer<'u, '_> {
         reports.push(Site { class, message, location });
         let number = reports.len() as u32 - 1;
         let number = self.b.i32(number);
-        self.call_host(runtime::REPORT, &[number, memory], &[]);
+        self.call_host(&Service::Report.symbol(), &[number, memory], &[]);
     }
 
     pub(super) fn assert(&mut self, text: &str, condition: Value, is_varying: bool) {

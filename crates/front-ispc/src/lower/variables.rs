@@ -60,7 +60,9 @@ impl<'u> Lowerer<'u, '_> {
                 };
                 self.gang_memory(name, size, layout.align.max(data.align).max(16))
             });
-            self.large_variables.extend(is_large.then_some(((function, variable), symbol)));
+            if is_large {
+                self.large_variables.insert((function, variable), symbol);
+            }
             Storage::Memory(symbol)
         } else {
             let first = self.b.locals.next_key();

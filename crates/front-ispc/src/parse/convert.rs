@@ -162,7 +162,9 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn convert(&mut self, expr: Expr, to: Type) -> Result<Expr> {
-        if let Some(referred) = self.unit.types.target(to).filter(|_| to.is_reference()) {
+        if let Some(referred) = self.unit.types.target(to)
+            && to.is_reference()
+        {
             return self.bind_reference(expr, to, referred);
         }
         if let Some(function) = self.function_of_type(&expr, to) {
@@ -177,7 +179,9 @@ impl Parser<'_, '_> {
 
     pub(super) fn cast(&mut self, expr: Expr, to: Type) -> Result<Expr> {
         let span = expr.span;
-        if let Some(referred) = self.unit.types.target(to).filter(|_| to.is_reference()) {
+        if let Some(referred) = self.unit.types.target(to)
+            && to.is_reference()
+        {
             let place = self.place_of(expr)?;
             let address = self.address_of(place, span)?;
             let pointer = self.unit.types.pointer(referred, address.ty.rate);

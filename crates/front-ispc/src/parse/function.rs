@@ -63,7 +63,9 @@ impl<'a> Parser<'a, '_> {
             Linkage::Ispc
         });
         let varying = taken.iter().chain([result]).find(|ty| ty.is_varying());
-        if let Some(&ty) = varying.filter(|_| linkage == Linkage::Export) {
+        if let Some(&ty) = varying
+            && linkage == Linkage::Export
+        {
             let message =
                 format!("the export `{}` cannot take or return {}", name.text, self.spell(ty));
             return invalid(name.span, message)

@@ -193,7 +193,9 @@ impl<'a> Macros<'a> {
             }
             let start = output.len();
             let stringified = body.first().and_then(|next| call.arg(next));
-            if let Some(arg) = stringified.filter(|_| token.text == "#") {
+            if let Some(arg) = stringified
+                && token.text == "#"
+            {
                 output.push(Token::new(Class::String, self.keep(&quote(&spell(arg)), span)?, span));
                 body = &body[1..];
             } else if token.text == "__VA_OPT__" {

@@ -228,7 +228,9 @@ impl<'a> Preprocessor<'a, '_, '_> {
         let Ok(file) = u16::try_from(known.unwrap_or(self.files.len())) else {
             return too_large(span, "there are too many files to include");
         };
-        self.files.extend(known.is_none().then(|| path.into()));
+        if known.is_none() {
+            self.files.push(path.into());
+        }
         self.file(self.arena.alloc_str(&text), Some(file), depth + 1)
     }
 }

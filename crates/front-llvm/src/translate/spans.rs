@@ -89,7 +89,9 @@ impl Translator<'_> {
             else {
                 break;
             };
-            if let Some((file, true)) = self.file(scope).filter(|_| line != 0) {
+            if let Some((file, true)) = self.file(scope)
+                && line != 0
+            {
                 return Span { file, line, column: column.try_into().unwrap_or(0) };
             }
             next = inlined_at;

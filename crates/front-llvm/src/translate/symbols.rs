@@ -71,7 +71,9 @@ impl Translator<'_> {
         } else if let Some((index, mangled)) = function_constant_index(name) {
             let bytes = self.function_constant(index, mangled, variable.ty)?;
             self.write_bytes(symbol, 0, &bytes)?;
-        } else if let Some(init) = variable.init.filter(|_| space != Space::Shared) {
+        } else if let Some(init) = variable.init
+            && space != Space::Shared
+        {
             if init.ty != variable.ty {
                 return Err(invalid(format!("the first value of `{name}` has the wrong type")));
             }

@@ -216,7 +216,9 @@ pub fn repack(
     let fill = |(ty, bits): (Type, u32)| {
         let word = if ty.is_bool() { Type::I8 } else { ty.as_int() };
         let (mut whole, mut filled) = (None, 0);
-        while let Some(&(source, width)) = sources.first().filter(|_| filled < bits) {
+        while let Some(&(source, width)) = sources.first()
+            && filled < bits
+        {
             let taken = (width - used).min(bits - filled);
             if taken == width
                 && taken == bits

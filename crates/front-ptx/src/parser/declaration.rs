@@ -124,7 +124,9 @@ impl Parser<'_> {
             extents.push(if self.at("]") { 0 } else { self.integer()? as u64 });
             self.expect("]")?;
         }
-        extents.extend((given.vector > 1).then_some(u64::from(given.vector)));
+        if given.vector > 1 {
+            extents.push(u64::from(given.vector));
+        }
         // The size of the whole, of each row, and so on down to one element.
         let mut sizes = vec![u64::from(element.bytes())];
         for &extent in extents.iter().rev() {

@@ -49,7 +49,9 @@ impl Reach {
                         && tree.functions[id].is_defined
                         && !tree.functions[id].is_entry
                     {
-                        reach.addressed.extend((!is_target).then_some(id));
+                        if !is_target {
+                            reach.addressed.insert(id);
+                        }
                         if seen.insert(id) {
                             reach.callees.push(id);
                             functions.push(id);

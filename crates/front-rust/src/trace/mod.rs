@@ -226,7 +226,9 @@ fn intern(data: MessageData, is_trusted: bool) -> Message {
     with(|State { messages, kernel, .. }| {
         *messages.entry((data, is_trusted)).or_insert_with_key(|(data, _)| {
             let message = kernel.messages.push(data.clone());
-            kernel.trusted.extend(is_trusted.then_some(message));
+            if is_trusted {
+                kernel.trusted.push(message);
+            }
             message
         })
     })

@@ -102,7 +102,9 @@ impl Generator {
     /// Whether a part of the prologue is wanted, which shrinking may then remove.
     fn keeps(&mut self, id: u32) -> bool {
         let is_kept = self.case.edits.get(&id) != Some(&Edit::Remove);
-        self.sample.statements.extend(is_kept.then_some(id));
+        if is_kept {
+            self.sample.statements.push(id);
+        }
         is_kept
     }
 

@@ -199,7 +199,9 @@ impl Body {
                 body.cast = cast.take_if(|_| index + 1 == count);
                 steps.extend(body.statement(stmt));
             }
-            steps.extend((!has_value).then(unit));
+            if !has_value {
+                steps.push(unit());
+            }
             body.refuse_hiding_items(block, depth, first_use);
             quote!(E::Block(&[#(#steps),*]))
         })

@@ -21,7 +21,9 @@ struct Format {
 
 impl Format {
     fn text(&mut self, text: &str) {
-        self.pieces.extend((!text.is_empty()).then(|| quote!(Piece::Text(#text))));
+        if !text.is_empty() {
+            self.pieces.push(quote!(Piece::Text(#text)));
+        }
     }
 
     /// The tree, and statements for the witness.

@@ -12,7 +12,10 @@ pub(super) const MAX_RUN: usize = 256;
 
 pub fn drop_trusted_checks(kernel: &mut Kernel) {
     let trusted = FxHashSet::from_iter(std::mem::take(&mut kernel.trusted));
-    for function in kernel.functions_mut().filter(|_| !trusted.is_empty()) {
+    if trusted.is_empty() {
+        return;
+    }
+    for function in kernel.functions_mut() {
         rewrite(function, |_, inst| {
             matches!(inst.op, Op::Check(_, message) if trusted.contains(&message)).then(Values::new)
         });

@@ -59,7 +59,10 @@ impl Hoister {
             pair.sort_by_key(|&value| self.levels[value]);
             pair
         };
-        let [b, inner] = by_level(args[..].try_into().ok().filter(|_| alu.is_associative())?);
+        if !alu.is_associative() {
+            return None;
+        }
+        let [b, inner] = by_level([args[0], args[1]]);
         let [a, x] = by_level(function.operands_of(alu, inner)?);
         let level = floor.max(self.levels[a]).max(self.levels[b]);
         if level >= self.levels[x] || function.bits(a).or(function.bits(b)).is_some() {

@@ -19,7 +19,7 @@ mod threading;
 mod unroll;
 
 pub use checks::{drop_trusted_checks, gather_checks};
-pub use contract::contract_floats;
+pub use contract::{Contraction, contract_floats};
 pub use dead::drop_dead_code;
 pub use hoist::hoist_invariants;
 pub use inline::{drop_unreached_callees, inline, inline_calls};

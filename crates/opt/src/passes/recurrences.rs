@@ -56,7 +56,9 @@ fn find_pairs(function: &Function, kernel: &Kernel) -> FxHashMap<Region, (Label,
             let pairs =
                 Turn { function, incoming: &incoming, body, own, never_wraps: &never_wraps }
                     .pairs();
-            found.extend((!pairs.is_empty()).then_some((body, (label, pairs))));
+            if !pairs.is_empty() {
+                found.insert(body, (label, pairs));
+            }
         }
     });
     found

@@ -213,7 +213,9 @@ fn restore(b: &mut Builder, start: usize, operands: Vec<Inst>) {
     }
     let (before, after): (Vec<_>, Vec<_>) = operands.into_iter().rev().partition(|&inst| {
         let is_needed = needed.contains(&b[inst].results[0]);
-        needed.extend(b[inst].args.iter().filter(|_| is_needed));
+        if is_needed {
+            needed.extend(&b[inst].args);
+        }
         is_needed
     });
     b[region].insts.splice(start..start, before.into_iter().rev());

@@ -48,7 +48,9 @@ impl Sinker {
                 self.users[arg] =
                     Some(self.users[arg].map_or(home, |other| self.around(home, other)));
             }
-            self.arrivals[home].extend((home != region).then_some(inst));
+            if home != region {
+                self.arrivals[home].push(inst);
+            }
             home == region
         });
         insts.reverse();

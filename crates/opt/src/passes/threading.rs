@@ -96,7 +96,9 @@ impl Threader<'_> {
         let mut staying = Vec::new();
         for (&jump, passed) in breaks.iter().zip(self.incoming.values(self.b, flag)) {
             let condition = (self.b.bits(passed)? == with) == (alu == Alu::Eq);
-            staying.extend((condition != guard.leaves_when).then_some(jump));
+            if condition != guard.leaves_when {
+                staying.push(jump);
+            }
         }
         Some(staying)
     }

@@ -131,7 +131,7 @@ pub(super) fn interpreted(
     sites: Option<Sites>,
     linked: Vec<(Symbol, u64)>,
 ) -> Result<Code, Diagnostic> {
-    #[cfg(feature = "ptx")]
+    #[cfg(feature = "module")]
     for symbol in kernel.symbols.values_mut() {
         symbol.name = warpsmith_lower::import::declared_name(&symbol.name);
     }

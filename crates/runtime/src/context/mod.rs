@@ -24,7 +24,7 @@ struct Inner {
     hardware: Hardware,
     memory: Arc<Memory>,
     warnings: Arc<Warnings>,
-    #[cfg(feature = "ptx")]
+    #[cfg(feature = "module")]
     modules: Arc<crate::module::Loaded>,
     #[cfg(feature = "testing")]
     skips_checks: std::sync::atomic::AtomicBool,
@@ -68,7 +68,7 @@ impl Context {
             hardware,
             memory: Arc::new(Memory::new(Box::new(heap))),
             warnings: Arc::default(),
-            #[cfg(feature = "ptx")]
+            #[cfg(feature = "module")]
             modules: Arc::default(),
             #[cfg(feature = "testing")]
             skips_checks: false.into(),
@@ -136,7 +136,7 @@ impl Context {
         &self.0.warnings
     }
 
-    #[cfg(feature = "ptx")]
+    #[cfg(feature = "module")]
     pub(crate) fn modules(&self) -> &Arc<crate::module::Loaded> {
         &self.0.modules
     }

@@ -3,13 +3,41 @@
 use super::language::Language;
 use super::usage::Usage;
 use super::variables::{Id, Variables};
-use super::{Signature, tables};
-use crate::{Argument, Grid, Padding, Program, Result, Sources, Stream, with_deep_stack};
+use super::{RawArg, Signature, tables};
+use crate::{Grid, Padding, Program, Result, Sources, Stream, with_deep_stack};
+use smallvec::SmallVec;
 use std::sync::Arc;
 use warpsmith_ir::Kernel;
 
-/// A kernel of a [`Module`](super::Module). It keeps the module's variables alive.
-pub struct Function {
+/// An entry point of a [`Module`](super::Module). It keeps the module's variables alive.
+pub trait Function: Send + Sync {
+    fn signature(&self) -> &Signature;
+
+    fn sources(&self) -> &Sources;
+
+    /// Queues a launch. Numbers are converted to the types of their parameters.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Program::launch`]. The kernel may use its module's variables too.
+    unsafe fn launch(
+        &self,
+        stream: &Stream,
+        grid: Grid,
+        args: &[RawArg<'_>],
+        padding: Padding,
+    ) -> Result<()>;
+
+    /// What the kernel needs of a launch in which `buffers` tells which arguments are buffers.
+    fn usage(&self, buffers: &[bool]) -> Result<Usage>;
+
+    /// The IR, for compiling ahead of time. Call it on a deep stack. For a target that cannot hold
+    /// variables, those that no kernel of the module writes become constant tables.
+    fn standing_alone(&self, can_hold_variables: bool) -> Result<Kernel>;
+}
+
+/// An entry point that is one kernel.
+pub(super) struct Translated {
     id: Id,
     signature: Signature,
     program: Program,
@@ -17,8 +45,8 @@ pub struct Function {
     module: Option<(Arc<Variables>, Arc<dyn Language>)>,
 }
 
-impl Function {
-    pub(super) fn new(
+impl Translated {
+    pub fn new(
         program: Program,
         signature: Signature,
         variables: &Arc<Variables>,
@@ -28,51 +56,47 @@ impl Function {
         let module = uses_variables.then(|| (variables.clone(), file.clone()));
         Self { id: Id::fresh(), signature, program, module }
     }
+}
 
-    pub fn signature(&self) -> &Signature {
+impl Function for Translated {
+    fn signature(&self) -> &Signature {
         &self.signature
     }
 
-    pub fn sources(&self) -> &Sources {
+    fn sources(&self) -> &Sources {
         self.program.sources()
     }
 
-    /// Queues a launch. [`Signature::fit`] converts numbers to the types of the parameters.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Program::launch`]. The kernel may use its module's variables too.
-    pub unsafe fn launch(
+    unsafe fn launch(
         &self,
         stream: &Stream,
         grid: Grid,
-        args: &[Argument<'_>],
+        args: &[RawArg<'_>],
         padding: Padding,
     ) -> Result<()> {
+        let fitted = self.signature.fit(args)?;
+        let args: SmallVec<[_; 16]> = fitted.iter().map(|arg| arg.as_argument()).collect();
         let Some((variables, _)) = &self.module else {
             // SAFETY: the caller's promise.
-            return unsafe { self.program.launch(stream, grid, args, padding) };
+            return unsafe { self.program.launch(stream, grid, &args, padding) };
         };
         let linked = variables.link(self.id, &self.program, stream)?;
         // SAFETY: the caller's promise; and it was linked in this stream's context.
-        unsafe { linked.launch(stream, grid, args, padding) }
+        unsafe { linked.launch(stream, grid, &args, padding) }
     }
 
-    /// What the kernel needs of a launch in which `buffers` tells which arguments are buffers.
-    pub fn usage(&self, buffers: &[bool]) -> Result<Usage> {
+    fn usage(&self, buffers: &[bool]) -> Result<Usage> {
         let kernel = self.program.kernel();
         with_deep_stack(|| Ok(Usage::of(kernel.clone(), &self.signature.elements, buffers)))
     }
 
-    /// The IR, for compiling ahead of time. Call it on a deep stack. For a target that cannot hold
-    /// variables, those that no kernel of the module writes become constant tables.
-    pub fn standing_alone(&self, can_hold_variables: bool) -> Kernel {
+    fn standing_alone(&self, can_hold_variables: bool) -> Result<Kernel> {
         let mut kernel = self.program.kernel().clone();
         if !can_hold_variables && let Some((_, file)) = &self.module {
             // A kernel that is refused never runs, and so writes nothing.
             let others = file.sharers().filter_map(|index| file.kernel(index).ok());
             tables::freeze_unwritten(std::slice::from_mut(&mut kernel), others);
         }
-        kernel
+        Ok(kernel)
     }
 }

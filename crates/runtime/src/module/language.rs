@@ -1,18 +1,19 @@
 //! The kinds of file that a module can come from. A new language is a row of [`open`] and a
 //! [`Language`].
 
-use super::ptx::Ptx;
-use super::{RawArg, Signature};
-use crate::{Error, ErrorKind, Result, Sources};
+use super::variables::Variables;
+use super::{Function, RawArg, Signature};
+use crate::{Error, ErrorKind, Result, Sources, Stream};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
-use warpsmith_ir::{Class, Diagnostic, Kernel};
+use std::sync::Arc;
+use warpsmith_ir::{Diagnostic, Kernel};
 
 /// A parsed file. Kernels are known by their places in [`names`](Self::names).
-pub trait Language: Send + Sync {
+pub(super) trait Language: Send + Sync {
     fn names(&self) -> Vec<String>;
 
     fn signature(&self, index: usize) -> Result<Signature, Diagnostic>;
@@ -20,16 +21,23 @@ pub trait Language: Send + Sync {
     /// The unoptimised IR. It is called on a deep stack.
     fn kernel(&self, index: usize) -> Result<Kernel, Diagnostic>;
 
-    /// The variables that the host may read and write.
-    fn variable_names(&self) -> Vec<String> {
-        Vec::new()
+    /// For a language whose entry points are more than one kernel each.
+    fn own_function(&self, _index: usize, _: &Arc<Variables>) -> Option<Arc<dyn Function>> {
+        None
     }
 
-    /// A kernel with no code, whose symbols are the variable at this place in
-    /// [`variable_names`](Self::variable_names) and all that it points to. It is called on a deep stack.
-    fn variable(&self, index: usize) -> Result<Kernel, Diagnostic> {
-        Err(Diagnostic::error(Class::Internal, format!("there is no variable number {index}")))
-    }
+    /// The variables that the host may read and write.
+    fn variable_names(&self) -> Vec<String>;
+
+    /// Defines the variable at this place in [`variable_names`](Self::variable_names), and all that it
+    /// points to, in the stream's context. It is called on a deep stack.
+    fn load_variable(
+        &self,
+        index: usize,
+        variables: &Variables,
+        stream: &Stream,
+        sources: &Sources,
+    ) -> Result<()>;
 
     /// What building the whole file compiles.
     fn kernels(&self) -> Result<Vec<Kernel>, Diagnostic> {
@@ -58,7 +66,7 @@ pub trait Language: Send + Sync {
 }
 
 /// A parsed file, and the text that its errors quote.
-pub type Opened = (Box<dyn Language>, Sources);
+pub(super) type Opened = (Box<dyn Language>, Sources);
 
 /// Where a module's bytes are.
 #[derive(Clone, Copy)]
@@ -92,14 +100,20 @@ pub(super) fn open(name: &str, input: Input<'_>) -> Result<Opened> {
         "ll" | "bc" | "air" | "metallib" => refused("LLVM IR without the `llvm` feature"),
         "cl" => refused("OpenCL C (compile it with `clang -target spir64 -c -emit-llvm`)"),
         "metal" => refused("Metal source (compile it with `xcrun metal`)"),
+        #[cfg(feature = "ispc")]
+        "ispc" => super::ispc::open(name, input, Default::default()),
+        #[cfg(not(feature = "ispc"))]
         "ispc" => refused("ISPC without the `ispc` feature"),
         "cu" => refused("CUDA C++ (compile it with `nvcc -ptx`)"),
-        _ => Ptx::parse(name, &input.read(warpsmith_front_ptx::MAX_SOURCE_BYTES)?),
+        #[cfg(feature = "ptx")]
+        _ => super::ptx::open(name, input),
+        #[cfg(not(feature = "ptx"))]
+        _ => refused("PTX without the `ptx` feature"),
     }
 }
 
 /// Stops one byte over the limit, which is enough for a parser to refuse the file.
-pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
+pub(super) fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));

@@ -2,8 +2,9 @@
 
 use super::language::{Input, Language, Opened, unreadable};
 use super::signature::Given;
+use super::variables::Variables;
 use super::{RawArg, Signature};
-use crate::{Error, Result, Sources, lock};
+use crate::{Error, Result, Sources, Stream, lock};
 use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -151,9 +152,17 @@ impl Language for Llvm {
         }
     }
 
-    fn variable(&self, index: usize) -> Result<Kernel, Diagnostic> {
+    fn load_variable(
+        &self,
+        index: usize,
+        variables: &Variables,
+        stream: &Stream,
+        sources: &Sources,
+    ) -> Result<()> {
         let constants = lock(&self.constants).clone();
-        self.with_module(index, |module, index| module.variable(index, &constants))
+        let holder = self.with_module(index, |module, index| module.variable(index, &constants));
+        let holder = holder.map_err(|it| Error::with_sources(&it, sources))?;
+        variables.define_symbols(&holder, stream)
     }
 
     fn sharers(&self) -> Range<usize> {

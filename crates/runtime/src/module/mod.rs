@@ -2,11 +2,14 @@
 
 mod element;
 mod function;
+#[cfg(feature = "ispc")]
+pub mod ispc;
 mod language;
 mod linked;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod names;
+#[cfg(feature = "ptx")]
 mod ptx;
 mod signature;
 mod tables;
@@ -14,14 +17,12 @@ pub mod usage;
 mod variables;
 
 pub use function::Function;
-pub use language::{Language, Opened, read};
-pub use linked::Linked;
-pub use signature::{Fitted, ParamType, RawArg, Signature};
+pub use signature::{ParamType, RawArg, Signature};
 pub(crate) use variables::Loaded;
-pub use variables::{check_alignment, relocate};
 
 use crate::{Allocation, Error, Program, Result, Sources, Stream, with_deep_stack};
-use language::Input;
+use function::Translated;
+use language::{Input, Language, Opened};
 use names::Names;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -36,7 +37,7 @@ pub struct Module {
     sources: Sources,
     kernel_names: Names,
     variable_names: Names,
-    functions: Vec<OnceLock<Result<Arc<Function>>>>,
+    functions: Vec<OnceLock<Result<Arc<dyn Function>>>>,
     variables: Arc<Variables>,
 }
 
@@ -56,8 +57,7 @@ impl Module {
         Ok(Self::new(name, opened))
     }
 
-    /// A file of a language that is read elsewhere.
-    pub fn new(file: &str, (parsed, sources): Opened) -> Self {
+    fn new(file: &str, (parsed, sources): Opened) -> Self {
         let kernel_names = Names::new("kernel", parsed.names());
         let variable_names = Names::new("variable", parsed.variable_names());
         Self {
@@ -99,22 +99,33 @@ impl Module {
         self.parsed.signature(index).map_err(|it| self.refused(&it))
     }
 
-    pub fn function(&self, index: usize) -> Result<Arc<Function>> {
+    pub fn function(&self, index: usize) -> Result<Arc<dyn Function>> {
         let translate = || {
             let signature = self.signature(index)?;
             let kernel = self.parsed.kernel(index).map_err(|it| self.refused(&it))?;
             let program = Program::with_sources(kernel, self.sources.clone());
-            Ok(Arc::new(Function::new(program, signature, &self.variables, &self.parsed)))
+            Ok(Translated::new(program, signature, &self.variables, &self.parsed))
         };
-        self.functions[index].get_or_init(|| with_deep_stack(translate)).clone()
+        let make = || match self.parsed.own_function(index, &self.variables) {
+            Some(own) => Ok(own),
+            None => Ok(Arc::new(with_deep_stack(translate)?) as _),
+        };
+        self.functions[index].get_or_init(make).clone()
     }
 
     /// The memory of the variable with this name in the file, or with this C++ name, in the stream's
     /// context. Every launch of the module's kernels in that context uses it.
     pub fn variable(&self, stream: &Stream, name: &str) -> Result<Arc<Allocation>> {
         let index = self.variable_names.find(&self.file, name)?;
-        let translate = || self.parsed.variable(index).map_err(|it| self.refused(&it));
-        self.variables.get(&self.variable_names.all()[index], stream, || with_deep_stack(translate))
+        let name = &self.variable_names.all()[index];
+        if let Some(known) = self.variables.get(name, stream) {
+            return Ok(known);
+        }
+        with_deep_stack(|| {
+            self.parsed.load_variable(index, &self.variables, stream, &self.sources)
+        })?;
+        let lacking = || Error::argument(format!("{} has no `{name}` on this device", self.file));
+        self.variables.get(name, stream).ok_or_else(lacking)
     }
 
     /// Sets one of Metal's function constants, for the functions that are asked for from now on.

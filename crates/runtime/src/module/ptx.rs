@@ -1,19 +1,19 @@
 //! Files of PTX.
 
 use super::Signature;
-use super::language::{Language, Opened};
-use crate::{Error, Result, Sources};
-use warpsmith_front_ptx::Module;
+use super::language::{Input, Language, Opened};
+use super::variables::Variables;
+use crate::{Error, Result, Sources, Stream};
+use warpsmith_front_ptx::{MAX_SOURCE_BYTES, Module};
 use warpsmith_ir::{Diagnostic, Kernel};
 
-pub(super) struct Ptx(Module);
+struct Ptx(Module);
 
-impl Ptx {
-    pub fn parse(file: &str, bytes: &[u8]) -> Result<Opened> {
-        let sources = Sources::default().with(file.into(), String::from_utf8_lossy(bytes).into());
-        let parsed = Module::parse(file, bytes).map_err(|it| Error::with_sources(&it, &sources))?;
-        Ok((Box::new(Self(parsed)), sources))
-    }
+pub(super) fn open(file: &str, input: Input<'_>) -> Result<Opened> {
+    let bytes = input.read(MAX_SOURCE_BYTES)?;
+    let sources = Sources::default().with(file.into(), String::from_utf8_lossy(&bytes).into());
+    let parsed = Module::parse(file, &bytes).map_err(|it| Error::with_sources(&it, &sources))?;
+    Ok((Box::new(Ptx(parsed)), sources))
 }
 
 impl Language for Ptx {
@@ -33,7 +33,14 @@ impl Language for Ptx {
         self.0.variables().map(String::from).collect()
     }
 
-    fn variable(&self, index: usize) -> Result<Kernel, Diagnostic> {
-        self.0.variable(index)
+    fn load_variable(
+        &self,
+        index: usize,
+        variables: &Variables,
+        stream: &Stream,
+        sources: &Sources,
+    ) -> Result<()> {
+        let holder = self.0.variable(index).map_err(|it| Error::with_sources(&it, sources))?;
+        variables.define_symbols(&holder, stream)
     }
 }

@@ -51,14 +51,13 @@ pub(super) enum Given<'a> {
 }
 
 /// An argument in the form that its parameter has.
-pub enum Fitted<'a> {
+pub(super) enum Fitted<'a> {
     Number { bits: [u8; 8], bytes: usize },
     Other(Argument<'a>),
 }
 
 impl Signature {
-    #[doc(hidden)]
-    pub fn of(entry: &Entry) -> Self {
+    pub(super) fn of(entry: &Entry) -> Self {
         let params = entry.params.iter().map(|param| match param.ty {
             ParameterType::Integer(ty) => ParamType::Integer(ty.bytes() as usize),
             ParameterType::Float(Type::BF16) => ParamType::Bfloat16,
@@ -99,8 +98,7 @@ impl Signature {
     }
 
     /// The arguments as a launch takes them.
-    #[doc(hidden)]
-    pub fn fit<'a>(&self, args: &[RawArg<'a>]) -> Result<SmallVec<[Fitted<'a>; 16]>> {
+    pub(super) fn fit<'a>(&self, args: &[RawArg<'a>]) -> Result<SmallVec<[Fitted<'a>; 16]>> {
         let explained = |message| Error::argument(message).help(format!("the kernel is {self}"));
         let (wanted, given) = (self.params.len(), args.len());
         if wanted != given {
@@ -127,7 +125,11 @@ impl ParamType {
         match (self, arg) {
             (Self::Integer(bytes), Given::Integer(value)) => {
                 let count = 1i128 << (8 * bytes);
-                number(value as u64, bytes).filter(|_| (-count / 2..count).contains(&value))
+                if (-count / 2..count).contains(&value) {
+                    number(value as u64, bytes)
+                } else {
+                    None
+                }
             }
             (_, Given::Integer(value)) if let Some(ty) = self.float_type() => {
                 let alu = if value < 0 { Alu::SignedToFloat } else { Alu::UnsignedToFloat };
@@ -135,8 +137,8 @@ impl ParamType {
             }
             (_, Given::Float(value)) if let Some(ty) = self.float_type() => {
                 let bits = float::encode(ty, value);
-                let is_finite = float::decode(ty, bits).is_finite();
-                number(bits, ty.bytes() as usize).filter(|_| is_finite == value.is_finite())
+                let overflows = float::decode(ty, bits).is_finite() != value.is_finite();
+                if overflows { None } else { number(bits, ty.bytes() as usize) }
             }
             (Self::Bfloat16, Given::Bytes(_)) => Self::Float(2).fit(arg),
             (Self::Pointer, Given::Integer(0)) => number(0, 8),
@@ -197,8 +199,8 @@ impl<'a> RawArg<'a> {
     }
 
     /// The addresses of a buffer.
-    #[doc(hidden)]
-    pub fn memory(self) -> Option<std::ops::Range<u64>> {
+    #[cfg(feature = "ispc")]
+    pub(super) fn memory(self) -> Option<std::ops::Range<u64>> {
         let Given::Buffer { slice, element_bytes } = self.0 else { return None };
         Some(slice.address..slice.address + (slice.len * element_bytes) as u64)
     }

@@ -9,7 +9,7 @@ use crate::{Allocation, Error, ErrorKind, Program, Result, Stream, lock, with_de
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
-use warpsmith_ir::{Kernel, SideTable, Space, Symbol, SymbolData};
+use warpsmith_ir::{Definition, Kernel, SideTable, Space, Symbol, SymbolData};
 
 /// Every device aligns its allocations to this.
 const ALLOCATION_ALIGN: u32 = 256;
@@ -34,7 +34,12 @@ pub(crate) struct Loaded(Mutex<FxHashMap<Id, Arc<Mutex<Instance>>>>);
 struct Instance {
     variables: FxHashMap<String, Arc<Allocation>>,
     functions: FxHashMap<Id, Arc<Linked>>,
+    #[cfg(feature = "ispc")]
+    routines: super::ispc::SharedRoutines,
 }
+
+/// Where symbols are in one context, by name.
+pub(super) type Addresses = FxHashMap<String, u64>;
 
 /// What a module and its functions share. Dropping it frees the variables in every context.
 pub(super) struct Variables {
@@ -85,19 +90,32 @@ impl Variables {
         Ok(linked)
     }
 
-    /// A variable in the stream's context. If it is new there, `define` gives a kernel that has it.
-    pub fn get(
+    /// A variable, if the stream's context has it yet.
+    pub fn get(&self, name: &str, stream: &Stream) -> Option<Arc<Allocation>> {
+        lock(&self.instance(stream)).variables.get(name).cloned()
+    }
+
+    /// Makes those of a kernel's variables that the stream's context lacks.
+    #[cfg(any(feature = "ptx", feature = "llvm"))]
+    pub fn define_symbols(&self, kernel: &Kernel, stream: &Stream) -> Result<()> {
+        self.place(&mut lock(&self.instance(stream)), kernel, stream).map(drop)
+    }
+
+    /// Like [`Instance::define`], in the stream's context.
+    #[cfg(feature = "ispc")]
+    pub fn define(
         &self,
-        name: &str,
+        definitions: &[Definition],
         stream: &Stream,
-        define: impl FnOnce() -> Result<Kernel>,
-    ) -> Result<Arc<Allocation>> {
-        let instance = self.instance(stream);
-        let instance = &mut *lock(&instance);
-        if !instance.variables.contains_key(name) {
-            self.place(instance, &define()?, stream)?;
-        }
-        Ok(instance.variables[name].clone())
+        addresses: &mut Addresses,
+        link_code: impl FnOnce(&mut Addresses) -> Result<()>,
+    ) -> Result<()> {
+        lock(&self.instance(stream)).define(definitions, stream, addresses, link_code)
+    }
+
+    #[cfg(feature = "ispc")]
+    pub fn routines(&self, stream: &Stream) -> super::ispc::SharedRoutines {
+        lock(&self.instance(stream)).routines.clone()
     }
 
     fn instance(&self, stream: &Stream) -> Arc<Mutex<Instance>> {
@@ -119,46 +137,67 @@ impl Variables {
         kernel: &Kernel,
         stream: &Stream,
     ) -> Result<SideTable<Symbol, Option<u64>>> {
-        let mut addresses = SideTable::<Symbol, Option<u64>>::default();
-        let mut first_values = SideTable::<Symbol, Option<Vec<u8>>>::default();
+        let placed = self.symbols_to_place(kernel);
+        let mut pointers = SideTable::<Symbol, Vec<_>>::default();
+        for relocation in &kernel.relocations {
+            let target = kernel.symbols[relocation.target].name.clone();
+            pointers[relocation.holder].push((relocation.offset as usize, target));
+        }
+        let mut by_name = Addresses::default();
         let mut fresh = Vec::new();
-        for symbol in self.symbols_to_place(kernel) {
+        for &symbol in &placed {
             let SymbolData { name, size, align, init, .. } = &kernel.symbols[symbol];
             if let Some(known) = instance.variables.get(name) {
-                addresses[symbol] = Some(known.address());
+                by_name.insert(name.clone(), known.address());
                 continue;
             }
+            fresh.push(Definition {
+                bytes: init.clone(),
+                addresses: std::mem::take(&mut pointers[symbol]),
+                ..Definition::zeros(name.clone(), size.unwrap_or(0) as usize, *align)
+            });
+        }
+        instance.define(&fresh, stream, &mut by_name, |_| Ok(()))?;
+        let mut addresses = SideTable::default();
+        for symbol in placed {
+            addresses[symbol] = Some(by_name[&kernel.symbols[symbol].name]);
+        }
+        Ok(addresses)
+    }
+}
+
+impl Instance {
+    /// Allocates variables, adds them to `addresses`, and gives them their first values. Those may
+    /// point to code that points back, so `link_code` adds its addresses in between.
+    fn define(
+        &mut self,
+        definitions: &[Definition],
+        stream: &Stream,
+        addresses: &mut Addresses,
+        link_code: impl FnOnce(&mut Addresses) -> Result<()>,
+    ) -> Result<()> {
+        let mut allocations = Vec::new();
+        for Definition { name, size, align, .. } in definitions {
             check_alignment(name, *align)?;
-            let allocation = stream.zeros(size.unwrap_or(0) as usize)?;
-            addresses[symbol] = Some(allocation.address());
-            first_values[symbol] = Some(init.clone());
-            fresh.push((symbol, allocation));
+            let allocation = stream.zeros(*size)?;
+            addresses.insert(name.clone(), allocation.address());
+            allocations.push(allocation);
         }
-        for relocation in &kernel.relocations {
-            if let Some(bytes) = &mut first_values[relocation.holder] {
-                let target = addresses[relocation.target].unwrap_or_default();
-                relocate(bytes, relocation.offset as usize, target);
-            }
-        }
-        for (symbol, allocation) in &fresh {
-            let bytes = first_values[*symbol].as_deref().unwrap_or_default();
-            if bytes.len() > allocation.bytes() {
-                let name = &kernel.symbols[*symbol].name;
-                let message = format!("the first value of `{name}` is longer than the variable");
-                return Err(Error::new(ErrorKind::Invalid, message));
-            }
+        link_code(addresses)?;
+        for (definition, allocation) in definitions.iter().zip(&allocations) {
+            let bytes = first_value(definition, addresses)?;
             // SAFETY: the bytes fit the allocation, and nobody else has its address.
-            unsafe { stream.write(allocation.address(), bytes) }?;
+            unsafe { stream.write(allocation.address(), &bytes) }?;
         }
-        if !fresh.is_empty() {
+        if !definitions.is_empty() {
             // Any stream may use them next, with no event.
             stream.finish()?;
         }
         // Only now, so that a failure leaves no variable that points at one that was freed.
-        for (symbol, allocation) in fresh {
-            instance.variables.insert(kernel.symbols[symbol].name.clone(), Arc::new(allocation));
+        for (definition, allocation) in definitions.iter().zip(allocations) {
+            self.variables.insert(definition.name.clone(), Arc::new(allocation));
         }
-        Ok(addresses)
+        Ok(())
     }
 }
 
@@ -173,7 +212,7 @@ impl Drop for Variables {
 }
 
 /// Refuses a variable that needs more alignment than an allocation has.
-pub fn check_alignment(name: &str, align: u32) -> Result<()> {
+fn check_alignment(name: &str, align: u32) -> Result<()> {
     if align > ALLOCATION_ALIGN {
         let message = format!("`{name}` is aligned to {align}, and the most is {ALLOCATION_ALIGN}");
         return Err(Error::new(ErrorKind::Limit, message));
@@ -181,9 +220,23 @@ pub fn check_alignment(name: &str, align: u32) -> Result<()> {
     Ok(())
 }
 
-/// Adds an address to the word at `offset` of a variable's first bytes, whose rest are zeros.
-pub fn relocate(bytes: &mut Vec<u8>, offset: usize, address: u64) {
-    bytes.resize(bytes.len().max(offset + 8), 0);
-    let word = &mut bytes[offset..].as_chunks_mut().0[0];
-    *word = u64::from_le_bytes(*word).wrapping_add(address).to_le_bytes();
+/// A variable's first bytes, with their addresses filled in. They are no longer than it is.
+fn first_value(definition: &Definition, addresses: &Addresses) -> Result<Vec<u8>> {
+    let mut bytes = definition.bytes.clone();
+    for (offset, symbol) in &definition.addresses {
+        let address = *addresses.get(symbol).ok_or_else(|| undefined(symbol))?;
+        bytes.resize(bytes.len().max(offset + 8), 0);
+        let word = &mut bytes[*offset..].as_chunks_mut().0[0];
+        *word = u64::from_le_bytes(*word).wrapping_add(address).to_le_bytes();
+    }
+    if bytes.len() > definition.size {
+        let message =
+            format!("the first value of `{}` is longer than the variable", definition.name);
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
+    Ok(bytes)
+}
+
+pub(super) fn undefined(symbol: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("`{symbol}` is defined in another file"))
 }

@@ -130,7 +130,7 @@ impl Stream {
     }
 
     /// Waits for all that is queued, and leaves its faults and prints for [`wait`](Self::wait).
-    #[cfg(feature = "ptx")]
+    #[cfg(feature = "module")]
     pub(crate) fn finish(&self) -> Result<()> {
         self.lock().backend.finish()
     }

@@ -2,7 +2,7 @@
 
 use crate::contexts;
 use std::sync::Arc;
-use warpsmith_runtime::module::{Function, Module};
+use warpsmith_runtime::module::{Function, Module, RawArg};
 use warpsmith_runtime::{Allocation, Argument, Context, ErrorKind, Grid, Padding, Result, Stream};
 
 const WORDS: usize = 64;
@@ -33,7 +33,7 @@ fn module() -> Result<Module> {
     Module::from_bytes("streams.ptx", PTX.as_bytes())
 }
 
-fn function(module: &Module, name: &str) -> Result<Arc<Function>> {
+fn function(module: &Module, name: &str) -> Result<Arc<dyn Function>> {
     module.function(module.find(name)?)
 }
 
@@ -47,7 +47,7 @@ fn filled(stream: &Stream, word: u32) -> Result<Allocation> {
 
 fn add(module: &Module, stream: &Stream, from: &Allocation, to: &Allocation) -> Result<()> {
     let addresses = [from, to].map(|it| it.address().to_le_bytes());
-    let args = addresses.each_ref().map(|address| Argument::Value(address));
+    let args = addresses.each_ref().map(|address| RawArg::bytes(address));
     let grid = Grid::new([1; 3], [WORDS as u32, 1, 1]);
     // SAFETY: both allocations have a word for each thread, and each test orders its streams.
     unsafe { function(module, "add")?.launch(stream, grid, &args, Padding::Present) }

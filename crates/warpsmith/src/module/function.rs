@@ -5,7 +5,6 @@ use crate::{
     Buffer, Device, DeviceKind, Error, Grid, RawArg, Result, Signature, SubView, SubViewMut,
     Target, View,
 };
-use smallvec::SmallVec;
 use std::fmt;
 use std::sync::Arc;
 use warpsmith_runtime::{Padding, module, with_deep_stack};
@@ -30,22 +29,9 @@ use warpsmith_runtime::{Padding, module, with_deep_stack};
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Function(Arc<dyn Callable>);
-
-/// The methods of [`Function`], for one kind of it.
-pub(super) trait Callable: Send + Sync {
-    fn signature(&self) -> &Signature;
-    unsafe fn launch(&self, device: &Device, grid: Grid, args: &[RawArg<'_>]) -> Result<()>;
-    fn usage(&self, buffers: &[bool]) -> Result<Usage>;
-    fn build(&self, target: &Target) -> Result<Vec<u8>>;
-    fn listing(&self, target: &Target) -> Result<String>;
-}
+pub struct Function(pub(super) Arc<dyn module::Function>);
 
 impl Function {
-    pub(super) fn of(callable: Arc<dyn Callable>) -> Self {
-        Self(callable)
-    }
-
     /// The kernel's name and parameters.
     pub fn signature(&self) -> &Signature {
         self.0.signature()
@@ -68,8 +54,9 @@ impl Function {
     /// passed as `&mut`, and be free of data races. [`check`](Self::check) tests that, but knows
     /// only the bounds of whole buffers, not those of views.
     pub unsafe fn launch(&self, device: &Device, grid: Grid, args: &[RawArg<'_>]) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.launch(device, grid, args) }
+        // SAFETY: the caller's promise; and buffers lie in the allocations of a context that has no
+        // other stream.
+        unsafe { self.0.launch(device.stream(), grid, args, Padding::Present) }
     }
 
     /// A launch that is safe, because it takes only the `check` device.
@@ -85,43 +72,17 @@ impl Function {
 
     /// Like [`Module::build`](crate::Module::build), for this kernel alone.
     pub fn build(&self, target: &Target) -> Result<Vec<u8>> {
-        self.0.build(target)
+        with_deep_stack(|| {
+            let kernel = self.0.standing_alone(target.has_variables())?;
+            target.build(vec![kernel], self.0.sources())
+        })
     }
 
     /// The kernel as text for `target`, which for x86 is a disassembly.
     pub fn listing(&self, target: &Target) -> Result<String> {
-        self.0.listing(target)
-    }
-}
-
-impl Callable for module::Function {
-    fn signature(&self) -> &Signature {
-        self.signature()
-    }
-
-    unsafe fn launch(&self, device: &Device, grid: Grid, args: &[RawArg<'_>]) -> Result<()> {
-        let fitted = self.signature().fit(args)?;
-        let args: SmallVec<[_; 16]> = fitted.iter().map(|arg| arg.as_argument()).collect();
-        // SAFETY: the caller's promise; and buffers lie in the allocations of a context that has no
-        // other stream.
-        unsafe { self.launch(device.stream(), grid, &args, Padding::Present) }
-    }
-
-    fn usage(&self, buffers: &[bool]) -> Result<Usage> {
-        self.usage(buffers)
-    }
-
-    fn build(&self, target: &Target) -> Result<Vec<u8>> {
         with_deep_stack(|| {
-            let kernel = self.standing_alone(target.has_variables());
-            target.build(vec![kernel], self.sources())
-        })
-    }
-
-    fn listing(&self, target: &Target) -> Result<String> {
-        with_deep_stack(|| {
-            let kernel = self.standing_alone(target.has_variables());
-            target.listing(vec![kernel], self.sources())
+            let kernel = self.0.standing_alone(target.has_variables())?;
+            target.listing(vec![kernel], self.0.sources())
         })
     }
 }

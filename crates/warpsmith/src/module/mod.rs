@@ -1,8 +1,6 @@
 //! Kernels that other compilers wrote, loaded from files.
 
 mod function;
-#[cfg(feature = "ispc")]
-pub(crate) mod ispc;
 mod variables;
 
 pub use function::Function;
@@ -12,7 +10,7 @@ use std::fmt;
 use std::path::Path;
 use warpsmith_runtime::{module, with_deep_stack};
 
-/// A file of PTX or LLVM IR, or a Metal library, whose kernels run on any device.
+/// A file of PTX, ISPC or LLVM IR, or a Metal library, whose kernels run on any device.
 ///
 /// ```
 /// use warpsmith::{Device, Grid, Module};
@@ -36,11 +34,7 @@ use warpsmith_runtime::{module, with_deep_stack};
 /// assert_eq!(word.to_vec()?, [7]);
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
-pub struct Module {
-    inner: module::Module,
-    /// For ISPC, whose functions are more than one kernel each. Otherwise it is empty.
-    exports: Vec<Function>,
-}
+pub struct Module(pub(crate) module::Module);
 
 impl Module {
     /// Reads and parses a file, whose extension tells its language. A kernel is translated only
@@ -54,12 +48,7 @@ impl Module {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        #[cfg(feature = "ispc")]
-        if ispc::is_ispc(path) {
-            return ispc::Ispc::open(ispc::Text::read(path)?, Default::default());
-        }
-        module::Module::load(path).map(Self::of_kernels)
+        module::Module::load(path.as_ref()).map(Self)
     }
 
     /// Like [`load`](Self::load), for a file's contents. The extension of `name` tells the language,
@@ -72,11 +61,7 @@ impl Module {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
-        #[cfg(feature = "ispc")]
-        if ispc::is_ispc(Path::new(name)) {
-            return ispc::Ispc::open(ispc::Text::new(name, bytes), Default::default());
-        }
-        module::Module::from_bytes(name, bytes).map(Self::of_kernels)
+        module::Module::from_bytes(name, bytes).map(Self)
     }
 
     /// Like [`load`](Self::load), for PTX in memory. Errors call it `<ptx>`.
@@ -84,28 +69,20 @@ impl Module {
         Self::from_bytes("<ptx>", text.as_bytes())
     }
 
-    fn of_kernels(inner: module::Module) -> Self {
-        Self { inner, exports: Vec::new() }
-    }
-
     /// The name of each kernel, in the file's order.
     pub fn names(&self) -> &[String] {
-        self.inner.names()
+        self.0.names()
     }
 
     /// The parameters of the kernel that [`function`](Self::function) would give.
     pub fn signature(&self, name: &str) -> Result<Signature> {
-        self.inner.signature(self.inner.find(name)?)
+        self.0.signature(self.0.find(name)?)
     }
 
     /// The kernel with this name in the file, or with this C++ name. Of the latter, the parameters,
     /// the template arguments and the namespaces may be left out where only one kernel then fits.
     pub fn function(&self, name: &str) -> Result<Function> {
-        let index = self.inner.find(name)?;
-        match self.exports.get(index) {
-            Some(export) => Ok(export.clone()),
-            None => Ok(Function::of(self.inner.function(index)?)),
-        }
+        self.0.function(self.0.find(name)?).map(Function)
     }
 
     /// Sets one of Metal's function constants, for the functions that are asked for from now on.
@@ -122,7 +99,7 @@ impl Module {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn set_constant(&mut self, index: u32, elements: &[RawArg<'_>]) -> Result<()> {
-        self.inner.set_constant(index, elements)
+        self.0.set_constant(index, elements)
     }
 
     /// Compiles every kernel into one file: text, or an ELF object for [`Target::x86`].
@@ -135,14 +112,14 @@ impl Module {
     /// ```
     pub fn build(&self, target: &Target) -> Result<Vec<u8>> {
         with_deep_stack(|| {
-            let kernels = self.inner.standing_alone(target.has_variables())?;
-            target.build(kernels, self.inner.sources())
+            let kernels = self.0.standing_alone(target.has_variables())?;
+            target.build(kernels, self.0.sources())
         })
     }
 }
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Module").field(&self.inner.file()).finish()
+        f.debug_tuple("Module").field(&self.0.file()).finish()
     }
 }

@@ -7,8 +7,9 @@ impl Module {
     /// of the module's kernels see the new value. It is an error if `values` are more than it holds.
     ///
     /// The variables are those that CUDA calls `__device__` and `__constant__`: PTX's `.global` and
-    /// `.const`, and LLVM's globals but for immutable ones. `name` is the one in the file, or the C++
-    /// name, whose namespaces may be left out where only one variable then fits.
+    /// `.const`, and LLVM's globals but for immutable ones. In ISPC they are the globals that are
+    /// neither `static` nor `const`. `name` is the one in the file, or the C++ name, whose namespaces
+    /// may be left out where only one variable then fits.
     ///
     /// ```
     /// use warpsmith::{Device, Grid, Module};
@@ -32,7 +33,7 @@ impl Module {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn write_variable<T: Pod>(&self, device: &Device, name: &str, values: &[T]) -> Result<()> {
-        let variable = self.inner.variable(device.stream(), name)?;
+        let variable = self.0.variable(device.stream(), name)?;
         let bytes: &[u8] = bytemuck::cast_slice(values);
         if bytes.len() > variable.bytes() {
             let (room, given) = (variable.bytes(), bytes.len());
@@ -47,7 +48,7 @@ impl Module {
     /// Waits for the device, and copies the whole of a variable there to the host. It is an error if
     /// that is not a whole number of `T`. See [`write_variable`](Self::write_variable).
     pub fn read_variable<T: Pod>(&self, device: &Device, name: &str) -> Result<Vec<T>> {
-        let variable = self.inner.variable(device.stream(), name)?;
+        let variable = self.0.variable(device.stream(), name)?;
         // SAFETY: `variable` keeps these bytes, and all else that uses them is on this one stream.
         let bytes =
             unsafe { SubView::<u8>::from_raw_parts(device, variable.address(), variable.bytes()) }?;

@@ -93,6 +93,25 @@ fn variables_last_from_call_to_call_on_each_device() -> Result<()> {
 }
 
 #[test]
+fn the_host_writes_and_reads_globals() -> Result<()> {
+    let module = load(
+        "uniform int steps[2] = {1, 2};
+         uniform int *uniform last = &steps[1];
+         static uniform int own;
+         export void f(uniform int out[]) { out[0] = steps[0] + own; *last += 10; }",
+    )?;
+    for device in devices() {
+        assert_eq!(module.read_variable::<i32>(&device, "steps")?, [1, 2]);
+        module.write_variable(&device, "steps", &[7])?;
+        assert_eq!(run(&module, &device, 1)?, [7], "on {device}");
+        assert_eq!(module.read_variable::<i32>(&device, "steps")?, [7, 12]);
+        let refusal = module.write_variable(&device, "own", &[1]).unwrap_err();
+        assert!(refusal.to_string().contains("has no variable `own`"), "{refusal}");
+    }
+    Ok(())
+}
+
+#[test]
 fn prints_show_idle_instances_and_a_failed_assertion_names_its_line() -> Result<()> {
     let module = load(
         r#"task void say(uniform int n) { if (programIndex != 1) print("% %\n", n, programIndex); }

@@ -196,7 +196,9 @@ impl Simplifier<'_> {
         {
             return Some(a);
         }
-        if let Some(extreme) = self.as_extreme(condition, a, b).filter(|_| ty.bits() >= 32) {
+        if let Some(extreme) = self.as_extreme(condition, a, b)
+            && ty.bits() >= 32
+        {
             return Some(self.make(extreme, &[a, b], ty));
         }
         Some(match (self.b.def(a), self.b.def(b)) {
@@ -239,8 +241,11 @@ impl Simplifier<'_> {
     }
 
     fn implies(&self, condition: Value, mask: Value, depth: u32) -> bool {
-        let parts = self.b.operands_of::<2>(And, condition).filter(|_| depth > 0);
-        condition == mask || parts.into_iter().flatten().any(|it| self.implies(it, mask, depth - 1))
+        match self.b.operands_of::<2>(And, condition) {
+            _ if condition == mask => true,
+            Some(parts) if depth > 0 => parts.iter().any(|&it| self.implies(it, mask, depth - 1)),
+            _ => false,
+        }
     }
 
     /// The minimum or the maximum that a select of two integers is, if it compares just those.

@@ -3,7 +3,8 @@
 use super::call::Call;
 use std::cell::Cell;
 use std::ptr;
-use warpsmith_front_ispc::runtime;
+use std::sync::atomic::AtomicU32;
+use warpsmith_front_ispc::Service;
 
 thread_local! {
     static CURRENT: Cell<*const Call<'static>> = const { Cell::new(ptr::null()) };
@@ -79,13 +80,21 @@ with_convention!("sysv64");
 #[cfg(not(target_arch = "x86_64"))]
 with_convention!("C");
 
-pub(super) fn address(symbol: &str) -> Option<u64> {
+pub(super) fn service(service: Service, failed: &AtomicU32) -> u64 {
+    let address = match service {
+        Service::Report => report as *const (),
+        Service::Reach => reach as *const (),
+        Service::Failed => failed.as_ptr().cast_const().cast(),
+    };
+    address.expose_provenance() as u64
+}
+
+/// The address of a function of ISPC's task system or of the C library.
+pub(super) fn library(symbol: &str) -> Option<u64> {
     let function = match symbol {
         "ISPCAlloc" => new_block as *const (),
         "ISPCLaunch" => launch as *const (),
         "ISPCSync" => sync as *const (),
-        runtime::REPORT => report as *const (),
-        runtime::REACH => reach as *const (),
         "aligned_alloc" => allocate as *const (),
         "free" => free as *const (),
         "memmove" => copy as *const (),

@@ -1,23 +1,22 @@
 //! One call of an export that runs on the host, and the services that its code asks for.
 
 use super::callbacks::{self, Task};
-use super::instance::Instance;
-use super::lock;
 use super::mirrors::Mirrors;
-use crate::{Buffer, Error, ErrorKind, RawArg, Result};
+use super::routines::Routines;
+use crate::module::RawArg;
+use crate::{Allocation, Error, ErrorKind, Result, Stream, lock, to_stdout};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use warpsmith_ir::Diagnostic;
 use warpsmith_lower::report::Site;
-use warpsmith_runtime::to_stdout;
 
 /// What `new` has allocated, by address.
 #[derive(Default)]
 pub(super) struct Heap {
     host: FxHashMap<u64, Vec<u8>>,
-    device: FxHashMap<u64, Buffer<u8>>,
+    device: FxHashMap<u64, Allocation>,
 }
 
 /// The launches of one function since its last `sync`, and the blocks of their arguments.
@@ -55,7 +54,8 @@ thread_local! {
 }
 
 pub(super) struct Call<'a> {
-    instance: &'a Instance,
+    routines: &'a Routines,
+    stream: &'a Stream,
     /// The host's copies of a remote device's memory.
     mirrors: Mutex<Mirrors>,
     groups: Mutex<FxHashMap<u64, Group>>,
@@ -73,26 +73,31 @@ fn aligned(size: usize, align: usize) -> Option<(Vec<u8>, u64)> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(instance: &'a Instance, args: &[RawArg<'_>]) -> Self {
+    pub fn new(routines: &'a Routines, stream: &'a Stream, args: &[RawArg<'_>]) -> Self {
         let mut mirrors = Mirrors::default();
-        if instance.is_remote() {
-            let heap = lock(&instance.heap);
-            let own = instance.variables.iter().chain(heap.device.values()).map(RawArg::from);
-            own.chain(args.iter().copied())
-                .filter_map(RawArg::memory)
-                .for_each(|range| mirrors.add(range));
+        if routines.is_remote {
+            routines.variables().for_each(|range| mirrors.add(range));
+            for (&start, allocation) in &lock(&routines.heap).device {
+                mirrors.add(start..start + allocation.bytes() as u64);
+            }
+            args.iter().filter_map(|arg| arg.memory()).for_each(|range| mirrors.add(range));
         }
-        let captured = instance.device.stream().is_capturing_prints().then(Mutex::default);
-        let (groups, handles, error) = Default::default();
-        Self { instance, mirrors: Mutex::new(mirrors), groups, handles, captured, error }
+        Self {
+            routines,
+            stream,
+            mirrors: Mutex::new(mirrors),
+            groups: Mutex::default(),
+            handles: AtomicU64::new(0),
+            captured: stream.is_capturing_prints().then(Mutex::default),
+            error: Mutex::default(),
+        }
     }
 
     /// # Safety
     ///
-    /// `routine` must be the instance's code for an export, and be sound to run on `block`.
+    /// `routine` must be the file's code for an export, and be sound to run on `block`.
     pub unsafe fn run(self, routine: u64, block: &[u8]) -> Result<()> {
-        let device = &self.instance.device;
-        self.instance.failed.store(0, Relaxed);
+        self.routines.failed.store(0, Relaxed);
         // An export takes the address of its block as a task does, and writes its result there.
         let mut block = block.to_vec();
         // SAFETY: the caller's promise.
@@ -100,39 +105,39 @@ impl<'a> Call<'a> {
             Task::at(routine).run(block.as_mut_ptr().expose_provenance() as u64, [0; 10])
         });
         self.end_line();
-        let flushed = lock(&self.mirrors).flush(device);
+        let flushed = lock(&self.mirrors).flush(self.stream);
         if let Some(captured) = &self.captured {
-            self.attempt(device.stream().print(&lock(captured)));
+            self.attempt(self.stream.print(&lock(captured)));
         }
         lock(&self.error).take().map_or(flushed, Err)
     }
 
     fn has_failed(&self) -> bool {
-        self.instance.failed.load(Relaxed) != 0
+        self.routines.failed.load(Relaxed) != 0
     }
 
     /// Keeps the first error, and tells the code to stop.
     fn attempt<T>(&self, outcome: Result<T>) -> Option<T> {
         let fail = |error| {
             lock(&self.error).get_or_insert(error);
-            self.instance.failed.store(1, Relaxed);
+            self.routines.failed.store(1, Relaxed);
         };
         outcome.map_err(fail).ok()
     }
 
     pub fn field_count(&self, report: u32) -> usize {
-        self.instance.plan.reports[report as usize].message.fields().count()
+        self.routines.plan.reports[report as usize].message.fields().count()
     }
 
     pub fn report(&self, report: u32, fields: &[u64]) {
-        let Site { class, message, location } = &self.instance.plan.reports[report as usize];
+        let Site { class, message, location } = &self.routines.plan.reports[report as usize];
         let text = message.render(fields);
         if let Some(class) = *class {
             let fault = Diagnostic::error(class, text).at(location.clone());
-            self.attempt::<()>(Err(Error::with_sources(&fault, &self.instance.sources)));
-        } else if self.instance.is_remote() {
-            self.attempt(self.instance.device.wait());
-            self.attempt(self.instance.device.stream().print(&text));
+            self.attempt::<()>(Err(Error::with_sources(&fault, &self.routines.sources)));
+        } else if self.routines.is_remote {
+            self.attempt(self.stream.wait());
+            self.attempt(self.stream.print(&text));
         } else {
             LINE.with_borrow_mut(|line| *line += &text);
             if text.ends_with('\n') {
@@ -161,25 +166,25 @@ impl<'a> Call<'a> {
 
     /// # Safety
     ///
-    /// `task` must be what the instance's code passes, and be sound to run on `block`, which is the
+    /// `task` must be what the file's code passes, and be sound to run on `block`, which is the
     /// handle's latest.
     pub unsafe fn launch(&self, handle: u64, task: u64, block: u64, counts: [u32; 3]) {
-        let (mut groups, instance) = (lock(&self.groups), self.instance);
+        let mut groups = lock(&self.groups);
         let group = groups.entry(handle).or_default();
         if counts.iter().try_fold(1u32, |total, &count| total.checked_mul(count)).is_none() {
             self.attempt::<()>(Err(Error::new(
                 ErrorKind::Limit,
                 "a launch has over 2³² − 1 tasks",
             )));
-        } else if instance.is_remote() {
-            let (memory, function) =
-                (group.blocks.pop().unwrap_or_default(), instance.plan.tasks[task as usize]);
+        } else if self.routines.is_remote {
+            let memory = group.blocks.pop().unwrap_or_default();
             let block = &memory[block as usize - memory.as_ptr().addr()..];
-            let flushed = lock(&self.mirrors).flush(&instance.device);
-            // SAFETY: the caller's promise.
-            self.attempt(
-                flushed.and_then(|()| unsafe { instance.launch(function, block, counts) }),
-            );
+            let function = self.routines.plan.tasks[task as usize];
+            let flushed = lock(&self.mirrors).flush(self.stream);
+            if self.attempt(flushed).is_some() {
+                // SAFETY: the caller's promise.
+                self.attempt(unsafe { self.routines.launch(self.stream, function, block, counts) });
+            }
         } else {
             let first = group.launches.last().map_or(0, Launch::end);
             // SAFETY: the caller's promise.
@@ -206,7 +211,7 @@ impl<'a> Call<'a> {
         match WORKER.get() {
             Some(worker) => work(worker),
             None if total == 0 => {}
-            None => self.instance.device.stream().share(&|thread, threads| {
+            None => self.stream.share(&|thread, threads| {
                 let worker = [thread as u32, threads as u32];
                 WORKER.set(Some(worker));
                 callbacks::serve(self, || work(worker));
@@ -217,13 +222,13 @@ impl<'a> Call<'a> {
 
     /// `new`. It gives null if the memory is not there.
     pub fn allocate(&self, size: usize, align: usize) -> u64 {
-        let mut heap = lock(&self.instance.heap);
-        if !self.instance.is_remote() {
+        let mut heap = lock(&self.routines.heap);
+        if !self.routines.is_remote {
             let Some((memory, address)) = aligned(size, align) else { return 0 };
             heap.host.insert(address, memory);
             return address;
         }
-        let Some(buffer) = self.attempt(self.instance.device.zeros::<u8>(size)) else { return 0 };
+        let Some(buffer) = self.attempt(self.stream.zeros(size)) else { return 0 };
         let address = buffer.address();
         lock(&self.mirrors).add(address..address + size as u64);
         heap.device.insert(address, buffer);
@@ -231,7 +236,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn free(&self, address: u64) {
-        let mut heap = lock(&self.instance.heap);
+        let mut heap = lock(&self.routines.heap);
         if heap.device.remove(&address).is_some() {
             lock(&self.mirrors).remove(address);
         } else if heap.host.remove(&address).is_none() && address != 0 {
@@ -250,7 +255,7 @@ impl<'a> Call<'a> {
         report: u32,
     ) -> Option<*const [u64; 2]> {
         let window =
-            self.attempt(lock(&self.mirrors).reach(&self.instance.device, address, bytes, writes))?;
+            self.attempt(lock(&self.mirrors).reach(self.stream, address, bytes, writes))?;
         if window.is_none() {
             self.report(report, &[]);
         }

@@ -1,6 +1,6 @@
 //! The host's copies of a device's allocations, each made when the host's code first touches it.
 
-use crate::{Device, Error, Result};
+use crate::{Error, Result, Stream};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -39,7 +39,7 @@ impl Mirrors {
     /// The window of the allocation that holds these bytes, which is good until the next change here.
     pub fn reach(
         &mut self,
-        device: &Device,
+        stream: &Stream,
         address: u64,
         bytes: u64,
         writes: bool,
@@ -60,9 +60,7 @@ impl Mirrors {
             }
             // SAFETY: the range is allocated, as `add` requires.
             unsafe {
-                device
-                    .stream()
-                    .read(start, &mut bytemuck::cast_slice_mut(&mut mirror.copy)[..bytes])
+                stream.read(start, &mut bytemuck::cast_slice_mut(&mut mirror.copy)[..bytes])
             }?;
             mirror.window[1] =
                 (mirror.copy.as_mut_ptr().expose_provenance() as u64).wrapping_sub(start);
@@ -73,14 +71,14 @@ impl Mirrors {
     }
 
     /// Writes back what has changed, and takes it that the device will change anything.
-    pub fn flush(&mut self, device: &Device) -> Result<()> {
+    pub fn flush(&mut self, stream: &Stream) -> Result<()> {
         for (&start, mirror) in &mut self.0 {
             mirror.is_current = false;
             if std::mem::take(&mut mirror.is_changed) {
                 let bytes =
                     &bytemuck::cast_slice(&mirror.copy)[..(mirror.window[0] - start) as usize];
                 // SAFETY: the range is allocated, as `add` requires.
-                unsafe { device.stream().write(start, bytes) }?;
+                unsafe { stream.write(start, bytes) }?;
             }
         }
         Ok(())
