@@ -28,6 +28,8 @@ class Fit:
     weight: Callable[[Real], Real]
     #: The precision to reach, given that of the type.
     bits: Callable[[int], float] = lambda precision: precision + 3
+    #: The exchange needs a weight that is nowhere zero. This is the least, as a share of the most.
+    floor: float = 1 / 16
 
 
 def odd(name: str, function: str, high: float) -> Fit:
@@ -70,6 +72,10 @@ FITS = [
     Fit("INVERSE_CBRT", "(1 + x)^(-1/3) = P(x), roughly", -0.293, 0.415,
         lambda x: 1 / mp.cbrt(1 + x), lambda x: mp.cbrt(1 + x),
         lambda precision: 15 if precision == 24 else 17),
+    Fit("ERF", "erf(x) = x + x P(x²)", 0, 1,
+        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z))),
+    Fit("LN_ERFC", "ln erfc(1 + x) = P(x)", 0, 5,
+        lambda x: mp.log(mp.erfc(1 + x)), lambda x: mp.erfc(1 + x) / mp.erf(1 + x), floor=1e-6),
 ]  # fmt: skip
 
 CONSTANTS = [
@@ -88,8 +94,7 @@ def remez(fit: Fit, terms: int) -> tuple[list[Real], Real]:
     middle, radius = (mp.mpf(fit.high) + fit.low) / 2, (mp.mpf(fit.high) - fit.low) / 2
     grid = [middle - radius * mp.cospi((i + 0.5) / size) for i in range(size)]
     targets, weights = [fit.target(x) for x in grid], [fit.weight(x) for x in grid]
-    # The exchange needs a weight that is nowhere zero.
-    floor = max(weights) / 16
+    floor = max(weights) * fit.floor
     weights = [max(weight, floor) for weight in weights]
     points = [i * (size - 1) // terms for i in range(terms + 1)]
     for _ in range(12):

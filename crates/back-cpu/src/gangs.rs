@@ -1,6 +1,6 @@
 //! How a block's threads are dealt out to vector lanes.
 
-use crate::VectorUnit;
+use crate::{Options, VectorUnit};
 use warpsmith_ir::limits::MAX_BLOCK_THREADS;
 use warpsmith_ir::{Kernel, Op, Special, Type};
 use warpsmith_opt::analysis::{counts_on_lockstep, takes_lock, waiting_loops};
@@ -15,10 +15,12 @@ pub struct Gangs {
     pub per_row: Option<u32>,
     /// Whether gangs may wait for each other, so that each needs a frame of its own.
     waits: bool,
+    /// Whether a lane may rely on running in step with the others.
+    pub in_step: bool,
 }
 
 impl Gangs {
-    pub fn choose(kernel: &Kernel, unit: &VectorUnit) -> Self {
+    pub fn choose(kernel: &Kernel, unit: &VectorUnit, options: &Options) -> Self {
         let one_vector = unit.lanes();
         let usual_lanes = one_vector * unit.vectors_in_flight;
         let uses = |test: fn(Op) -> bool| has(kernel, |inst| test(inst.op));
@@ -34,7 +36,7 @@ impl Gangs {
         let lanes = match kernel.block {
             _ if sees_warp => kernel.warp_width,
             // A lane that has won a lock would wait for the lanes that still want it.
-            _ if locks => 1,
+            _ if locks || options.scalar => 1,
             Some([1, 1, 1]) => 1,
             Some([x, y, z]) if x * y * z <= one_vector => one_vector,
             Some([x, ..]) if x > one_vector / 2 && x <= one_vector => one_vector,
@@ -49,7 +51,12 @@ impl Gangs {
         let per_row = rows.map(|[x, ..]| x.div_ceil(lanes));
         let count = rows.map_or(threads.div_ceil(lanes), |[x, y, z]| x.div_ceil(lanes) * y * z);
         let waits = uses(|op| op == Op::Barrier) || !waiting_loops(&kernel.body).is_empty();
-        Self { lanes, count, per_row, waits }
+        Self { lanes, count, per_row, waits, in_step: sees_warp }
+    }
+
+    /// Whether the threads could as well run one after another.
+    pub fn are_optional(&self) -> bool {
+        self.lanes > 1 && !self.in_step && !self.waits
     }
 
     /// How many gangs are under way at once.

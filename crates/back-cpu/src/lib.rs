@@ -13,18 +13,24 @@ mod gangs;
 mod launch;
 pub mod machine;
 mod memory;
+mod pattern;
+mod records;
+mod remarks;
+mod rows;
+mod short_vectors;
 mod unit;
 mod widen;
 
 pub use allocate::{SPILL_SLOT_BYTES, allocate};
+pub use remarks::{Cost, Remark};
 pub use unit::VectorUnit;
 pub use warpsmith_opt::Calls;
 
 use gangs::Gangs;
-use warpsmith_ir::{Class, Diagnostic, Family, Kernel, Phase};
+use warpsmith_ir::{Class, Diagnostic, Family, Kernel, Op, Phase};
 use warpsmith_lower::{self as lower, Native, maths, report};
 use warpsmith_opt::analysis::CallGraph;
-use warpsmith_opt::{enter, flatten, optimise, passes, run, tidy};
+use warpsmith_opt::{enter, flatten, has, optimise, optimise_in_rounds, passes, run, tidy};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -34,10 +40,13 @@ pub struct Options {
     /// scratch memory, so that a contiguous load needs no mask.
     pub padded: bool,
     pub calls: Calls,
+    /// Runs one thread at a time, unless the kernel looks at its warp.
+    pub scalar: bool,
 }
 
 impl Options {
-    pub const DEFAULT: Self = Self { optimise: true, padded: false, calls: Calls::Large };
+    pub const DEFAULT: Self =
+        Self { optimise: true, padded: false, calls: Calls::Large, scalar: false };
 }
 
 impl Default for Options {
@@ -57,10 +66,27 @@ pub struct Needs {
     pub recurses: bool,
 }
 
+pub struct Prepared {
+    pub needs: Needs,
+    pub remarks: Vec<Remark>,
+    /// Whether the same kernel may well be quicker with [`Options::scalar`].
+    pub may_lose_to_scalar: bool,
+}
+
 /// What widening takes: all that a thread does, with only the host's addresses.
 const BEFORE_WIDENING: Phase = {
     use Family::*;
-    Phase::of(&[Locals, Calls, HostCalls, Checks, Prints, Specials, Barriers, Collectives])
+    Phase::of(&[
+        Locals,
+        Calls,
+        HostCalls,
+        Estimates,
+        Checks,
+        Prints,
+        Specials,
+        Barriers,
+        Collectives,
+    ])
 };
 const WIDENED: Phase =
     BEFORE_WIDENING.without(&[Family::Specials, Family::Collectives]).with(&[Family::Vectors]);
@@ -71,7 +97,7 @@ pub fn prepare(
     kernel: &mut Kernel,
     unit: &VectorUnit,
     options: &Options,
-) -> Result<Needs, Diagnostic> {
+) -> Result<Prepared, Diagnostic> {
     run!(kernel, lower::lower_synchronisation, Native::NONE)?;
     run!(kernel, lower::lower_tiles);
     if options.optimise {
@@ -82,7 +108,9 @@ pub fn prepare(
     run!(kernel, lower::lower_async_copies);
     run!(kernel, lower::lower_matrices);
     run!(kernel, each passes::promote_locals);
-    let gangs = Gangs::choose(kernel, unit);
+    let gangs = Gangs::choose(kernel, unit, options);
+    // The order of a kernel's prints should not change from one launch to the next.
+    let prints = has(kernel, |inst| matches!(inst.op, Op::Print(_)));
     let private_bytes = run!(kernel, calls::give_callees_a_stack, &gangs)?;
     run!(kernel, barriers::yield_in_waiting_loops, &gangs);
     run!(kernel, report::leave_loops_after_fault);
@@ -91,37 +119,67 @@ pub fn prepare(
     run!(kernel, calls::return_in_one_place);
     run!(kernel, calls::pass_specials);
     let data_bytes = run!(kernel, launch::run_blocks_in_gangs, &gangs, private_bytes)?;
+    shape_for_lanes(kernel, gangs.in_step);
+    let remarks = remarks::survey(kernel, unit);
     vectorise(kernel, unit, options);
     let recurses = CallGraph::of(kernel).has_recursion();
-    Ok(Needs { fibers: gangs.fibers(), data_bytes, recurses })
+    let wastes_lanes = remarks.iter().any(|remark| remark.cost != Cost::BoundsCheck);
+    Ok(Prepared {
+        needs: Needs { fibers: gangs.fibers(), data_bytes, recurses },
+        remarks,
+        may_lose_to_scalar: wastes_lanes && gangs.are_optional() && !prints,
+    })
 }
 
 /// For optimised IR that is one gang already: its control flow is uniform, and so are its parameters.
 pub fn prepare_gang(kernel: &mut Kernel, unit: &VectorUnit) {
     lower_arithmetic(kernel);
+    shape_for_lanes(kernel, true);
     vectorise(kernel, unit, &Options::DEFAULT);
 }
 
+/// What [`prepare_gang`] could not make quick.
+pub fn remarks_on_gang(mut kernel: Kernel, unit: &VectorUnit) -> Vec<Remark> {
+    lower_arithmetic(&mut kernel);
+    shape_for_lanes(&mut kernel, true);
+    remarks::survey(&kernel, unit)
+}
+
 fn lower_arithmetic(kernel: &mut Kernel) {
-    run!(kernel, maths::lower_maths);
+    run!(kernel, maths::lower_maths_to_estimates);
     run!(kernel, lower::lower_halves, |_, _, _| false);
     run!(kernel, lower::lower_narrow_ints);
 }
 
-/// Leaves only what a back end has instructions for.
-fn vectorise(kernel: &mut Kernel, unit: &VectorUnit, options: &Options) {
+/// The last changes to the program of one thread.
+fn shape_for_lanes(kernel: &mut Kernel, in_step: bool) {
     enter(kernel, BEFORE_WIDENING);
     tidy(kernel);
-    run!(kernel, lower::lower_constant_division);
     if kernel.warp_width > 1 {
+        if run!(kernel, rows::unroll_row_walks) {
+            tidy(kernel);
+        }
         run!(kernel, each passes::gather_checks);
         // Only its calls tell which of a callee's parameters are uniform.
         run!(kernel, passes::drop_unreached_callees);
-        enter(kernel, BEFORE_WIDENING.with(&[Family::Vectors]));
+    }
+    enter(kernel, BEFORE_WIDENING.with(&[Family::Vectors]));
+    run!(kernel, records::merge_records, in_step);
+}
+
+/// Leaves only what a back end has instructions for.
+fn vectorise(kernel: &mut Kernel, unit: &VectorUnit, options: &Options) {
+    if kernel.warp_width > 1 {
         run!(kernel, widen::widen, unit, options.padded);
         tidy(kernel);
     }
     enter(kernel, WIDENED);
+    // Only now, since widening makes more of a division than of its product and shifts.
+    run!(kernel, lower::lower_constant_division);
+    if run!(kernel, each short_vectors::pack_short_vectors) {
+        // A loop may now be short enough to unroll.
+        optimise_in_rounds(kernel, |_| false);
+    }
     run!(kernel, arguments::pass_arguments_in_memory);
     run!(kernel, passes::carry_recurrences);
     run!(kernel, report::lower_checks);

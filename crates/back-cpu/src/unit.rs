@@ -1,7 +1,7 @@
 //! A vector unit, as data. Gangs, widening and register allocation know a processor only by this.
 
 use regalloc2::{PRegSet, RegClass};
-use warpsmith_ir::{Alu, Function, Type};
+use warpsmith_ir::{Alu, Function, InstData, Type};
 
 #[derive(Clone, Copy)]
 pub struct VectorUnit {
@@ -23,5 +23,13 @@ impl VectorUnit {
     /// How many lanes of 32 bits one vector has.
     pub fn lanes(&self) -> u32 {
         self.vector_bytes / 4
+    }
+
+    /// Whether an instruction of one thread needs no loop over the lanes.
+    pub(crate) fn runs_on_vectors(&self, function: &Function, alu: Alu, inst: &InstData) -> bool {
+        let divides = matches!(alu, Alu::DivS | Alu::DivU | Alu::RemS | Alu::RemU);
+        let becomes_product = divides && function.bits(inst.args[1]).is_some_and(|it| it != 0);
+        let (from, to) = (function.ty(inst.args[0]), function.ty(inst.results[0]));
+        becomes_product || (self.has_vector_form)(alu, from, to)
     }
 }

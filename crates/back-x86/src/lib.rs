@@ -32,9 +32,9 @@ mod select;
 #[cfg(feature = "object")]
 pub use elf::{Linkable, object};
 pub use routine::{Routine, link};
-pub use warpsmith_back_cpu::Options;
+pub use warpsmith_back_cpu::{Cost, Options, Remark};
 
-use warpsmith_back_cpu::{Needs, VectorUnit, allocate, prepare};
+use warpsmith_back_cpu::{Needs, Prepared, VectorUnit, allocate, prepare};
 use warpsmith_ir::{Diagnostic, Kernel, Symbol};
 
 const AVX2: VectorUnit = VectorUnit {
@@ -50,10 +50,13 @@ const AVX2: VectorUnit = VectorUnit {
 pub const PADDING: usize = 256;
 
 /// Position-independent code with its entry at 0, to be placed at a multiple of 64 bytes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
     pub code: Vec<u8>,
     pub scratch_bytes: usize,
+    pub remarks: Vec<Remark>,
+    /// Whether the same kernel may well be quicker with [`Options::scalar`].
+    pub may_lose_to_scalar: bool,
     /// Where the instructions end and the constants start.
     text_bytes: usize,
     /// The fields of the instructions that load a symbol's address.
@@ -61,8 +64,9 @@ pub struct Program {
 }
 
 pub fn compile(mut kernel: Kernel, options: &Options) -> Result<Program, Diagnostic> {
-    let needs = prepare(&mut kernel, &AVX2, options)?;
-    encode(select::select(&kernel), needs)
+    let Prepared { needs, remarks, may_lose_to_scalar } = prepare(&mut kernel, &AVX2, options)?;
+    let program = encode(select::select(&kernel), needs)?;
+    Ok(Program { remarks, may_lose_to_scalar, ..program })
 }
 
 fn encode(mut module: machine::Module, needs: Needs) -> Result<Program, Diagnostic> {

@@ -3,7 +3,7 @@
 use crate::machine::Pool;
 use crate::{AVX2, encode, select};
 use rustc_hash::FxHashMap;
-use warpsmith_back_cpu::{Needs, prepare_gang};
+use warpsmith_back_cpu::{Needs, Remark, prepare_gang, remarks_on_gang};
 use warpsmith_ir::{Class, Diagnostic, Kernel, Space};
 
 const MAX_FRAME_BYTES: u64 = 1 << 29;
@@ -41,6 +41,11 @@ impl Routine {
             .iter()
             .map(|&(field, symbol)| (field, kernel.symbols[symbol].name.clone()));
         Ok(Self { name: kernel.name.clone(), links: links.collect(), code: program.code })
+    }
+
+    /// What is slow in the code that [`compile`](Self::compile) would make.
+    pub fn remarks(kernel: Kernel) -> Vec<Remark> {
+        remarks_on_gang(kernel, &AVX2)
     }
 }
 

@@ -21,7 +21,7 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
-use warpsmith::{Device, Error, ErrorKind, Result, Target};
+use warpsmith::{Device, Error, ErrorKind, Module, Remark, Result, Target};
 
 const EXIT_FAULT: u8 = 1;
 const EXIT_REFUSED: u8 = 2;
@@ -66,20 +66,38 @@ fn warn(message: &str) {
 }
 
 fn build(options: &Build) -> Result<()> {
-    let target = match options.target {
+    let (Some(format), Some(path)) = (options.target, &options.output) else {
+        return show(remarks(&options.source.load()?, options)?);
+    };
+    let target = match format {
         Format::Ptx => Target::ptx_named(&options.arch)?,
         Format::X86 => Target::x86(),
         Format::Ir => Target::ir(),
         Format::Spirv => Target::spirv_for(options.subgroup),
     };
     let target = options.block.map_or(target, |threads| target.block(threads));
-    let output = Output::new(&options.output, &options.source.file.inputs())?;
+    let output = Output::new(path, &options.source.file.inputs())?;
     let module = options.source.load()?;
     let bytes = match &options.source.kernel {
         Some(name) => module.function(name)?.build(&target)?,
         None => module.build(&target)?,
     };
+    if options.remarks {
+        // Standard output may be taking the code.
+        let _ = writeln!(std::io::stderr(), "{}", remarks(&module, options)?.join("\n"));
+    }
     output.write(|file| file.write_all(&bytes))
+}
+
+fn remarks(module: &Module, options: &Build) -> Result<Vec<String>> {
+    let chosen = options.source.kernel.as_ref();
+    let mut lines = Vec::new();
+    for name in chosen.map_or(module.names(), std::slice::from_ref) {
+        let remarks = module.function(name)?.remarks(options.block)?;
+        lines.push(format!("{name}:{}", if remarks.is_empty() { " no remarks" } else { "" }));
+        lines.extend(remarks.iter().map(Remark::to_string));
+    }
+    Ok(lines)
 }
 
 fn list(file: &SourceFile, verbose: bool) -> Result<()> {

@@ -95,11 +95,21 @@ pub struct Build {
     #[command(flatten)]
     pub source: Source,
     /// What to write
-    #[arg(long)]
-    pub target: Format,
+    #[arg(long, required_unless_present = "remarks", requires = "output")]
+    pub target: Option<Format>,
     /// Where to write it; - is standard output
-    #[arg(long, short, value_name = "OUT")]
-    pub output: PathBuf,
+    #[arg(
+        long,
+        short,
+        value_name = "OUT",
+        required_unless_present = "remarks",
+        requires = "target"
+    )]
+    pub output: Option<PathBuf>,
+    /// List by source line what is slow on the CPU: gathers, scatters, work that goes lane by lane,
+    /// divergent loops and bounds checks
+    #[arg(long)]
+    pub remarks: bool,
     /// The oldest card that the PTX runs on, or the only one, such as sm_90a
     #[arg(long, default_value = "sm_80")]
     pub arch: String,

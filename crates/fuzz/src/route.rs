@@ -218,7 +218,9 @@ fn x86(sample: &Sample, optimise: bool) -> Result<(Program, Sites), Trouble> {
     let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
     // Random functions are small, so they would hardly ever stay calls by themselves.
     let calls = if sample.has_report_buffer { Calls::All } else { Calls::Large };
-    let options = warpsmith_back_x86::Options { optimise, padded: optimise, calls };
+    // The card means nothing here, so it chooses between the other forms that a launch may take.
+    let (scalar, padded) = (sample.arch == 70, optimise && sample.arch == 80);
+    let options = warpsmith_back_x86::Options { optimise, padded, calls, scalar };
     let program = warpsmith_back_x86::compile(kernel, &options);
     Ok((program.map_err(refused)?, sites))
 }

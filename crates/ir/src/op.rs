@@ -33,7 +33,8 @@ pub enum Op {
     IsInSpace(Space),
 
     /// `(address, predicate) -> values`: one, two or four neighbours of one type, of 16 bytes at
-    /// most. Where the predicate is false, nothing is read and the results are zero.
+    /// most, or on the way to vectors any two to four. Where the predicate is false, nothing is read
+    /// and the results are zero.
     Load(Access),
     /// `(address, predicate, values...)`, shaped like a load.
     Store(Access),
@@ -118,6 +119,8 @@ impl Op {
                 _ => Effect::Reads,
             },
             Lanes(LaneOp::Yield | LaneOp::Call) => Effect::Acts,
+            // What is pure has one result, and three operands at most.
+            Lanes(LaneOp::Join | LaneOp::Transpose) => Effect::Reads,
             Lanes(_) => Effect::Pure,
             Warp(WarpOp::Barrier | WarpOp::ExpectLanes | WarpOp::Members(_)) => Effect::Acts,
             Warp(WarpOp::Tile(TileOp::Store(_)) | WarpOp::Custom(_)) => Effect::Acts,
@@ -371,6 +374,13 @@ pub enum LaneOp {
     /// `(base: i64, predicate, indexes) -> vector` of 32- or 64-bit elements, each from
     /// `base + index * scale`. Indexes are signed, and `scale` is 1, 2, 4 or 8.
     Gather { access: Access, scale: u8 },
+    /// `(scalars or whole registers...) -> vector`: all their lanes, in order.
+    Join,
+    /// `(vector) -> vector`: the whole register with this number.
+    Part(u8),
+    /// `(vectors...) -> vectors`: lane `i` of result `j` is lane `j` of operand `i`, if both exist.
+    /// One side is whole registers, and the other has a record of 16 bytes at most for each lane.
+    Transpose,
 }
 
 /// The functions of the maths library, named as Rust names them.
@@ -412,6 +422,10 @@ pub enum Math {
     FastSin,
     FastCos,
     FastRsqrt,
+    /// `1 / x`, to 11 bits in `f32` on a CPU. There a subnormal argument or result counts as zero.
+    RecipEstimate,
+    /// The same for `1 / sqrt(x)`.
+    RsqrtEstimate,
 }
 
 impl Math {

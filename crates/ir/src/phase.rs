@@ -1,6 +1,6 @@
 //! Which opcodes a kernel may hold at each point of a pipeline.
 
-use crate::{LaneOp, Op, WarpOp};
+use crate::{LaneOp, Math, Op, WarpOp};
 
 /// Opcodes that come and go together. Arithmetic, plain accesses and control flow are in none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +9,8 @@ pub enum Family {
     Calls,
     HostCalls,
     Maths,
+    /// The functions that a processor has instructions for.
+    Estimates,
     Checks,
     Prints,
     /// What a thread knows of its place in the launch.
@@ -30,11 +32,11 @@ pub enum Family {
 
 impl Family {
     #[rustfmt::skip]
-    pub const ALL: [Self; 16] = {
+    pub const ALL: [Self; 17] = {
         use Family::*;
         [
-            Locals, Calls, HostCalls, Maths, Checks, Prints, Specials, Barriers, NamedBarriers,
-            Collectives, Members, Matrices, Tiles, AsyncCopies, Custom, Vectors,
+            Locals, Calls, HostCalls, Maths, Estimates, Checks, Prints, Specials, Barriers,
+            NamedBarriers, Collectives, Members, Matrices, Tiles, AsyncCopies, Custom, Vectors,
         ]
     };
 
@@ -45,6 +47,7 @@ impl Family {
             Op::Lanes(LaneOp::Call) => Self::HostCalls,
             Op::Lanes(LaneOp::Yield) | Op::Barrier => Self::Barriers,
             Op::Lanes(_) => Self::Vectors,
+            Op::Math(Math::RecipEstimate | Math::RsqrtEstimate) => Self::Estimates,
             Op::Math(_) => Self::Maths,
             Op::Check(..) => Self::Checks,
             Op::Print(_) => Self::Prints,

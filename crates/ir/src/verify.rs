@@ -141,6 +141,10 @@ impl Verifier<'_> {
     fn is_well_typed(&self, op: Op, args: &[Type], results: &[Type]) -> bool {
         let function = self.function;
         let is = |from: &[Type], to: &[Type]| args == from && results == to;
+        let has_records = self.kernel.phase.allows(Family::Vectors);
+        let moves = |access, values: &[Type]| {
+            moves(access, args, values) && (has_records || fits_gpu(values))
+        };
         let takes = |values: &[Value]| is(&function.types(values), &[]);
         match op {
             Op::Alu(alu) => matches!(*results, [to] if alu.signature().accepts(args, to)),
@@ -169,10 +173,10 @@ impl Verifier<'_> {
                 !matches!(space, Space::Generic | Space::Constant)
                     && is(&[Type::I64], &[Type::BOOL])
             }
-            Op::Load(access) => args.len() == 2 && moves(access, args, results),
+            Op::Load(access) => args.len() == 2 && moves(access, results),
             Op::Store(access) => {
                 let writes = access.space != Space::Constant && results.is_empty();
-                writes && args.len() > 2 && moves(access, args, &args[2..])
+                writes && args.len() > 2 && moves(access, &args[2..])
             }
             Op::Atomic(op, access) => is_atomic(op, access, args, results),
             Op::NamedBarrier(op) => op.accepts(args, results),
@@ -223,13 +227,17 @@ fn moves(access: Access, args: &[Type], values: &[Type]) -> bool {
     };
     let shaped = match access.atomic {
         Some(_) => values.len() == 1 && u32::from(access.align) >= ty.bytes(),
-        None => matches!(values.len(), 1 | 2 | 4) && values.len() as u32 * ty.bytes() <= 16,
+        None => values.len() <= 4,
     };
     shaped
         && access.align.is_power_of_two()
         && !ty.is_bool()
         && values.iter().all(|&other| other == ty)
         && args[..2] == [access.space.address_type(), Type::BOOL.with_lanes(ty.lanes)]
+}
+
+fn fits_gpu(values: &[Type]) -> bool {
+    values.len().is_power_of_two() && values.iter().map(|ty| ty.bytes()).sum::<u32>() <= 16
 }
 
 fn is_atomic(op: AtomicOp, access: Access, args: &[Type], results: &[Type]) -> bool {
@@ -272,6 +280,10 @@ fn is_warp_op(op: WarpOp, args: &[Type], results: &[Type]) -> bool {
 }
 
 fn is_lane_op(op: LaneOp, args: &[Type], results: &[Type]) -> bool {
+    if let (LaneOp::Transpose, Some(first)) = (op, args.first()) {
+        let is_alike = |ty: &Type| ty.is_vector() && ty.scalar == first.scalar;
+        return first.bits() >= 32 && args.iter().chain(results).all(is_alike);
+    }
     let &[to] = results else { return false };
     let each = |scalar| to.with_scalar(scalar);
     match (op, args) {
@@ -282,6 +294,13 @@ fn is_lane_op(op: LaneOp, args: &[Type], results: &[Type]) -> bool {
         (LaneOp::Shuffle(_), &[from, selector]) => from == to && selector == each(Scalar::I32),
         (LaneOp::First, [from]) => from.is_vector() && from.element() == to && to.bits() >= 32,
         (LaneOp::Reduce(alu), [from]) => alu.is_associative() && from.element() == to,
+        (LaneOp::Join, &[first, ..]) => {
+            let lanes = args.len() * usize::from(first.lanes);
+            args.iter().all(|&ty| ty == first)
+                && first.scalar == to.scalar
+                && lanes == to.lanes.into()
+        }
+        (LaneOp::Part(index), [from]) => from.scalar == to.scalar && index < from.lanes / to.lanes,
         (LaneOp::Gather { scale, .. }, &[Type::I64, predicate, index]) => {
             let indexed = index == each(Scalar::I32) || index == each(Scalar::I64);
             indexed

@@ -2,14 +2,16 @@
 
 use smallvec::smallvec;
 use warpsmith_ir::{Alu, Builder, Function, InstData, Kernel, Op, Value};
+use warpsmith_opt::analysis::Ranges;
 use warpsmith_opt::rewrite;
 
 /// Removes every integer division and remainder whose divisor is a constant other than zero.
 pub fn lower_constant_division(kernel: &mut Kernel) {
-    for function in kernel.functions_mut() {
+    kernel.edit_functions(|function, kernel| {
         if !function.any(function.body, &mut |inst| divisor(function, inst).is_some()) {
-            continue;
+            return;
         }
+        let ranges = Ranges::of(function, kernel);
         rewrite(function, |b, inst| {
             let (alu, divisor) = divisor(b, inst)?;
             let x = inst.args[0];
@@ -17,7 +19,11 @@ pub fn lower_constant_division(kernel: &mut Kernel) {
                 Alu::RemU if divisor.is_power_of_two() => {
                     return Some(smallvec![b.alu_with(Alu::And, x, divisor - 1)]);
                 }
-                Alu::DivU | Alu::RemU => divide_unsigned(b, x, divisor),
+                Alu::DivU | Alu::RemU => {
+                    let most = ranges.get(b, x).high;
+                    divide_small(b, x, divisor, most)
+                        .unwrap_or_else(|| divide_unsigned(b, x, divisor))
+                }
                 _ => divide_signed(b, x, b.ty(x).signed(divisor)),
             };
             if let Alu::DivU | Alu::DivS = alu {
@@ -27,7 +33,7 @@ pub fn lower_constant_division(kernel: &mut Kernel) {
             let whole = b.alu_with(Alu::Mul, quotient, divisor.wrapping_neg());
             Some(smallvec![b.add(x, whole)])
         });
-    }
+    });
 }
 
 fn divisor(function: &Function, inst: &InstData) -> Option<(Alu, u64)> {
@@ -49,6 +55,18 @@ fn magic(divisor: u64, width: u32, spare: u32) -> Option<(u64, u32)> {
 
 fn shift_right(b: &mut Builder, alu: Alu, x: Value, count: u32) -> Value {
     if count == 0 { x } else { b.alu_with(alu, x, count.into()) }
+}
+
+/// For a dividend up to `most`, if the whole product fits. Vectors have no quick high half.
+fn divide_small(b: &mut Builder, x: Value, divisor: u64, most: u64) -> Option<Value> {
+    let ty = b.ty(x);
+    let width = most.checked_ilog2()? + 1;
+    if divisor.is_power_of_two() || width > ty.bits() / 2 || divisor > most {
+        return None;
+    }
+    let (multiplier, shift) = magic(divisor, ty.bits() / 2, ty.bits() / 2 - width)?;
+    let product = b.alu_with(Alu::Mul, x, multiplier);
+    Some(shift_right(b, Alu::ShrU, product, ty.bits() / 2 + shift))
 }
 
 fn divide_unsigned(b: &mut Builder, x: Value, divisor: u64) -> Value {

@@ -54,9 +54,8 @@ impl Grid {
         let (blocks, block) = match self.extent {
             Extent::Exactly { blocks, threads } => (blocks.map(u64::from), threads),
             Extent::Over(count) => {
-                let usual = kernel.max_threads.unwrap_or(u32::MAX).min(USUAL_BLOCK_THREADS);
-                let threads = kernel.block.map_or(usual, |[x, ..]| x).max(1);
-                ([(count as u64).div_ceil(threads.into()), 1, 1], [threads, 1, 1])
+                let block = usual_block(kernel);
+                ([(count as u64).div_ceil(block[0].into()), 1, 1], block)
             }
         };
         check_block(block, kernel)?;
@@ -76,6 +75,12 @@ impl Grid {
         let grid = blocks.map(|count| count as u32);
         Ok(Shape { grid, block, dynamic_shared_bytes: self.shared_bytes as u32 })
     }
+}
+
+/// The block of [`Grid::over`].
+pub(crate) fn usual_block(kernel: &Kernel) -> [u32; 3] {
+    let usual = kernel.max_threads.unwrap_or(u32::MAX).min(USUAL_BLOCK_THREADS);
+    [kernel.block.map_or(usual, |[x, ..]| x).max(1), 1, 1]
 }
 
 /// Refuses a size of block that is past the limits, or that the kernel does not take.

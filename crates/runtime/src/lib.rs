@@ -25,6 +25,7 @@ mod memory;
 pub mod module;
 mod passes;
 mod program;
+mod remarks;
 mod render;
 mod stream;
 mod warnings;
@@ -36,6 +37,7 @@ pub use error::{Error, ErrorKind, Finding, Place, Result};
 pub use grid::{Grid, check_block};
 pub use memory::Allocation;
 pub use program::{Argument, Program, Slice};
+pub use remarks::{Remark, RemarkKind, remarks};
 pub use render::Sources;
 pub use stream::{Event, Stream, to_stdout};
 

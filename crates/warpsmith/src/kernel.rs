@@ -144,6 +144,27 @@ impl Kernel {
         with_deep_stack(|| target.listing(vec![program.kernel().clone()], program.sources()))
     }
 
+    /// What is slow in the kernel on the CPU, by source line. `block` is the size of a launch's
+    /// blocks, and by default that of [`Grid::over`].
+    ///
+    /// ```
+    /// # use warpsmith::{RemarkKind, prelude::*};
+    /// #[kernel]
+    /// fn pick(table: &[f32], indexes: &[u32], out: &mut [f32]) {
+    ///     out[global_index()] = table[indexes[global_index()] as usize];
+    /// }
+    ///
+    /// let remarks = pick::kernel()?.remarks(None)?;
+    /// assert!(remarks.iter().any(|remark| remark.kind == RemarkKind::Gather));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn remarks(&self, block: Option<[u32; 3]>) -> Result<Vec<crate::Remark>> {
+        let program = &self.program;
+        with_deep_stack(|| {
+            warpsmith_runtime::remarks(program.kernel().clone(), block, program.sources())
+        })
+    }
+
     /// The kernel as a SPIR-V module, for a target from [`Target::spirv`] or [`Target::spirv_for`].
     ///
     /// ```

@@ -40,6 +40,7 @@ pub use warpsmith_runtime::module::ParamType;
 #[doc(hidden)]
 pub use warpsmith_runtime::module::usage;
 pub use warpsmith_runtime::{DeviceKind, Error, ErrorKind, Finding, LineAccesses, Place, Result};
+pub use warpsmith_runtime::{Remark, RemarkKind};
 
 // The examples of these types need this crate, so they stand here. The rest of each one's
 // documentation follows from the runtime.

@@ -1,7 +1,7 @@
 //! Masks, and cheap ways to tell that all lanes agree.
 
 use super::Widener;
-use warpsmith_ir::{Alu, LaneOp, Op, Type, Value};
+use warpsmith_ir::{Alu, InstData, LaneOp, Op, Type, Value};
 
 impl Widener<'_> {
     pub(super) fn every_lane(&mut self, on: bool) -> Value {
@@ -9,7 +9,10 @@ impl Widener<'_> {
     }
 
     pub(super) fn any(&mut self, mask: Value) -> Value {
-        self.b.value(Op::Lanes(LaneOp::Any), &[mask], Type::BOOL)
+        match self.b.bits(mask) {
+            Some(on) => self.b.bool(on != 0),
+            None => self.b.value(Op::Lanes(LaneOp::Any), &[mask], Type::BOOL),
+        }
     }
 
     pub(super) fn all(&mut self, mask: Value) -> Value {
@@ -35,8 +38,8 @@ impl Widener<'_> {
             let scalar = self.scalar(condition);
             return if holds { scalar } else { self.b.not(scalar) };
         }
-        let shortcut = self.source.as_alu(condition).filter(|_| self.wide[condition].deferred > 0);
-        let shortcut = shortcut.and_then(|(alu, args)| match (alu, holds) {
+        let shortcut = self.deferred_source(condition);
+        let shortcut = shortcut.and_then(|(alu, InstData { args, .. })| match (alu, holds) {
             (Alu::And, true) | (Alu::Or, false) => {
                 let (left, right) = (self.surely(args[0], holds), self.surely(args[1], holds));
                 Some(self.b.and(left, right))
@@ -54,7 +57,7 @@ impl Widener<'_> {
         })
     }
 
-    fn surely_below(&mut self, alu: Alu, left: Value, right: Value) -> Option<Value> {
+    pub(super) fn surely_below(&mut self, alu: Alu, left: Value, right: Value) -> Option<Value> {
         let (signed, strict) = match alu {
             Alu::LtU => (false, true),
             Alu::LeU => (false, false),
@@ -64,8 +67,8 @@ impl Widener<'_> {
         };
         let (bound, bound_span) = self.spread(right, signed)?;
         let Some((lowest, span)) = self.spread(left, signed) else {
-            return (alu == Alu::LtU && bound_span == 0)
-                .then(|| self.narrow_index_below(left, bound))?;
+            let is_length = alu == Alu::LtU && self.divergence.is_uniform(right);
+            return if is_length { self.narrow_index_below(left, bound) } else { None };
         };
         // Taking the span from the bound, rather than adding it to the value, cannot wrap, and is
         // done once outside a loop.

@@ -30,8 +30,16 @@ pub(super) struct Flow {
 struct Meeting {
     /// The jump that takes every lane there.
     jump: Option<Op>,
-    values: Vec<Local>,
+    values: Vec<Carried>,
     mask: Local,
+}
+
+/// The locals for the forms that a value has.
+#[derive(Clone, Copy)]
+struct Carried {
+    scalar: Option<Local>,
+    guard: Option<Local>,
+    vector: Option<Local>,
 }
 
 impl Flow {
@@ -122,11 +130,19 @@ impl Widener<'_> {
     fn open_meeting(&mut self, target: Target) {
         let mut values = Vec::new();
         for &value in target.values(self.source) {
-            let lanes = if self.divergence.shape(value) == Shape::Varying { self.lanes } else { 1 };
-            let ty = self.source.ty(value).with_lanes(lanes);
-            let (local, nothing) = (self.b.local(ty), self.b.undef(ty));
-            self.b.set(local, nothing);
-            values.push(local);
+            let (shape, ty) = (self.divergence.shape(value), self.source.ty(value));
+            let is_likely = matches!(shape, Shape::LikelyAffine { .. });
+            let mut unset = |ty| {
+                let (local, nothing) = (self.b.local(ty), self.b.undef(ty));
+                self.b.set(local, nothing);
+                local
+            };
+            values.push(Carried {
+                scalar: (shape != Shape::Varying).then(|| unset(ty)),
+                guard: is_likely.then(|| unset(Type::BOOL)),
+                vector: (is_likely || shape == Shape::Varying)
+                    .then(|| unset(ty.with_lanes(self.lanes))),
+            });
         }
         let (mask, nobody) =
             (self.b.local(Type::BOOL.with_lanes(self.lanes)), self.every_lane(false));
@@ -137,10 +153,10 @@ impl Widener<'_> {
     /// Takes up the values and the lanes that have come to a target.
     fn meet(&mut self, target: Target, entering: Value) {
         let meeting = &self.flow.meetings[&target];
-        for (&value, &local) in target.values(self.source).iter().zip(&meeting.values) {
-            let met = self.b.get(local);
-            self.wide[value] =
-                if self.b.ty(met).is_vector() { Wide::vector(met) } else { Wide::scalar(met) };
+        for (&value, carried) in target.values(self.source).iter().zip(&meeting.values) {
+            let [scalar, guard, vector] =
+                [carried.scalar, carried.guard, carried.vector].map(|it| Some(self.b.get(it?)));
+            self.wide[value] = Wide { scalar, guard, vector, deferred: 0 };
         }
         self.mask =
             if self.flow.leaky.contains(&target) { self.b.get(meeting.mask) } else { entering };
@@ -149,14 +165,23 @@ impl Widener<'_> {
     /// Leaves the active lanes' values at a target. `others` says that some may be there already.
     fn deliver(&mut self, target: Target, args: &[Value], others: bool) {
         for (index, &arg) in args.iter().enumerate() {
-            let local = self.flow.meetings[&target].values[index];
-            let mut value =
-                if self.b.locals[local].is_vector() { self.vector(arg) } else { self.scalar(arg) };
-            if others && self.divergence.is_mixing(target) {
-                let earlier = self.b.get(local);
-                value = self.b.select(self.mask, value, earlier);
+            let carried = self.flow.meetings[&target].values[index];
+            if let Some(local) = carried.scalar {
+                let scalar = self.scalar(arg);
+                self.b.set(local, scalar);
             }
-            self.b.set(local, value);
+            if let Some(local) = carried.guard {
+                let guard = self.wide[arg].guard.unwrap_or_else(|| self.b.bool(true));
+                self.b.set(local, guard);
+            }
+            if let Some(local) = carried.vector {
+                let mut vector = self.vector(arg);
+                if others && self.divergence.is_mixing(target) {
+                    let earlier = self.b.get(local);
+                    vector = self.b.select(self.mask, vector, earlier);
+                }
+                self.b.set(local, vector);
+            }
         }
         let (local, mut mask) = (self.flow.meetings[&target].mask, self.mask);
         if others {
@@ -170,9 +195,9 @@ impl Widener<'_> {
         let Some(target) = Target::of(data.op) else { return };
         let divergent = self.divergence.is_divergent(target);
         self.deliver(target, &data.args, divergent);
-        match self.flow.meetings[&target].jump.filter(|_| !divergent) {
-            Some(jump) => _ = self.b.emit(jump, &[], &[]),
-            None => self.move_on(),
+        match self.flow.meetings[&target].jump {
+            Some(jump) if !divergent => _ = self.b.emit(jump, &[], &[]),
+            _ => self.move_on(),
         }
     }
 
@@ -292,7 +317,7 @@ impl Widener<'_> {
         true
     }
 
-    /// Only contiguous accesses gain much from knowing that every lane is active.
+    /// Only even accesses gain much from knowing that every lane is active.
     fn reserve_full_path(&mut self, insts: &[Inst]) -> bool {
         if self.flow.full_path_depth == 0 {
             return false;
@@ -300,7 +325,8 @@ impl Widener<'_> {
         let (mut size, mut gains) = (0, false);
         let mut too_large = |data: &InstData| {
             size += 1;
-            gains |= self.is_contiguous(data);
+            gains |= matches!(data.op, Op::Load(_) | Op::Store(_))
+                && self.pattern(data).gains_from_full_gang();
             size > self.flow.copy_budget
         };
         let refused = insts.iter().any(|&inst| {

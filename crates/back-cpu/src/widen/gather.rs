@@ -2,48 +2,87 @@
 
 use super::Widener;
 use smallvec::SmallVec;
-use warpsmith_ir::{Access, Alu, InstData, LaneOp, Op, Shuffle, Type, Value};
+use warpsmith_ir::{Access, Alu, LaneOp, Op, Shuffle, Type, Value};
 use warpsmith_opt::analysis::{Range, Shape};
 
-/// Where lanes lie up to this many elements apart, loading all between them beats a gather.
-const MAX_STEP: i64 = 4;
 /// How many operations deep an address is taken apart.
 const DEPTH: u32 = 6;
 
 /// Each lane's address, as `base + index * scale`. The index is a vector, and signed.
-struct Indexed {
-    base: Value,
-    index: Value,
-    scale: u64,
+#[derive(Clone, Copy)]
+pub(super) struct Indexed {
+    pub base: Value,
+    pub index: Value,
+    pub scale: u64,
 }
 
 /// Values of the source, each with its factor.
 type Terms = SmallVec<[(Value, u64); 8]>;
 
 impl Widener<'_> {
-    pub(super) fn load_scattered(&mut self, access: Access, data: &InstData, mask: Value) -> Value {
-        let (address, ty) = (data.args[0], self.source.ty(data.results[0]).with_lanes(self.lanes));
-        let (size, unaligned) = (i64::from(ty.bytes()), Access { align: 1, ..access });
-        if let Shape::Affine { stride, .. } = self.divergence.shape(address)
-            && stride % size == 0
-            && (2..=MAX_STEP).contains(&(stride / size))
-            && self.b.bits(mask) == Some(1)
-        {
-            return self.load_strided(unaligned, address, stride / size, ty);
-        }
-        if ty.bits() == 16 && access.align < 2 {
-            return self.load_by_lane(data, mask);
-        }
-        let indexed = self.short_indexes(address).unwrap_or_else(|| self.long_indexes(address));
-        if ty.bits() >= 32 {
-            self.gather(unaligned, indexed, mask, ty)
-        } else {
-            self.gather_narrow(unaligned, indexed, mask, ty)
+    /// Loads from `offset` bytes past each lane's address. The lanes outside the mask get zero.
+    pub(super) fn load_scattered(
+        &mut self,
+        access: Access,
+        address: Value,
+        offset: u64,
+        mask: Value,
+        element: Type,
+    ) -> Value {
+        let ty = element.with_lanes(self.lanes);
+        let unaligned = Access { align: 1, ..access };
+        let mut indexed = self.indexed(address);
+        indexed.base = self.b.alu_with(Alu::Add, indexed.base, offset);
+        match ty.bits() {
+            32.. => self.gather(unaligned, indexed, mask, ty),
+            16 if access.align < 2 => self.gather_halves(unaligned, address, indexed, mask, ty),
+            _ => self.gather_narrow(unaligned, indexed, mask, ty),
         }
     }
 
+    pub(super) fn indexed(&mut self, address: Value) -> Indexed {
+        self.short_indexes(address).unwrap_or_else(|| self.long_indexes(address))
+    }
+
+    /// An element of two bytes at an odd address may lie in two words.
+    fn gather_halves(
+        &mut self,
+        access: Access,
+        address: Value,
+        indexed: Indexed,
+        mask: Value,
+        ty: Type,
+    ) -> Value {
+        let low_bit = self.b.alu_with(Alu::And, indexed.base, 1);
+        let is_even = if indexed.scale > 1 {
+            self.b.alu_with(Alu::Eq, low_bit, 0)
+        } else {
+            self.b.bool(false)
+        };
+        let label = self.b.begin_if(is_even, &[ty]);
+        let gathered = self.gather_narrow(access, indexed, mask, ty);
+        self.b.break_to(label, &[gathered]);
+        self.b.begin_else();
+        if indexed.scale > 1 {
+            self.b.mark_cold();
+        }
+        let loaded = self.for_each_lane(mask, &[address], Some(ty.element()), |b, address| {
+            Some(b.load(ty.element(), access, address[0]))
+        });
+        let zero = self.b.constant(ty, 0);
+        let loaded = self.b.select(mask, loaded.expect("a type was given"), zero);
+        self.b.break_to(label, &[loaded]);
+        self.b.end()[0]
+    }
+
     /// Loads all from the first lane's element to the last's, and picks every `step`th.
-    fn load_strided(&mut self, access: Access, address: Value, step: i64, ty: Type) -> Value {
+    pub(super) fn load_strided(
+        &mut self,
+        access: Access,
+        address: Value,
+        step: i64,
+        ty: Type,
+    ) -> Value {
         let (base, wanted) = (self.base_address(address), self.ramp(Type::I32, step));
         let (lanes, mut picked) = (u64::from(self.lanes), self.b.undef(ty));
         for piece in 0..step as u64 {
@@ -95,10 +134,9 @@ impl Widener<'_> {
 
     fn collect_terms(&self, value: Value, factor: u64, depth: u32, terms: &mut Terms) {
         let is_even = matches!(self.divergence.shape(value), Shape::Uniform | Shape::Affine { .. });
-        let Some((alu, &[left, right])) =
-            self.source.as_alu(value).filter(|_| !is_even && depth > 0)
-        else {
-            return terms.push((value, factor));
+        let (alu, left, right) = match self.source.as_alu(value) {
+            Some((alu, &[left, right])) if !is_even && depth > 0 => (alu, left, right),
+            _ => return terms.push((value, factor)),
         };
         let mut collect =
             |value, by: u64| self.collect_terms(value, factor.wrapping_mul(by), depth - 1, terms);

@@ -2,7 +2,9 @@
 
 use super::Widener;
 use super::values::Wide;
-use warpsmith_ir::{Access, Alu, InstData, Op, Type, Value};
+use crate::pattern::Pattern;
+use warpsmith_ir::{Access, Alu, InstData, LaneOp, Op, Shuffle, Type, Value};
+use warpsmith_opt::address::{advance, moved};
 
 /// No system protects memory in smaller pieces.
 const PAGE_BYTES: u64 = 4096;
@@ -10,19 +12,33 @@ const PAGE_BYTES: u64 = 4096;
 const MAX_UNROLLED_LANES: u8 = 16;
 
 impl Widener<'_> {
-    /// Whether this is a load or a store in which each lane's value follows that of the lane before.
-    pub(super) fn is_contiguous(&self, data: &InstData) -> bool {
-        let value = match data.op {
-            Op::Load(_) => data.results[0],
-            Op::Store(_) => data.args[2],
-            _ => return false,
-        };
-        self.divergence.shape(data.args[0]).stride() == Some(self.source.ty(value).bytes().into())
+    pub(super) fn pattern(&self, access: &InstData) -> Pattern {
+        Pattern::of(self.source, &self.divergence, access)
     }
 
-    /// `fits`, and that the lanes of a contiguous access are as close as they are likely to be.
+    /// A load or a store.
+    pub(super) fn access(&mut self, access: Access, data: &InstData) {
+        let is_load = !data.results.is_empty();
+        let is_uniform = |values: &[Value]| values.iter().all(|&it| self.divergence.is_uniform(it));
+        if is_uniform(&data.args) && is_uniform(&data.results) {
+            return self.once(data);
+        }
+        match (is_load, moved(data).len()) {
+            (true, 1) => self.wide[data.results[0]] = Wide::vector(self.load(access, data)),
+            (false, 1) => self.store(access, data),
+            (true, _) => self.load_record(access, data),
+            (false, _) => self.store_record(access, data),
+        }
+    }
+
+    /// `fits`, and that the lanes of an address are as even as they are likely to be.
     fn and_guard(&mut self, address: Value, fits: Value) -> Value {
         self.wide[address].guard.map_or(fits, |guard| self.b.and(fits, guard))
+    }
+
+    pub(super) fn is_full_and_even(&mut self, address: Value, mask: Value) -> Value {
+        let is_full = self.all(mask);
+        self.and_guard(address, is_full)
     }
 
     fn is_maskable(&self, element: Type, mask: Value) -> bool {
@@ -41,47 +57,86 @@ impl Widener<'_> {
         if element.bits() >= self.unit.least_masked_bits { mask } else { self.every_lane(true) }
     }
 
-    pub(super) fn load(&mut self, access: Access, data: &InstData) -> Wide {
-        let (address, predicate, ty) =
-            (data.args[0], data.args[1], self.source.ty(data.results[0]));
-        if self.divergence.is_uniform(data.results[0]) {
-            let args = self.scalars(&data.args);
-            return Wide::scalar(self.b.value(data.op, &args, ty));
-        }
-        let (mask, wide_ty) = (self.lanes_where(predicate, true), ty.with_lanes(self.lanes));
-        if !self.is_contiguous(data) {
-            return Wide::vector(self.load_scattered(access, data, mask));
-        }
-        let reads_all = self.may_read_past && self.source.bits(predicate) == Some(1);
-        let read = if reads_all { self.every_lane(true) } else { mask };
-        let (base, is_maskable) = (self.base_address(address), self.is_maskable(ty, read));
-        let fits = if is_maskable { self.b.bool(true) } else { self.is_readable(base, ty, read) };
-        let fits = self.and_guard(address, fits);
-        let label = self.b.begin_if(fits, &[wide_ty]);
-        let args = [base, self.mask_for(ty, read)];
-        // An aligned element does not make an aligned vector.
-        let mut whole = self.b.value(Op::Load(Access { align: 1, ..access }), &args, wide_ty);
-        if !is_maskable {
-            whole = self.zero_unless(predicate, whole);
-        }
-        self.b.break_to(label, &[whole]);
-        self.b.begin_else();
-        if !is_maskable || self.wide[address].guard.is_some() {
-            self.b.mark_cold();
-            let pieces = self.load_by_lane(data, mask);
-            self.b.break_to(label, &[pieces]);
-        }
-        self.b.emit(Op::Unreachable, &[], &[]);
-        Wide::vector(self.b.end()[0])
+    /// Where a contiguous or reversed access starts in memory.
+    fn lowest_address(&mut self, address: Value, pattern: Pattern, element: Type) -> Value {
+        let first = self.base_address(address);
+        let before = if pattern == Pattern::Reversed { i64::from(self.lanes) - 1 } else { 0 };
+        advance(&mut self.b, first, -before * i64::from(element.bytes()))
     }
 
-    pub(super) fn load_by_lane(&mut self, data: &InstData, mask: Value) -> Value {
+    /// From the lanes' order to memory's, or back.
+    fn in_order(&mut self, vector: Value, pattern: Pattern) -> Value {
+        if pattern != Pattern::Reversed || self.b.bits(vector).is_some() {
+            return vector;
+        }
+        let last = self.b.constant(Type::I32.with_lanes(self.lanes), u64::from(self.lanes) - 1);
+        let ty = self.b.ty(vector);
+        self.b.value(Op::Lanes(LaneOp::Shuffle(Shuffle::Xor)), &[vector, last], ty)
+    }
+
+    fn load(&mut self, access: Access, data: &InstData) -> Value {
+        let (address, predicate) = (data.args[0], data.args[1]);
         let ty = self.source.ty(data.results[0]);
-        let loaded = self.for_each_lane(mask, &data.args[..1], Some(ty), |b, address| {
-            let always = b.bool(true);
-            Some(b.value(data.op, &[address[0], always], ty))
-        });
-        self.zero_unless(data.args[1], loaded.expect("a type was given"))
+        let mask = self.lanes_where(predicate, true);
+        let pattern = self.pattern(data);
+        let is_plain = self.source.bits(predicate) == Some(1);
+        let read = if self.may_read_past && is_plain { self.every_lane(true) } else { mask };
+        let fits = match pattern {
+            Pattern::Same if is_plain => self.b.bool(true),
+            Pattern::Same => self.any(mask),
+            Pattern::Strided(_) => self.all(mask),
+            Pattern::Contiguous | Pattern::Reversed if self.is_maskable(ty, read) => {
+                self.b.bool(true)
+            }
+            Pattern::Contiguous | Pattern::Reversed => {
+                let lowest = self.lowest_address(address, pattern, ty);
+                self.is_readable(lowest, ty, read)
+            }
+            _ => return self.load_scattered(access, address, 0, mask, ty),
+        };
+        let is_even = self.and_guard(address, fits);
+        if self.b.bits(is_even) == Some(1) {
+            return self.load_evenly(access, data, read);
+        }
+        let label = self.b.begin_if(is_even, &[ty.with_lanes(self.lanes)]);
+        let whole = self.load_evenly(access, data, read);
+        self.b.break_to(label, &[whole]);
+        self.b.begin_else();
+        if !matches!(pattern, Pattern::Strided(_)) || self.b.bits(fits) == Some(1) {
+            self.b.mark_cold();
+        }
+        let gathered = self.load_scattered(access, address, 0, mask, ty);
+        self.b.break_to(label, &[gathered]);
+        self.b.end()[0]
+    }
+
+    /// A load that is known to have its pattern. It may touch the lanes of `read`.
+    fn load_evenly(&mut self, access: Access, data: &InstData, read: Value) -> Value {
+        let (address, predicate) = (data.args[0], data.args[1]);
+        let ty = self.source.ty(data.results[0]);
+        let wide_ty = ty.with_lanes(self.lanes);
+        // An aligned element does not make an aligned vector.
+        let unaligned = Access { align: 1, ..access };
+        let loaded = match self.pattern(data) {
+            Pattern::Strided(step) => return self.load_strided(unaligned, address, step, wide_ty),
+            Pattern::Same => {
+                let place = self.scalar(address);
+                let one = self.b.load(ty, access, place);
+                self.splat(one)
+            }
+            pattern => {
+                let mask = self.mask_for(ty, read);
+                let args =
+                    [self.lowest_address(address, pattern, ty), self.in_order(mask, pattern)];
+                let whole = self.b.value(Op::Load(unaligned), &args, wide_ty);
+                let whole = self.in_order(whole, pattern);
+                if self.is_maskable(ty, read) {
+                    return whole;
+                }
+                whole
+            }
+        };
+        self.zero_unless(predicate, loaded)
     }
 
     pub(super) fn atomic(&mut self, data: &InstData) -> Value {
@@ -95,46 +150,51 @@ impl Widener<'_> {
         self.zero_unless(predicate, old.expect("a type was given"))
     }
 
-    fn zero_unless(&mut self, predicate: Value, vector: Value) -> Value {
+    pub(super) fn zero_unless(&mut self, predicate: Value, vector: Value) -> Value {
         let (predicate, ty) = (self.vector(predicate), self.b.ty(vector));
         let zero = self.b.constant(ty, 0);
         self.b.select(predicate, vector, zero)
     }
 
-    pub(super) fn store(&mut self, access: Access, data: &InstData) {
+    pub(super) fn store_by_lane(&mut self, access: Access, data: &InstData, mask: Value) {
+        let inputs = [&data.args[..1], moved(data)].concat();
+        self.for_each_lane(mask, &inputs, None, |b, args| {
+            for (&value, index) in args[1..].iter().zip(0..) {
+                let offset = index * i64::from(b.ty(value).bytes());
+                let address = advance(b, args[0], offset);
+                b.store(access, address, value);
+            }
+            None
+        });
+    }
+
+    fn store(&mut self, access: Access, data: &InstData) {
         let (address, predicate, value) = (data.args[0], data.args[1], data.args[2]);
-        if data.args.iter().all(|&arg| self.divergence.is_uniform(arg)) {
-            return self.once(data);
-        }
         let (mask, ty) = (self.lanes_where(predicate, true), self.source.ty(value));
-        let by_lane = |this: &mut Self| {
-            this.for_each_lane(mask, &[address, value], None, |b, args| {
-                b.store(access, args[0], args[1]);
-                None
-            });
-        };
-        if !self.is_contiguous(data) {
+        let pattern = self.pattern(data);
+        if !matches!(pattern, Pattern::Contiguous | Pattern::Reversed) {
             if self.lanes > MAX_UNROLLED_LANES {
-                return by_lane(self);
+                return self.store_by_lane(access, data, mask);
             }
             let is_full = self.all(mask);
             self.b.begin_if(is_full, &[]);
             self.scatter(access, address, value);
             self.b.begin_else();
-            by_lane(self);
+            self.store_by_lane(access, data, mask);
             self.b.end();
             return;
         }
-        let is_maskable = self.is_maskable(ty, mask);
-        let fits = if is_maskable { self.b.bool(true) } else { self.all(mask) };
-        let fits = self.and_guard(address, fits);
-        self.b.begin_if(fits, &[]);
-        let args = [self.base_address(address), self.mask_for(ty, mask), self.vector(value)];
+        let fits = if self.is_maskable(ty, mask) { self.b.bool(true) } else { self.all(mask) };
+        let is_even = self.and_guard(address, fits);
+        self.b.begin_if(is_even, &[]);
+        let lowest = self.lowest_address(address, pattern, ty);
+        let (written, vector) = (self.mask_for(ty, mask), self.vector(value));
+        let args = [lowest, self.in_order(written, pattern), self.in_order(vector, pattern)];
         self.b.emit(Op::Store(Access { align: 1, ..access }), &args, &[]);
-        if !is_maskable || self.wide[address].guard.is_some() {
+        if self.b.bits(is_even) != Some(1) {
             self.b.begin_else();
             self.b.mark_cold();
-            by_lane(self);
+            self.store_by_lane(access, data, mask);
         }
         self.b.end();
     }

@@ -10,8 +10,10 @@ mod calls;
 mod conditions;
 mod control;
 mod gather;
+mod guesses;
 mod linear;
 mod memory;
+mod records;
 mod values;
 mod warp;
 
@@ -28,8 +30,8 @@ use warpsmith_opt::analysis::{Divergence, Shape, Signatures};
 /// Widens each function to `kernel.warp_width` lanes. The result uses locals, so tidy it afterwards.
 /// A callee gets its caller's mask as a last parameter.
 ///
-/// A function has no locals, returns only with every lane that entered it, and accesses memory a
-/// value at a time by 64-bit addresses. With `may_read_past`, a contiguous load needs no mask.
+/// A function has no locals, returns only with every lane that entered it, and accesses memory
+/// by 64-bit addresses. With `may_read_past`, a contiguous load needs no mask.
 pub fn widen(kernel: &mut Kernel, unit: &VectorUnit, may_read_past: bool) {
     let signatures = Signatures::of(kernel);
     let widened = |source: &Function, callee| {
@@ -112,8 +114,11 @@ impl Widener<'_> {
         let wide = match data.op {
             Op::Special(Special::LaneId) => Wide::scalar(self.b.i32(0)),
             Op::Alu(alu) => self.arithmetic(alu, data),
-            Op::Load(access) => self.load(access, data),
-            Op::Store(access) => return self.store(access, data),
+            Op::Math(_) if !self.divergence.is_uniform(data.results[0]) => {
+                let (argument, ty) = (self.vector(data.args[0]), self.source.ty(data.args[0]));
+                Wide::vector(self.b.value(data.op, &[argument], ty.with_lanes(self.lanes)))
+            }
+            Op::Load(access) | Op::Store(access) => return self.access(access, data),
             Op::Atomic(..) => Wide::vector(self.atomic(data)),
             Op::Warp(op) => return self.warp(op, data),
             Op::Call(callee) => return self.call(callee, data),
@@ -133,20 +138,19 @@ impl Widener<'_> {
     }
 
     fn arithmetic(&mut self, alu: Alu, data: &InstData) -> Wide {
-        let (result, from) = (data.results[0], self.source.ty(data.args[0]));
-        let ty = self.source.ty(result);
-        match self.divergence.shape(result) {
+        match self.divergence.shape(data.results[0]) {
             Shape::Uniform | Shape::Affine { .. } => Wide::scalar(self.base_of(alu, data)),
-            Shape::LikelyAffine { .. } => {
-                let (base, guard) = (self.base_of(alu, data), self.guard_of(alu, data));
-                Wide { scalar: Some(base), guard, ..self.deferred(alu, data) }
-            }
-            Shape::Varying if !(self.unit.has_vector_form)(alu, from, ty) => {
+            Shape::LikelyAffine { .. } => self.guessed(alu, data),
+            Shape::Varying if !self.has_vector_form(alu, data) => {
                 Wide::vector(self.in_each_lane(data))
             }
             Shape::Varying if self.is_worth_deferring(alu, data) => self.deferred(alu, data),
             Shape::Varying => Wide::vector(self.on_vectors(alu, data)),
         }
+    }
+
+    fn has_vector_form(&self, alu: Alu, data: &InstData) -> bool {
+        self.unit.runs_on_vectors(self.source, alu, data)
     }
 
     /// Tests a run of checks at once. Only if one may fail does each lane go through them in turn.
@@ -161,7 +165,13 @@ impl Widener<'_> {
         self.b.begin_if(all_pass, &[]);
         self.b.begin_else();
         self.b.mark_cold();
-        self.for_each_lane(self.mask, &operands, None, |b, mut operands| {
+        // That test also fails for lanes that are off, and for indexes that are only uneven.
+        let mut failing = self.every_lane(false);
+        for &check in checks {
+            let lanes = self.lanes_where(source[check].args[0], false);
+            failing = self.b.or(failing, lanes);
+        }
+        self.for_each_lane(failing, &operands, None, |b, mut operands| {
             for &check in checks {
                 let (own, rest) = operands.split_at(source[check].args.len());
                 b.span = source[check].span;

@@ -56,14 +56,16 @@ impl<'a> Widener<'a> {
             return self.on_vectors(alu, data);
         }
         let base = self.scalar(value);
+        self.evenly_from(base, self.divergence.shape(value).stride().unwrap_or(0))
+    }
+
+    pub(super) fn evenly_from(&mut self, base: Value, stride: i64) -> Value {
         let splat = self.splat(base);
-        match self.divergence.shape(value) {
-            Shape::Affine { stride, .. } => {
-                let ramp = self.ramp(self.source.ty(value), stride);
-                self.b.add(splat, ramp)
-            }
-            _ => splat,
+        if stride == 0 {
+            return splat;
         }
+        let ramp = self.ramp(self.b.ty(base), stride);
+        self.b.add(splat, ramp)
     }
 
     pub(super) fn splat(&mut self, scalar: Value) -> Value {
@@ -86,7 +88,7 @@ impl<'a> Widener<'a> {
         self.b.value(Op::Alu(alu), &args, self.source.ty(data.results[0]).with_lanes(self.lanes))
     }
 
-    fn deferred_source(&self, value: Value) -> Option<(Alu, &'a InstData)> {
+    pub(super) fn deferred_source(&self, value: Value) -> Option<(Alu, &'a InstData)> {
         if self.wide[value].deferred == 0 {
             return None;
         }
@@ -97,7 +99,8 @@ impl<'a> Widener<'a> {
 
     pub(super) fn is_worth_deferring(&self, alu: Alu, data: &InstData) -> bool {
         let ty = self.source.ty(data.results[0]);
-        let from_scalars = data.args.iter().all(|&arg| self.wide[arg].vector.is_none());
+        let is_cheap = |wide: Wide| wide.vector.is_none() || wide.scalar.is_some();
+        let from_scalars = data.args.iter().all(|&arg| is_cheap(self.wide[arg]));
         match alu.signature() {
             Signature::Extend => ty == Type::I64,
             Signature::IntCompare => from_scalars,
@@ -134,17 +137,6 @@ impl<'a> Widener<'a> {
         }
         let args = self.scalars(&data.args);
         self.b.value(Op::Alu(alu), &args, self.source.ty(result))
-    }
-
-    /// Whether a result that is likely to be affine is so.
-    pub(super) fn guard_of(&mut self, alu: Alu, data: &InstData) -> Option<Value> {
-        let own = match alu {
-            Alu::ZeroExtend | Alu::SignExtend => self.spread(data.args[0], alu == Alu::SignExtend),
-            _ => None,
-        };
-        let own = own.map(|(lowest, span)| self.b.alu_with(Alu::LeU, lowest, !span));
-        let inherited = data.args.iter().filter_map(|&arg| self.wide[arg].guard);
-        inherited.chain(own).reduce(|a, b| self.b.and(a, b))
     }
 
     /// The lowest lane of a uniform or affine value, and how far the highest lies above it. A signed
@@ -202,12 +194,9 @@ impl<'a> Widener<'a> {
         let ty = self.source.ty(value);
         for lane in 0..self.lanes {
             let lane = self.b.i32(lane.into());
-            let element = match spilled.get(&value).filter(|_| ty.bits() >= 32) {
-                Some(&vector) => {
-                    let place = self.element_address(vector, ty, lane);
-                    self.b.load(ty.as_int(), PRIVATE, place)
-                }
-                None => self.in_lane(value, lane, &spilled),
+            let element = match spilled.get(&value) {
+                Some(&vector) if ty.bits() >= 32 => self.spilled_lane(vector, ty.as_int(), lane),
+                _ => self.in_lane(value, lane, &spilled),
             };
             let address = self.in_lane(address, lane, &spilled);
             self.b.store(access, address, element);
@@ -269,7 +258,16 @@ impl<'a> Widener<'a> {
         self.b.add(vector, offset)
     }
 
-    fn slot(&mut self, index: usize) -> Value {
+    pub(super) fn spill(&mut self, slot: Value, vector: Value) {
+        self.b.store(PRIVATE, slot, vector);
+    }
+
+    pub(super) fn spilled_lane(&mut self, slot: Value, element: Type, lane: Value) -> Value {
+        let address = self.element_address(slot, element, lane);
+        self.b.load(element, PRIVATE, address)
+    }
+
+    pub(super) fn slot(&mut self, index: usize) -> Value {
         while self.slots.len() <= index {
             let size = 8 * u32::from(self.lanes);
             self.slots.push(self.b.slots.push(SlotData {

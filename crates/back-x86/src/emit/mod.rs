@@ -85,7 +85,7 @@ pub fn emit(
     code.extend_from_slice(&module.pool.bytes);
     code.resize(code.len() + PADDING, 0);
     let scratch_bytes = frames_bytes + stack_bytes + needs.data_bytes;
-    Ok(Program { code, scratch_bytes, text_bytes, links })
+    Ok(Program { code, scratch_bytes, text_bytes, links, ..Program::default() })
 }
 
 /// Room for the frames of callees. The call that is too deep has a frame too, in which it faults.

@@ -114,6 +114,14 @@ impl Selector<'_> {
             let mask = self.mask_for(value, to);
             return self.clear_lanes_above(to, mask);
         }
+        if let (Truncate, Some((whole, 32))) = (alu, self.source.with_constant(ShrU, value))
+            && is_wide(from)
+            && self.is_near(whole)
+        {
+            let parts = self.parts(whole);
+            let upper = self.pick_words(&parts, 0b11_01_11_01);
+            return self.clear_lanes_above(to, upper);
+        }
         let mut parts = self.parts(value);
         match (alu, from.scalar, to.scalar) {
             (Bitcast, ..) => parts,
@@ -240,9 +248,14 @@ impl Selector<'_> {
 
     /// The low 32 bits of each 64-bit lane.
     pub(super) fn pack(&mut self, parts: &[VReg]) -> Parts {
+        self.pick_words(parts, 0b10_00_10_00)
+    }
+
+    /// One word of each 64-bit lane, as `vshufps` names them.
+    fn pick_words(&mut self, parts: &[VReg], words: u8) -> Parts {
         let pack = |pair: &[VReg]| {
             let interleaved =
-                self.ymm_with(VEX_Vshufps_ymm_ymm_ymmm256_imm8, pair[0], pair[1], 0b10_00_10_00);
+                self.ymm_with(VEX_Vshufps_ymm_ymm_ymmm256_imm8, pair[0], pair[1], words);
             self.ymm_by(VEX_Vpermq_ymm_ymmm256_imm8, interleaved, 0b11_01_10_00)
         };
         parts.chunks(2).map(pack).collect()

@@ -5,7 +5,7 @@ use crate::machine::{Arg, Kind, Size};
 use iced_x86::Code::{self, *};
 use regalloc2::VReg;
 use warpsmith_ir::Alu::{self, *};
-use warpsmith_ir::{Def, Type, Value, float};
+use warpsmith_ir::{Def, Math, Type, Value, float};
 
 /// An instruction for scalars of 32 and 64 bits, then for vectors of each.
 type Forms = [Code; 4];
@@ -180,6 +180,14 @@ impl Selector<'_> {
                 })
             }
         }
+    }
+
+    pub(super) fn estimate(&mut self, math: Math, value: Value) -> Parts {
+        let code = match math {
+            Math::RecipEstimate => VEX_Vrcpps_ymm_ymmm256,
+            _ => VEX_Vrsqrtps_ymm_ymmm256,
+        };
+        self.map([value], |this, [part]| this.define(code, Size::Ymm, &[Arg::Use(part, Size::Ymm)]))
     }
 
     fn binary(&mut self, forms: Forms, ty: Type, left: VReg, right: VReg) -> VReg {

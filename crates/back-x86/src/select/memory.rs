@@ -1,6 +1,6 @@
 //! Addresses, and the instructions that use them.
 
-use super::{Parts, Selector, by_width, is_wide, lanes_per_part, part_count, size_of};
+use super::{Parts, Selector, by_width, is_short, is_wide, lanes_per_part, part_count, size_of};
 use crate::machine::{Address, Arg, Base, Kind, Pool, RAX, Size};
 use iced_x86::Code::*;
 use regalloc2::VReg;
@@ -82,7 +82,7 @@ impl Selector<'_> {
         }
     }
 
-    fn address(&mut self, access: Access, value: Value) -> Address {
+    pub(super) fn address(&mut self, access: Access, value: Value) -> Address {
         let (value, offset) = displaced(self.source, value);
         let address = match self.as_sum(value) {
             _ if access.space == Space::Private => self.frame_address(value),
@@ -159,11 +159,15 @@ impl Selector<'_> {
             (self.address(access, data.args[0]), lanes_per_part(ty) * ty.bytes() as usize);
         let mask =
             (self.source.bits(data.args[1]) != Some(1)).then(|| self.mask_for(data.args[1], ty));
+        let known = self.known_lanes(data.args[1]);
         let place = |part: usize| {
-            (
-                Arg::Memory(address.plus(part * stride)),
-                mask.as_ref().map(|mask| Arg::Use(mask[part], Size::Ymm)),
-            )
+            let lanes = part * lanes_per_part(ty)..(part + 1) * lanes_per_part(ty);
+            let is_full = known.as_ref().is_some_and(|known| !known[lanes].contains(&0));
+            let mask = match &mask {
+                Some(mask) if !is_full => Some(Arg::Use(mask[part], Size::Ymm)),
+                _ => None,
+            };
+            (Arg::Memory(address.plus(part * stride)), mask)
         };
         (0..part_count(ty)).map(place).collect()
     }
@@ -173,6 +177,13 @@ impl Selector<'_> {
         if !ty.is_vector() {
             let address = self.address(access, data.args[0]);
             return smallvec![self.load_scalar(ty, address)];
+        }
+        if is_short(ty) {
+            let address = self.address(access, data.args[0]);
+            return smallvec![self.load_short(ty, address)];
+        }
+        if ty.bits() < 32 {
+            self.load_packed(access, data);
         }
         let places = self.places(access, data, ty);
         let load = |(memory, mask)| match (ty.bytes(), mask) {
@@ -189,36 +200,24 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, access: Access, data: &InstData) {
-        let (ty, parts) = (self.source.ty(data.args[2]), self.parts(data.args[2]));
-        if !ty.is_vector() {
-            let address = self.address(access, data.args[0]);
-            return self.store_scalar(ty, address, parts[0]);
+        let ty = self.source.ty(data.args[2]);
+        if ty.is_vector() && ty.bits() < 32 {
+            return self.store_packed(access, data);
         }
+        let parts = self.parts(data.args[2]);
+        if is_short(ty) {
+            let address = self.address(access, data.args[0]);
+            return match ty.is_vector() {
+                true => self.store_short(ty, address, parts[0]),
+                false => self.store_scalar(ty, address, parts[0]),
+            };
+        }
+        let masked = by_width(ty, VEX_Vmaskmovps_m256_ymm_ymm, VEX_Vmaskmovpd_m256_ymm_ymm);
         for ((memory, mask), part) in self.places(access, data, ty).into_iter().zip(parts) {
             let whole = Arg::Use(part, Size::Ymm);
-            match (ty.bytes(), mask) {
-                (1, _) => {
-                    let words = Arg::Use(self.pack_words(part), Size::Xmm);
-                    let bytes =
-                        self.define(VEX_Vpackuswb_xmm_xmm_xmmm128, Size::Xmm, &[words, words]);
-                    self.push(
-                        Kind::Store,
-                        VEX_Vmovq_xmmm64_xmm,
-                        &[memory, Arg::Use(bytes, Size::Xmm)],
-                    );
-                }
-                (2, _) => {
-                    let words = Arg::Use(self.pack_words(part), Size::Xmm);
-                    self.push(Kind::Store, VEX_Vmovups_xmmm128_xmm, &[memory, words]);
-                }
-                (_, None) => self.push(Kind::Store, VEX_Vmovups_ymmm256_ymm, &[memory, whole]),
-                (_, Some(mask)) => {
-                    self.push(
-                        Kind::Store,
-                        by_width(ty, VEX_Vmaskmovps_m256_ymm_ymm, VEX_Vmaskmovpd_m256_ymm_ymm),
-                        &[memory, mask, whole],
-                    );
-                }
+            match mask {
+                None => self.push(Kind::Store, VEX_Vmovups_ymmm256_ymm, &[memory, whole]),
+                Some(mask) => self.push(Kind::Store, masked, &[memory, mask, whole]),
             }
         }
     }

@@ -2,7 +2,8 @@
 //!
 //! An integer lives in a general register with its upper bits clear, and so do a bool and a half.
 //! A vector lives in as many `ymm` registers, its *parts*, as it needs. Its lanes take 32 or 64
-//! bits: narrower values are zero-extended, and a bool is all ones or all zeros.
+//! bits: narrower values are zero-extended, and a bool is all ones or all zeros. A *short* vector
+//! does not fill its one part, whose other lanes hold anything.
 
 mod calls;
 mod control;
@@ -10,6 +11,8 @@ mod convert;
 mod float;
 mod homes;
 mod memory;
+mod packed;
+mod records;
 mod scalar;
 mod shuffle;
 mod tables;
@@ -92,6 +95,7 @@ fn select_function<'a>(
         inverses: FxHashMap::default(),
         wide_masks: FxHashMap::default(),
         expanded_masks: FxHashMap::default(),
+        packed_loads: FxHashMap::default(),
         slots: SideTable::default(),
         constants: std::mem::take(constants),
         linked: 0,
@@ -127,6 +131,8 @@ struct Selector<'a> {
     /// Masks with 64 bits to a lane: those that a comparison gave, and those made in this block.
     wide_masks: FxHashMap<Value, Parts>,
     expanded_masks: FxHashMap<Value, Parts>,
+    /// What loads of 8 and 16 bits gave, as it lay in memory.
+    packed_loads: FxHashMap<Value, Parts>,
     slots: SideTable<Slot, Option<i32>>,
     constants: Constants,
     linked: usize,
@@ -151,6 +157,10 @@ fn size_of(ty: Type) -> Size {
 
 fn lanes_per_part(ty: Type) -> usize {
     by_width(ty, 8, 4)
+}
+
+fn is_short(ty: Type) -> bool {
+    usize::from(ty.lanes) < lanes_per_part(ty)
 }
 
 fn part_count(ty: Type) -> usize {
@@ -233,6 +243,8 @@ impl Selector<'_> {
                     _ => smallvec![self.convert_scalar(alu, data.args[0], from, to)],
                 }
             }
+            Op::Math(math) => self.estimate(math, data.args[0]),
+            Op::Lanes(LaneOp::Transpose) => return self.transpose(data),
             Op::Load(access) => self.load(access, data),
             Op::Store(access) => return self.store(access, data),
             Op::Atomic(op, access) => smallvec![self.atomic(op, access, data)],

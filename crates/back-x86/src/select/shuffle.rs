@@ -17,6 +17,11 @@ impl Selector<'_> {
                 let part = self.register(first);
                 smallvec![if ty.is_float() { part } else { self.first_integer(part, ty) }]
             }
+            LaneOp::Join if self.source.ty(first).is_vector() => {
+                data.args.iter().flat_map(|&part| self.parts(part)).collect()
+            }
+            LaneOp::Join => smallvec![self.join_scalars(&data.args)],
+            LaneOp::Part(index) => smallvec![self.parts(first)[usize::from(index)]],
             LaneOp::Reduce(alu) => smallvec![self.reduce(alu, first, ty)],
             LaneOp::Gather { scale, .. } => self.gather(data, scale),
             LaneOp::Shuffle(mode) => match self.known_lanes(data.args[1]) {

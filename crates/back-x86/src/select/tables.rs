@@ -26,6 +26,9 @@ impl Selector<'_> {
             Op::Lanes(LaneOp::Ramp { stride }) => Some(
                 lanes.map(|lane| (stride as u64).wrapping_mul(lane as u64) & ty.mask()).collect(),
             ),
+            Op::Lanes(LaneOp::Join) if !self.source.ty(data.args[0]).is_vector() => {
+                data.args.iter().map(|&arg| self.source.bits(arg)).collect()
+            }
             Op::Alu(alu) => {
                 let args = data.args.iter().map(|&arg| self.known_lanes(arg));
                 let (args, from) =
@@ -40,7 +43,7 @@ impl Selector<'_> {
 
     pub(super) fn load_lanes(&mut self, ty: Type, lanes: &[u64]) -> Parts {
         let stored = |bits: u64| if ty.is_bool() { bits.wrapping_neg() } else { bits };
-        let part = |part: &[u64]| self.table(ty, |lane| stored(part[lane]));
+        let part = |part: &[u64]| self.table(ty, |lane| stored(part[lane % part.len()]));
         lanes.chunks(lanes_per_part(ty)).map(part).collect()
     }
 }

@@ -22,6 +22,12 @@ impl Selector<'_> {
                 .map(|(x, other)| self.ymm(VEX_Vpandn_ymm_ymm_ymmm256, x, other))
                 .collect();
         }
+        if alu == Or
+            && is_wide(ty)
+            && let Some(parts) = self.join_words(a, b)
+        {
+            return parts;
+        }
         let fits_32_bits = |value| self.ranges.get(self.source, value).high <= Type::I32.mask();
         match alu {
             Select => self.select(a, data.args[1], b, ty),

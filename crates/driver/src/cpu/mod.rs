@@ -1,5 +1,6 @@
 //! The host's own processor: its memory, and generated machine code run on a pool of threads.
 
+mod contest;
 #[cfg(unix)]
 mod fenced;
 mod memory;

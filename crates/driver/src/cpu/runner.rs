@@ -1,11 +1,13 @@
 //! Runs a grid's blocks on generated code, and shares them out among threads.
 
 use super::Memory;
+use super::contest::Contest;
 use super::pool::Pool;
 use crate::{Error, Result, Shape};
 use memmap2::{Mmap, MmapMut};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// Work that one thread does in less time than this is not worth waking another for.
@@ -15,6 +17,8 @@ const WORTH_SHARING: Duration = Duration::from_micros(40);
 const CLAIMS_PER_SHARE: u64 = 8;
 /// A grid that is expected to be quick runs in this many parts, with a look at the clock after each.
 const PARTS_IF_QUICK: u64 = 4;
+/// A rival that needs more scratch memory than the first form, by more than this, is not tried.
+const ROOM_FOR_RIVAL: usize = 16 << 10;
 
 /// The blocks that one call runs, by their linear numbers, with x fastest.
 #[repr(C)]
@@ -38,6 +42,14 @@ pub struct Code {
     scratch_bytes: usize,
     /// What a block took in the last launch, which is the best guess for the next.
     nanoseconds_per_block: AtomicU64,
+    rival: Option<Box<Rival>>,
+}
+
+/// Another form of the same kernel, which is compiled for its first trial.
+#[derive(Debug)]
+struct Rival {
+    code: LazyLock<Option<Code>, Box<dyn FnOnce() -> Option<Code> + Send>>,
+    contest: Mutex<Contest>,
 }
 
 impl Code {
@@ -48,7 +60,53 @@ impl Code {
         let mut pages = MmapMut::map_anon(text.len()).map_err(refused)?;
         pages.copy_from_slice(text);
         let text = pages.make_exec().map_err(refused)?;
-        Ok(Self { text, scratch_bytes, nanoseconds_per_block: AtomicU64::new(u64::MAX) })
+        Ok(Self {
+            text,
+            scratch_bytes,
+            nanoseconds_per_block: AtomicU64::new(u64::MAX),
+            rival: None,
+        })
+    }
+
+    /// Once this code has run for `patience`, it is timed against the one that `compile` gives, and
+    /// the quicker runs from then on. That must be as sound to run as this, on the same arguments.
+    pub fn with_rival(
+        self,
+        patience: Duration,
+        compile: impl FnOnce() -> Option<Code> + Send + 'static,
+    ) -> Self {
+        let contest = Mutex::new(Contest::new(patience));
+        Self {
+            rival: Some(Box::new(Rival { code: LazyLock::new(Box::new(compile)), contest })),
+            ..self
+        }
+    }
+
+    /// Gives `run` each part of `blocks`, with the form of the code that is to run it.
+    fn deal(
+        &self,
+        mut blocks: Range<u64>,
+        run: impl Fn(&Code, Range<u64>),
+        should_stop: impl Fn() -> bool,
+    ) {
+        let Some(rival) = &self.rival else { return run(self, blocks) };
+        let contest = || rival.contest.lock().unwrap_or_else(PoisonError::into_inner);
+        while !blocks.is_empty() && !should_stop() {
+            let (form, most) = contest().next();
+            let other = if form == 0 { None } else { rival.code.as_ref() };
+            let code =
+                other.filter(|it| it.scratch_bytes <= self.most_scratch_bytes()).unwrap_or(self);
+            let count = most.min(blocks.end - blocks.start);
+            let start = Instant::now();
+            run(code, blocks.start..blocks.start + count);
+            let took = start.elapsed();
+            contest().record(form, count, took);
+            blocks.start += count;
+        }
+    }
+
+    fn most_scratch_bytes(&self) -> usize {
+        self.scratch_bytes + if self.rival.is_some() { ROOM_FOR_RIVAL } else { 0 }
     }
 
     pub fn address(&self) -> u64 {
@@ -85,16 +143,19 @@ impl Runner {
         has_faulted: &(dyn Fn() -> bool + Sync),
     ) -> Result<()> {
         let blocks = shape.grid.iter().map(|&count| u64::from(count)).product::<u64>();
-        self.reserve_scratch(code.scratch_bytes + shape.dynamic_shared_bytes as usize)?;
-        // SAFETY: the caller promises that the text starts with such a function.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(code.text.as_ptr()) };
+        self.reserve_scratch(code.most_scratch_bytes() + shape.dynamic_shared_bytes as usize)?;
         let scratch = &self.scratch;
         let run_blocks = |thread: usize, range: Range<u64>| {
-            let Shape { grid, block, dynamic_shared_bytes } = *shape;
-            let (first_block, end_block) = (range.start, range.end);
-            let task = Task { first_block, end_block, grid, block, dynamic_shared_bytes };
-            // SAFETY: the caller vouches for the code, and no other thread has this scratch.
-            unsafe { entry(arguments.as_ptr(), &task, scratch[thread].as_ptr()) }
+            let run = |form: &Code, range: Range<u64>| {
+                // SAFETY: the caller promises that the text starts with such a function.
+                let entry = unsafe { std::mem::transmute::<*const u8, Entry>(form.text.as_ptr()) };
+                let Shape { grid, block, dynamic_shared_bytes } = *shape;
+                let (first_block, end_block) = (range.start, range.end);
+                let task = Task { first_block, end_block, grid, block, dynamic_shared_bytes };
+                // SAFETY: the caller vouches for the code, and no other thread has this scratch.
+                unsafe { entry(arguments.as_ptr(), &task, scratch[thread].as_ptr()) }
+            };
+            code.deal(range, run, has_faulted);
         };
         if self.threads == 1 || blocks == 1 {
             run_blocks(0, 0..blocks);

@@ -21,12 +21,18 @@
 // The end of a signed type that lies on the side of `sign`.
 [int8 int16 int32 int64] inline T __limit(T sign) { return (T)((Bits)-1 >> 1) ^ sign >> 8 * sizeof(uniform T) - 1; }
 
-[int8 int16 int32 int64] inline T saturating_add(T a, T b) {
+// A vector unit knows these forms, and has instructions for them.
+[int8 int16] inline T saturating_add(T a, T b) { return clamp((Int)a + b, (Int)__limit((T)-1), (Int)__limit((T)0)); }
+[int8 int16] inline T saturating_sub(T a, T b) { return clamp((Int)a - b, (Int)__limit((T)-1), (Int)__limit((T)0)); }
+[uint8 uint16] inline T saturating_add(T a, T b) { return min((Int)a + b, (Int)(T)-1); }
+[uint8 uint16] inline T saturating_sub(T a, T b) { return max((Int)a - b, (Int)0); }
+
+[int32 int64] inline T saturating_add(T a, T b) {
     T sum = a + b;
     return ((sum ^ a) & (sum ^ b)) < 0 ? __limit(a) : sum;
 }
 
-[int8 int16 int32 int64] inline T saturating_sub(T a, T b) {
+[int32 int64] inline T saturating_sub(T a, T b) {
     T difference = a - b;
     return ((a ^ b) & (a ^ difference)) < 0 ? __limit(a) : difference;
 }
@@ -38,8 +44,8 @@
 
 [int8 int16 int32 int64] inline T saturating_div(T a, T b) { return b == -1 ? saturating_sub((T)0, a) : a / b; }
 
-[uint8 uint16 uint32 uint64] inline T saturating_add(T a, T b) { return a + min(b, ~a); }
-[uint8 uint16 uint32 uint64] inline T saturating_sub(T a, T b) { return a - min(a, b); }
+[uint32 uint64] inline T saturating_add(T a, T b) { return a + min(b, ~a); }
+[uint32 uint64] inline T saturating_sub(T a, T b) { return a - min(a, b); }
 [uint8 uint16 uint32 uint64] inline T saturating_mul(T a, T b) { return __mul_high(a, b) == 0 ? a * b : (T)-1; }
 [uint8 uint16 uint32 uint64] inline T saturating_div(T a, T b) { return a / b; }
 

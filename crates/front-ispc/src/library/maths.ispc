@@ -4,8 +4,8 @@
 [floats | exp expm1 log log1p cbrt sin cos tan asin acos atan sinh cosh tanh] inline T $(T x) { return __$(x); }
 [floats | pow atan2] inline T $(T x, T y) { return __$(x, y); }
 [float double] inline T fmod(T x, T y) { return __fmod(x, y); }
-[floats | rcp rcp_fast] inline T $(T x) { return 1 / x; }
-[floats | rsqrt rsqrt_fast] inline T $(T x) { return 1 / sqrt(x); }
+[floats] inline T rcp(T x) { return 1 / x; }
+[floats | rcp_fast rsqrt rsqrt_fast] inline T $(T x) { return __$(x); }
 
 // In halves ispc's formula is far from the exact remainder, and its tests expect that.
 [float16] inline T fmod(T x, T y) {

@@ -83,16 +83,15 @@ inline unmasked void aos_to_soa4(const uniform T from[], T *uniform x, T *unifor
     *x = first, *y = second, *z = third, *w = fourth;
 }
 
-// Writes whole rows, since shuffles cost less than scattering.
-[varying words float double] inline void __interleave(uniform int count, T x, T y, T z, T w, uniform T to[]) {
-    for (uniform int row = 0; row < count; ++row) {
-        uint32 at = row * programCount + programIndex, member = at % count, owner = at / count;
-        T low = select(member == 0, shuffle(x, owner), shuffle(y, owner));
-        T high = count == 3 ? shuffle(z, owner) : select(member == 2, shuffle(z, owner), shuffle(w, owner));
-        to[row * programCount + programIndex] = count == 2 ? low : select(member < 2, low, high);
-    }
+[varying words float double] inline unmasked void soa_to_aos2(T x, T y, uniform T to[]) {
+    to[2 * programIndex] = x, to[2 * programIndex + 1] = y;
 }
 
-[varying words float double] inline unmasked void soa_to_aos2(T x, T y, uniform T to[]) { __interleave(2, x, y, y, y, to); }
-[varying words float double] inline unmasked void soa_to_aos3(T x, T y, T z, uniform T to[]) { __interleave(3, x, y, z, z, to); }
-[varying words float double] inline unmasked void soa_to_aos4(T x, T y, T z, T w, uniform T to[]) { __interleave(4, x, y, z, w, to); }
+[varying words float double] inline unmasked void soa_to_aos3(T x, T y, T z, uniform T to[]) {
+    to[3 * programIndex] = x, to[3 * programIndex + 1] = y, to[3 * programIndex + 2] = z;
+}
+
+[varying words float double] inline unmasked void soa_to_aos4(T x, T y, T z, T w, uniform T to[]) {
+    int at = 4 * programIndex;
+    to[at] = x, to[at + 1] = y, to[at + 2] = z, to[at + 3] = w;
+}

@@ -47,6 +47,7 @@ fn maths(name: &str) -> Option<Math> {
         ("exp", Exp), ("expm1", ExpM1), ("log", Ln), ("log1p", Ln1p), ("pow", Pow), ("cbrt", Cbrt),
         ("sin", Sin), ("cos", Cos), ("tan", Tan), ("asin", Asin), ("acos", Acos), ("atan", Atan),
         ("atan2", Atan2), ("sinh", Sinh), ("cosh", Cosh), ("tanh", Tanh), ("fmod", Rem),
+        ("rsqrt", Rsqrt), ("rsqrt_fast", RsqrtEstimate), ("rcp_fast", RecipEstimate),
     ];
     all.into_iter().find(|&(other, _)| other == name).map(|(_, math)| math)
 }

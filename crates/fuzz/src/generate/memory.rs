@@ -2,6 +2,7 @@
 //!
 //! A thread writes only to areas of its own. Between barriers, it may read all of the block's tile.
 
+use super::idioms::{RECORD_SIZES, small_numbers};
 use super::{Generator, Place, edges};
 use crate::case::Edit;
 use warpsmith_check::Arg;
@@ -10,7 +11,7 @@ use warpsmith_ir::{
     Symbol, SymbolData, Type, Value,
 };
 
-const INPUT_BYTES: u32 = 4096;
+pub(super) const INPUT_BYTES: u32 = 4096;
 const TABLE_BYTES: u32 = 64;
 const OWN_BYTES: u32 = 32;
 const TILE_BYTES: u32 = 1024;
@@ -26,11 +27,14 @@ const COUNTER_BYTES: u32 = 32;
 
 /// The buffers, in the order of the parameters.
 #[derive(Clone, Copy)]
-enum Buffer {
+pub(super) enum Buffer {
     Input,
     Output,
     Own,
     Counters,
+    /// One for each thread, and one to spare.
+    Records,
+    SmallNumbers,
 }
 
 /// The symbols, in the order in which they are declared.
@@ -48,7 +52,7 @@ pub(super) struct Buffers {
     pub is_in_callee: bool,
     uses_shared: bool,
     /// The thread's number in its block, and in its grid.
-    numbers: Vec<Value>,
+    pub numbers: Vec<Value>,
 }
 
 /// Memory that a thread may read anywhere, with a size that is a power of two and at least 16.
@@ -63,7 +67,15 @@ pub(super) struct Area {
 }
 
 impl Generator {
-    fn threads(&self) -> [u32; 2] {
+    pub(super) fn pointer(&self, buffer: Buffer) -> Value {
+        self.buffers.pointers[buffer as usize]
+    }
+
+    pub(super) fn record_bytes(&self) -> u32 {
+        RECORD_SIZES[(self.case.seed / 4) as usize % RECORD_SIZES.len()]
+    }
+
+    pub(super) fn threads(&self) -> [u32; 2] {
         let in_block: u32 = self.sample.block.iter().product();
         [in_block, in_block * self.sample.grid.iter().product::<u32>()]
     }
@@ -76,6 +88,15 @@ impl Generator {
             ("output", true, vec![0; (4 * 8 * OUTPUTS * in_grid) as usize]),
             ("own", true, edges::bytes(&mut data.clone(), OWN_BYTES * in_grid)),
             ("counters", true, vec![0; 2 * UPDATES.len() * COUNTER_BYTES as usize]),
+            (
+                "records",
+                true,
+                edges::bytes(
+                    &mut data.clone(),
+                    (self.record_bytes() * (in_grid + 1)).next_multiple_of(16),
+                ),
+            ),
+            ("small_numbers", false, small_numbers()),
         ] {
             let kind = ParamKind::Buffer { align: 16, writable };
             let pointer = self.param(name, kind, Type::I64, Arg::Buffer(contents));
@@ -213,7 +234,7 @@ impl Generator {
         if self.b.ty(value).is_bool() {
             value = self.b.resize(value, Type::I8, false);
         }
-        let (ty, output) = (self.b.ty(value), self.buffers.pointers[Buffer::Output as usize]);
+        let (ty, output) = (self.b.ty(value), self.pointer(Buffer::Output));
         let column = (ty.bytes().ilog2() * OUTPUTS + which) * 8 * self.threads()[1];
         let column = self.b.alu_with(Alu::Add, output, column.into());
         let (address, access) = (
@@ -409,11 +430,7 @@ impl Generator {
             [Type::I32, Type::I64]
         };
         let offset = (2 * kind as u32 + u32::from(is_wide)) * COUNTER_BYTES;
-        let base = self.b.alu_with(
-            Alu::Add,
-            self.buffers.pointers[Buffer::Counters as usize],
-            offset.into(),
-        );
+        let base = self.b.alu_with(Alu::Add, self.pointer(Buffer::Counters), offset.into());
         let area = Area {
             space: Space::Global,
             base,

@@ -6,6 +6,7 @@
 mod control;
 mod edges;
 mod expression;
+mod idioms;
 mod memory;
 mod warp;
 
@@ -41,7 +42,7 @@ const MAX_DEPTH: u32 = 4;
 type Statement = fn(&mut Generator, Place);
 
 /// Each kind of statement, with how often it comes in the programs that have it at all.
-const STATEMENTS: [(u32, Statement); 16] = [
+const STATEMENTS: [(u32, Statement); 21] = [
     (24, Generator::compute),
     (6, Generator::assign),
     (8, Generator::load),
@@ -58,6 +59,11 @@ const STATEMENTS: [(u32, Statement); 16] = [
     (1, Generator::leave),
     (2, Generator::call),
     (1, Generator::check),
+    (8, Generator::read_record),
+    (4, Generator::update_record),
+    (2, Generator::walk_row),
+    (2, Generator::short_vector),
+    (4, Generator::narrow_lanes),
 ];
 
 /// Where a statement stands.

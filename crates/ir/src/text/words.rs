@@ -237,7 +237,7 @@ enums! {
     Math {
         Exp, Exp2, ExpM1, Ln, Log2, Log10, Ln1p, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh,
         Acosh, Atanh, Cbrt, Rsqrt, Atan2, Hypot, Pow, Rem, FastExp, FastExp2, FastLn, FastLog2, FastSin,
-        FastCos, FastRsqrt
+        FastCos, FastRsqrt, RecipEstimate, RsqrtEstimate
     }
     Special { ThreadIdx(axis), BlockIdx(axis), BlockDim(axis), GridDim(axis), LaneId, DynamicSharedBytes }
     Scalar { Bool, I8, I16, I32, I64, F16, BF16, F32, F64 }
@@ -256,7 +256,7 @@ enums! {
     Tile { A(ty), B(ty), Sum }
     LaneOp {
         Splat, Ramp { stride }, MaskBits, Any, Shuffle(mode), First, Reduce(alu), Yield, Call,
-        Gather { access, scale }
+        Gather { access, scale }, Join, Part(index), Transpose
     }
     Class {
         Invalid, Unsupported, Limit, Internal, Bounds, Arithmetic, Assert, Align, Race, Uninit, Barrier, Hang

@@ -8,6 +8,7 @@ mod tensor_cores;
 #[cfg(test)]
 mod tests;
 mod tiling;
+mod vectors;
 
 use tiling::Shape;
 use warpsmith::prelude::*;
@@ -49,6 +50,9 @@ pub fn matmul<T: MatrixElement>(
     let has_cores = size_of::<T>() == 2 && device.has_tensor_cores::<T>();
     let variant = match device.kind() {
         _ if c.is_empty() => return Ok(()),
+        DeviceKind::Cpu if n == 1 => Variant::Dots,
+        DeviceKind::Cpu if m <= vectors::FEW_ROWS => Variant::WeightedRows,
+        DeviceKind::Cpu if m <= panels::THIN_ROWS => Variant::ThinPanels,
         DeviceKind::Cpu => Variant::Panels,
         _ if device.is_gpu() && c.len() as u128 * k as u128 >= WORTH_TUNING => {
             let sizes = [m, n, k].map(usize::ilog2);
@@ -65,6 +69,9 @@ pub fn matmul<T: MatrixElement>(
 /// Named by their kernel and by the size of a block's tile.
 #[derive(Clone, Copy, Debug, Hash)]
 enum Variant {
+    Dots,
+    WeightedRows,
+    ThinPanels,
     Panels,
     Squares64,
     Squares128,
@@ -120,7 +127,10 @@ impl Variant {
         shape: Shape,
     ) -> Result<(&'static Kernel, Grid)> {
         match self {
-            Self::Panels => panels::plan::<T>(shape),
+            Self::Dots => vectors::plan_dots::<T>(shape),
+            Self::WeightedRows => vectors::plan_weighted_rows::<T>(shape),
+            Self::ThinPanels => panels::plan::<T, { panels::THIN_ROWS / 6 }, 32, 64>(shape),
+            Self::Panels => panels::plan::<T, 44, 8, 256>(shape),
             Self::Squares64 => squares::plan::<T, 64, 2, ALIGNED>(shape),
             Self::Squares128 => squares::plan::<T, 128, 1, ALIGNED>(shape),
             Self::Squares128Deep => squares::plan::<T, 128, 2, ALIGNED>(shape),

@@ -8,18 +8,25 @@ use warpsmith::{Kernel, Result};
 
 const LANES: usize = 16;
 const PANEL_ROWS: usize = 6;
-const PANELS: usize = 44;
-const STRIPS: usize = 8;
-const SLAB_DEPTH: usize = 256;
-const TILE: [usize; 2] = [PANELS * PANEL_ROWS, STRIPS * LANES];
+/// With no more rows than this, reading `b` takes much of the time, and wide shallow slabs read it best.
+pub const THIN_ROWS: usize = 8 * PANEL_ROWS;
 
-pub fn plan<T: MatrixElement>(shape: Shape) -> Result<(&'static Kernel, Grid)> {
-    Ok((multiply::kernel::<T>()?, shape.grid(TILE, LANES)))
+pub fn plan<T: MatrixElement, const PANELS: usize, const STRIPS: usize, const SLAB_DEPTH: usize>(
+    shape: Shape,
+) -> Result<(&'static Kernel, Grid)> {
+    let kernel = multiply::kernel::<T, PANELS, STRIPS, SLAB_DEPTH>()?;
+    Ok((kernel, shape.grid([PANELS * PANEL_ROWS, STRIPS * LANES], LANES)))
 }
 
 #[kernel(fast_math)]
-fn multiply<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
-    let ((top, left), lane) = (corner(shape, TILE), thread_idx().x as usize);
+fn multiply<T: MatrixElement, const PANELS: usize, const STRIPS: usize, const SLAB_DEPTH: usize>(
+    shape: Shape,
+    a: &[T],
+    b: &[T],
+    c: &mut [T],
+) {
+    let tile = [PANELS * PANEL_ROWS, STRIPS * LANES];
+    let ((top, left), lane) = (corner(shape, tile), thread_idx().x as usize);
     let panels = (shape.rows - top).div_ceil(PANEL_ROWS).min(PANELS);
     let strips = (shape.columns - left).div_ceil(LANES).min(STRIPS);
     let column = |strip| left + strip * LANES + lane;
@@ -54,7 +61,7 @@ fn multiply<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
             sync_threads();
         }
     }
-    for row in 0..(shape.rows - top).min(TILE[0]) {
+    for row in 0..(shape.rows - top).min(tile[0]) {
         for strip in (0..strips).filter(|&strip| column(strip) < shape.columns) {
             let sum = sums[row / PANEL_ROWS][strip][row % PANEL_ROWS];
             c[(top + row) * shape.columns + column(strip)] = sum.cast();

@@ -57,7 +57,17 @@ fn check_variants<T: MatrixElement>(variants: &[Variant], size: [usize; 3]) -> R
 #[test]
 fn any_size_and_offset_works() -> Result<()> {
     for device in devices() {
-        for size in [[0, 3, 3], [3, 0, 3], [3, 5, 0], [1, 1, 1], [67, 70, 19], [3, 2, 300]] {
+        for size in [
+            [0, 3, 3],
+            [3, 0, 3],
+            [3, 5, 0],
+            [1, 1, 1],
+            [67, 70, 19],
+            [3, 2, 300],
+            [19, 1, 70],
+            [2, 2100, 7],
+            [7, 530, 66],
+        ] {
             check::<f32>(&device, None, size, 0)?;
             check::<f16>(&device, None, size, 0)?;
         }

@@ -17,12 +17,26 @@ mod trigonometry;
 pub use number::{Number, formula};
 
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Kernel, Math, Op, Symbol, Type};
-use warpsmith_opt::rewrite;
+use warpsmith_ir::{Alu, InstData, Kernel, Math, Op, Symbol, Type};
+use warpsmith_opt::{has, replace_values, rewrite};
 
 /// Writes out every [`Op::Math`]. Halves go through `f32`. It runs before widening.
 pub fn lower_maths(kernel: &mut Kernel) {
     write_out_all(kernel, kernel.fast_math, |_, _| false);
+}
+
+/// Like [`lower_maths`], for a processor that has the estimates in `f32`.
+pub fn lower_maths_to_estimates(kernel: &mut Kernel) {
+    let is_rsqrt = |inst: &InstData| matches!(inst.op, Op::Math(Math::Rsqrt | Math::FastRsqrt));
+    if kernel.fast_math && has(kernel, is_rsqrt) {
+        replace_values(kernel, |b, inst| {
+            let is_refined = is_rsqrt(inst) && b.ty(inst.args[0]) == Type::F32;
+            is_refined.then(|| formula(b, &inst.args, |x, _| quick::rsqrt(x)))
+        });
+    }
+    write_out_all(kernel, kernel.fast_math, |math, ty| {
+        matches!(math, Math::RecipEstimate | Math::RsqrtEstimate) && ty == Type::F32
+    });
 }
 
 /// For a device whose fast maths is its own: where `native(function, type)` holds for `f32` or
@@ -93,7 +107,8 @@ fn write_out<'a>(
         Math::Atan => trigonometry::atan(x),
         Math::Atan2 => trigonometry::atan2(x, y),
         Math::Cbrt => algebraic::cbrt(x),
-        Math::Rsqrt | Math::FastRsqrt => algebraic::rsqrt(x),
+        Math::Rsqrt | Math::FastRsqrt | Math::RsqrtEstimate => algebraic::rsqrt(x),
+        Math::RecipEstimate => x.literal(1.0) / x,
         Math::Hypot => algebraic::hypot(x, y),
         Math::Rem => algebraic::rem(x, y),
     }

@@ -29,6 +29,15 @@ pub fn write_out<'a>(
     is_unusual.rarely(|| [precise()], [usual])[0]
 }
 
+/// One step of Newton's method from the estimate. That makes a NaN of zero and of infinity, whose
+/// estimates are right as they are.
+pub fn rsqrt(x: Number) -> Number {
+    let estimate = x.math(Math::RsqrtEstimate);
+    let excess = (x * estimate).fma(estimate, -1.0);
+    let refined = (estimate * -0.5).fma(excess, estimate);
+    refined.only_if(refined.gt(0.0), estimate)
+}
+
 fn is_positive_and_normal(x: Number) -> Number {
     let (least, end) = (f32::MIN_POSITIVE.to_bits(), f32::INFINITY.to_bits());
     (x.bits() - u64::from(least)).lt(u64::from(end - least))

@@ -1,19 +1,15 @@
-//! The error function and the gamma function, with their relatives. They are sums whose terms have
-//! closed forms, so there are no fitted coefficients.
+//! The error function and the gamma function, with their relatives. But for `erf`, which must be
+//! quick, they are sums whose terms have closed forms.
 
 use super::Number;
+use super::coefficients::{ERF, LN_ERFC};
 use super::elementary::sin_cos_pi;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI};
 use warpsmith_ir::{Alu, Math, Type};
 
-/// Taylor's series, for sizes up to 1.
+/// For sizes up to 1.
 fn erf_near_zero(x: Number) -> Number {
-    let term = |n: i32| {
-        FRAC_2_SQRT_PI / (1..=n).map(|k| -f64::from(k)).product::<f64>() / f64::from(2 * n + 1)
-    };
-    let (square, last) = (x * x, x.by_width(10, 18));
-    let tail = (1..last).rev().fold(x.literal(term(last)), |sum, n| sum.fma(square, term(n)));
-    tail.fma(square, FRAC_2_SQRT_PI - 1.0).fma(x, x)
+    (x * x).polynomial(&ERF).fma(x, x)
 }
 
 /// `exp(factor x²)`, for a factor that is a power of two, with the square's rounding made good.
@@ -46,7 +42,9 @@ fn complement<'a>(x: Number<'a>, bell: Number<'a>) -> Number<'a> {
 }
 
 pub fn erf(x: Number) -> Number {
-    let far = gaussian(x, -1.0).fma(-scaled_tail(x.abs()), 1.0).copy_sign(x);
+    // From 6 on, the complement is lost in rounding.
+    let size = x.abs().unless(x.abs().gt(6.0), 6.0);
+    let far = (x.literal(1.0) - (size - 1.0).polynomial(&LN_ERFC).math(Math::Exp)).copy_sign(x);
     far.unless(x.abs().lt(1.0), erf_near_zero(x))
 }
 

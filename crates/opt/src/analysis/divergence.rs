@@ -3,6 +3,7 @@
 //! A value is visible only inside the construct that defines it, so lanes that left a loop in
 //! different turns can differ only in the loop's results. That keeps the analysis local.
 
+use super::likely::Guesser;
 use super::{Incoming, Partings, Ranges, Signatures, Step, Target, Worklist};
 use rustc_hash::FxHashSet;
 use warpsmith_ir::{
@@ -19,7 +20,8 @@ pub enum Shape {
         stride: i64,
         zeros: u32,
     },
-    /// Affine, unless a narrower value that it was extended from wraps between two lanes.
+    /// Affine, or with no stride uniform, in most warps. It is not where a narrower value that it was
+    /// extended from wraps between two lanes, or where one of the guesses of `likely` fails.
     LikelyAffine {
         stride: i64,
     },
@@ -43,7 +45,10 @@ impl Shape {
             {
                 Self::Affine { stride, zeros: zeros.min(others) }
             }
-            _ => Self::Varying,
+            _ => match self.stride() {
+                Some(stride) if other.stride() == Some(stride) => Self::LikelyAffine { stride },
+                _ => Self::Varying,
+            },
         }
     }
 }
@@ -182,7 +187,12 @@ impl Solver<'_> {
         let all_uniform = data.args.iter().all(|&arg| self.found.is_uniform(arg));
         match data.op {
             Op::Special(special) => self.of_special(special),
-            Op::Alu(alu) if !all_uniform => self.of_alu(alu, &data.args, self.function.ty(result)),
+            Op::Alu(alu) if !all_uniform => {
+                let ty = self.function.ty(result);
+                self.of_alu(alu, &data.args, ty)
+                    .or_else(|| self.guess(alu, &data.args, ty))
+                    .unwrap_or(Shape::Varying)
+            }
             Op::Load(access) => {
                 let own = matches!(access.space, Space::Private | Space::Generic);
                 uniform_if(all_uniform && !own && access.atomic.is_none())
@@ -238,30 +248,36 @@ impl Solver<'_> {
         }
     }
 
-    /// The shape of arithmetic on operands that are not all uniform.
-    fn of_alu(&self, alu: Alu, args: &[Value], ty: Type) -> Shape {
+    fn guess(&self, alu: Alu, args: &[Value], ty: Type) -> Option<Shape> {
+        if !ty.is_int() || ty.bits() < 32 {
+            return None;
+        }
+        let stride = &|value| self.found.shape(value).stride();
+        let guesser = Guesser { function: self.function, lanes: self.kernel.warp_width, stride };
+        guesser.guess(alu, args).map(|stride| Shape::LikelyAffine { stride })
+    }
+
+    /// The shape of arithmetic on operands that are not all uniform, if it follows from theirs.
+    fn of_alu(&self, alu: Alu, args: &[Value], ty: Type) -> Option<Shape> {
         let (a, b) = (args[0], args[args.len() - 1]);
-        let (Some(stride), Some(other)) =
-            (self.found.shape(a).stride(), self.found.shape(b).stride())
-        else {
-            return Shape::Varying;
-        };
+        let stride = self.found.shape(a).stride()?;
+        let other = self.found.shape(b).stride()?;
         if self.function.ty(a).bits() < 32 {
-            return Shape::Varying;
+            return None;
         }
         let likely =
             args.iter().any(|&arg| matches!(self.found.shape(arg), Shape::LikelyAffine { .. }));
         let affine = |stride: i64, zeros: u32| match (ty.signed(stride as u64), likely) {
-            (0, true) => Shape::Varying,
             (0, false) => Shape::Uniform,
             (stride, true) => Shape::LikelyAffine { stride },
             (stride, false) => Shape::Affine { stride, zeros: zeros.min(64) },
         };
         let zeros = self.zeros(a).min(self.zeros(b));
         let low_bits = self.lane_bits(a);
-        match (alu, self.function.bits(b)) {
+        Some(match (alu, self.function.bits(b)) {
             (Alu::Add, _) => affine(stride.wrapping_add(other), zeros),
             (Alu::Sub, _) => affine(stride.wrapping_sub(other), zeros),
+            (Alu::Xor, Some(ones)) if ones == ty.mask() => affine(stride.wrapping_neg(), 0),
             (Alu::Mul, Some(by)) => {
                 affine(stride.wrapping_mul(by as i64), self.zeros(a) + self.zeros(b))
             }
@@ -295,8 +311,8 @@ impl Solver<'_> {
             }
             (Alu::LtU | Alu::LtS, _) if other == 0 && self.fits_below(a, b) => Shape::Uniform,
             (Alu::LeU | Alu::LeS, _) if stride == 0 && self.fits_below(b, a) => Shape::Uniform,
-            _ => Shape::Varying,
-        }
+            _ => return None,
+        })
     }
 
     /// The trailing zeros of a uniform value, or of an affine one's base.

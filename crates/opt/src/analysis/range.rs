@@ -103,6 +103,7 @@ impl Range {
             RemU => Self::between(0, a.high.min(b.high.saturating_sub(1))).aligned(shared_zeros),
             MinU => Self::between(a.low.min(b.low), a.high.min(b.high)).aligned(shared_zeros),
             MaxU => Self::between(a.low.max(b.low), a.high.max(b.high)).aligned(shared_zeros),
+            MaxS if a.is_non_negative(to) => Self::between(a.low, to.mask() >> 1),
             MaxS if b.is_non_negative(to) => Self::between(b.low, to.mask() >> 1),
             And if to.is_bool() => Self::between(a.low & b.low, a.high & b.high),
             And => {

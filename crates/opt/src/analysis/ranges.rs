@@ -133,7 +133,9 @@ impl Ranges {
                 };
                 let strict = matches!(alu, Alu::LtU | Alu::LtS);
                 let bound = self.get(function, current(bound)).high.min(top);
-                let last = bound.saturating_sub(strict.into()).checked_add(step.high)?;
+                let passing = Range::between(0, bound.saturating_sub(strict.into()));
+                let last =
+                    passing.aligned(first.zeros.min(step.zeros)).high.checked_add(step.high)?;
                 (last.max(first.high) <= top)
                     .then(|| Range::between(first.low, last.max(first.high)))
             });

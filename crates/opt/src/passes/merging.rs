@@ -1,4 +1,5 @@
-//! Merges accesses to neighbouring bytes into vector ones. A GPU's own compiler seldom knows enough to.
+//! Merges accesses to neighbouring bytes. A GPU's own compiler seldom knows enough to, and a vector
+//! unit reads the fields of a record far faster together.
 //!
 //! A merged load stands where the first of its parts did, and a merged store where the last did.
 
@@ -14,18 +15,63 @@ use warpsmith_ir::{
 const MAX_OPEN_GROUPS: usize = 32;
 const MAX_GROUP: usize = 128;
 
+/// Which accesses a device gains by merging.
+pub trait Merging {
+    /// Accesses of one base are told apart by their offsets only if they are of one class, and only
+    /// those are merged. With none, an access stays as it is.
+    fn class(&self, function: &Function, inst: &InstData, bytes: &Range<i64>) -> Option<Class>;
+
+    /// How many of the first parts to merge. They lie end to end.
+    fn longest_run(&self, base: Value, ty: Type, parts: &[Part]) -> usize;
+
+    /// The type of the values in which so many elements travel, and the access's alignment.
+    fn carrier(&self, base: Value, ty: Type, count: u32) -> (Type, u32);
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Class {
+    /// Offsets in different windows may be the same place, in different lanes.
+    pub window: i64,
+    /// The type as which its values are merged.
+    pub ty: Type,
+}
+
+/// A GPU moves an aligned power of two bytes, up to 16.
+struct Aligned;
+
+impl Merging for Aligned {
+    fn class(&self, function: &Function, inst: &InstData, _: &Range<i64>) -> Option<Class> {
+        Some(Class { window: 0, ty: function.ty(moved(inst)[0]) })
+    }
+
+    fn longest_run(&self, _: Value, _: Type, parts: &[Part]) -> usize {
+        let (start, align) = (parts[0].bytes.start, i64::from(parts[0].align));
+        let fills = |part: &Part| {
+            let bytes = part.bytes.end - start;
+            bytes <= align && bytes.count_ones() == 1
+        };
+        parts.iter().rposition(fills).map_or(1, |last| last + 1)
+    }
+
+    /// A vector has at most four elements, so more than that travel packed in words.
+    fn carrier(&self, _: Value, ty: Type, count: u32) -> (Type, u32) {
+        (if count > 4 { Type::I32 } else { ty }, count * ty.bytes())
+    }
+}
+
 /// What accesses must share to be merged.
 #[derive(Clone, Copy, PartialEq)]
 struct Kind {
     stores: bool,
     space: Space,
     base: Value,
+    window: Option<i64>,
     predicate: Value,
     ty: Type,
 }
 
 #[derive(Clone)]
-struct Part {
+pub struct Part {
     /// Its number among the kernel's instructions, in program order.
     number: usize,
     bytes: Range<i64>,
@@ -44,20 +90,28 @@ struct Merger {
     bytes: Range<i64>,
     /// The number of the part at whose place the merged access goes.
     at: usize,
+    element: Type,
+    carrier: Type,
+    align: u32,
     /// Each element, once it is loaded or known.
     elements: Vec<Option<Value>>,
 }
 
-#[derive(Default)]
-struct Plan {
+struct Plan<'a> {
+    merging: &'a dyn Merging,
     count: usize,
     mergers: Vec<Merger>,
     /// For each part's number, its merger's index and its first byte.
     parts: FxHashMap<usize, (usize, i64)>,
 }
 
+/// For a GPU.
 pub fn merge_accesses(function: &mut Function) {
-    let mut plan = Plan::default();
+    merge_accesses_for(function, &Aligned);
+}
+
+pub fn merge_accesses_for(function: &mut Function, merging: &dyn Merging) {
+    let mut plan = Plan { merging, count: 0, mergers: Vec::new(), parts: FxHashMap::default() };
     plan.search(function, function.body);
     if plan.mergers.is_empty() {
         return;
@@ -90,7 +144,7 @@ impl Group {
             false
         } else if !own.stores && !kind.stores {
             own == kind && self.written.iter().any(|written| overlap(written, bytes))
-        } else if (own.space, own.base) != (kind.space, kind.base) {
+        } else if (own.space, own.base, own.window) != (kind.space, kind.base, kind.window) {
             true
         } else if own.stores {
             self.parts.iter().any(|part| overlap(&part.bytes, bytes))
@@ -101,7 +155,7 @@ impl Group {
     }
 }
 
-impl Plan {
+impl Plan<'_> {
     fn search(&mut self, function: &Function, region: Region) {
         let mut open: Vec<Group> = Vec::new();
         for inst in function[region].insts.iter().map(|&inst| &function[inst]) {
@@ -119,13 +173,19 @@ impl Plan {
                 continue;
             };
             let (base, offset) = split(function, inst.args[0]);
-            let (stores, ty) = (inst.results.is_empty(), function.ty(moved(inst)[0]));
-            let kind = Kind { stores, space, base, predicate: inst.args[1], ty };
             let bytes = i64::from(offset)..i64::from(offset) + i64::from(size(function, inst));
+            let class = self.merging.class(function, inst, &bytes);
+            let stores = inst.results.is_empty();
+            let ty = class.map_or(function.ty(moved(inst)[0]), |class| class.ty);
+            let window = class.map(|class| class.window);
+            let kind = Kind { stores, space, base, window, predicate: inst.args[1], ty };
             let mut crowded = open.len() >= MAX_OPEN_GROUPS;
             self.close(&mut open, |group| {
                 std::mem::take(&mut crowded) || group.is_closed_by(kind, &bytes)
             });
+            if class.is_none() {
+                continue;
+            }
             let part = Part { number: self.count, bytes, align };
             match open.iter_mut().find(|group| group.kind == kind) {
                 Some(group) => group.parts.push(part),
@@ -142,7 +202,8 @@ impl Plan {
             parts.sort_by_key(|part| part.bytes.start);
             let mut rest = &parts[..];
             while !rest.is_empty() {
-                let (run, after) = rest.split_at(longest_run(rest));
+                let count = self.merging.longest_run(kind.base, kind.ty, end_to_end(rest));
+                let (run, after) = rest.split_at(count);
                 if run.len() > 1 {
                     self.add(kind, run);
                 }
@@ -158,7 +219,8 @@ impl Plan {
         let elements = vec![None; (bytes.end - bytes.start) as usize / kind.ty.bytes() as usize];
         self.parts
             .extend(run.iter().map(|part| (part.number, (self.mergers.len(), part.bytes.start))));
-        self.mergers.push(Merger { bytes, at, elements });
+        let (carrier, align) = self.merging.carrier(kind.base, kind.ty, elements.len() as u32);
+        self.mergers.push(Merger { bytes, at, element: kind.ty, carrier, align, elements });
     }
 }
 
@@ -170,17 +232,10 @@ fn sinking_stores(open: &[Group], space: Space) -> Vec<Range<i64>> {
     groups.flat_map(|group| &group.parts).map(|part| part.bytes.clone()).collect()
 }
 
-/// How many of the first parts fill an aligned power of two bytes, end to end.
-fn longest_run(parts: &[Part]) -> usize {
-    let (start, align) = (parts[0].bytes.start, i64::from(parts[0].align));
-    let adjacent = 1 + parts
-        .windows(2)
-        .take(15)
-        .take_while(|pair| pair[0].bytes.end == pair[1].bytes.start)
-        .count();
-    let fills =
-        |part: &Part| part.bytes.end - start <= align && (part.bytes.end - start).count_ones() == 1;
-    parts[..adjacent].iter().rposition(fills).map_or(1, |last| last + 1)
+/// The first parts, up to 16, for as long as each starts where the last ended.
+fn end_to_end(parts: &[Part]) -> &[Part] {
+    let touches = |pair: &&[Part]| pair[0].bytes.end == pair[1].bytes.start;
+    &parts[..1 + parts.windows(2).take(15).take_while(touches).count()]
 }
 
 impl Merger {
@@ -199,15 +254,15 @@ impl Merger {
             let address = advance(b, inst.args[0], self.bytes.start - start);
             self.access(b, inst, address);
         }
-        self.elements[own].iter().flatten().copied().take(inst.results.len()).collect()
+        let loaded = self.elements[own].iter().flatten().take(inst.results.len());
+        loaded.map(|&element| b.bitcast(element, ty)).collect()
     }
 
     fn access(&mut self, b: &mut Builder, like: &InstData, address: Value) {
-        let (mut op, ty, bytes) =
-            (like.op, b.ty(moved(like)[0]), (self.bytes.end - self.bytes.start) as u32);
-        op.access_mut().expect("only accesses are merged").align = bytes as u8;
-        // A vector has at most four elements, so more than that travel packed in words.
-        let carrier = if self.elements.len() > 4 { Type::I32 } else { ty };
+        let (ty, carrier) = (self.element, self.carrier);
+        let bytes = (self.bytes.end - self.bytes.start) as u32;
+        let mut op = like.op;
+        op.access_mut().expect("only accesses are merged").align = self.align as u8;
         let mut args = vec![address, like.args[1]];
         if let Op::Store(_) = op {
             let elements: Vec<_> = self.elements.iter().flatten().copied().collect();

@@ -8,7 +8,7 @@ mod hoist;
 mod inline;
 mod inlining_policy;
 mod locals;
-mod merging;
+pub mod merging;
 mod recurrences;
 mod screening;
 mod simplify;

@@ -3,9 +3,9 @@
 //! In `a[i] = f(a[i - 1])` the trip through memory is most of each turn's time. The pass takes the
 //! program to be sequential, so it runs after widening.
 
-use crate::analysis::{Guard, Incoming, Induction, Ranges};
+use crate::analysis::{Growth, Guard, Incoming, Ranges};
 use crate::rewrite;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use warpsmith_ir::{
     Alu, Builder, Def, Effect, Function, Inst, InstData, Kernel, Label, Op, Region, Space, Symbol,
@@ -50,12 +50,8 @@ fn find_pairs(function: &Function, kernel: &Kernel) -> FxHashMap<Region, (Label,
                 let is_small = || ranges.get(function, index).is_non_negative(function.ty(index));
                 kernel.indexes_never_wrap && (alu == Alu::SignExtend || is_small())
             };
-            let own =
-                function[body].insts.iter().flat_map(|&it| function[it].results.iter().copied());
-            let own = own.chain(function[body].params.iter().copied()).collect();
-            let pairs =
-                Turn { function, incoming: &incoming, body, own, never_wraps: &never_wraps }
-                    .pairs();
+            let growth = Growth::in_loop(function, &incoming, body);
+            let pairs = Turn { function, body, growth, never_wraps: &never_wraps }.pairs();
             if !pairs.is_empty() {
                 found.insert(body, (label, pairs));
             }
@@ -72,10 +68,8 @@ struct Pair {
 
 struct Turn<'a> {
     function: &'a Function,
-    incoming: &'a Incoming,
     body: Region,
-    /// The values that the body defines, outside its constructs.
-    own: FxHashSet<Value>,
+    growth: Growth<'a>,
     /// Whether this extension of a counter grows as evenly as the counter.
     never_wraps: &'a dyn Fn(Alu, Value) -> bool,
 }
@@ -110,30 +104,12 @@ impl Turn<'_> {
         let [(base, ahead), (same, behind)] = [to, load.args[0]]
             .map(|address| function.with_constant(Alu::Add, address).unwrap_or((address, 0)));
         (base, written.space, function.ty(value)) == (same, read.space, function.ty(result))
-            && self.growth(base, DEPTH) == Some(ahead.wrapping_sub(behind))
+            && self.growth(base) == Some(ahead.wrapping_sub(behind))
     }
 
-    /// What each turn adds to a value.
-    fn growth(&self, value: Value, depth: u32) -> Option<u64> {
-        let function = self.function;
-        if !self.own.contains(&value) {
-            return Some(0);
-        }
-        if let Def::Param(_) = function.def(value) {
-            let step = Induction::of(function, self.incoming, self.body, value)?.step;
-            return Some(function.ty(step).signed(function.bits(step)?) as u64);
-        }
-        let (alu, args) = function.as_alu(value)?;
-        let of = |arg: Value| self.growth(arg, depth.checked_sub(1)?);
-        match (alu, args) {
-            (Alu::Add, &[a, b]) => Some(of(a)?.wrapping_add(of(b)?)),
-            (Alu::Shl, &[a, by]) => of(a)?.checked_shl(function.bits(by)?.try_into().ok()?),
-            (Alu::Mul, &[a, by]) => Some(of(a)?.wrapping_mul(function.bits(by)?)),
-            (Alu::SignExtend | Alu::ZeroExtend, &[a]) if (self.never_wraps)(alu, a) => {
-                of(a).filter(|_| function.ty(a).bits() == 32 && self.is_param(a))
-            }
-            _ => None,
-        }
+    fn growth(&self, value: Value) -> Option<u64> {
+        self.growth
+            .of(value, &mut |alu, index, _| self.is_param(index) && (self.never_wraps)(alu, index))
     }
 
     fn is_param(&self, value: Value) -> bool {
@@ -145,7 +121,7 @@ impl Turn<'_> {
         let from_operands = |(_, args): (Alu, &[Value])| {
             depth > 0 && args.iter().all(|&arg| self.is_foreseeable(arg, depth - 1))
         };
-        !self.own.contains(&value)
+        !self.growth.is_own(value)
             || self.is_param(value)
             || self.function.as_alu(value).is_some_and(from_operands)
     }

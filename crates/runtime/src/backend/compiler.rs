@@ -101,13 +101,7 @@ impl Compiler {
                 let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
                 let padded = padding == Padding::Present;
                 let options = warpsmith_back_x86::Options { padded, ..Default::default() };
-                let (code, scratch_bytes) = cached(kernel, &options, |kernel| {
-                    let program = warpsmith_back_x86::compile(kernel, &options)?;
-                    Ok((program.code, program.scratch_bytes))
-                })
-                .map_err(refused)?;
-                let code = cpu::Code::new(&code, scratch_bytes);
-                Code::X86(code.map_err(Error::from_driver)?, sites)
+                Code::X86(super::cpu::compile(kernel, options, sources)?, sites)
             }
         };
         Ok(Compiled { code, sources: sources.clone() })

@@ -1,15 +1,23 @@
 //! The CPU as a device. A launch has ended when it returns, since the caller does part of the work.
 
 use super::{Backend, Code, Compiled, Heap};
+use crate::cache::cached;
 use crate::stream::Feedback;
-use crate::{Error, Result};
+use crate::{Error, Result, Sources, with_deep_stack};
 use rustc_hash::FxHashMap;
 use std::ptr::{self, with_exposed_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+use warpsmith_back_x86::Options;
 use warpsmith_driver::Shape;
-use warpsmith_driver::cpu::{Memory, Runner};
+use warpsmith_driver::cpu::{self, Memory, Runner};
+use warpsmith_ir::Kernel;
 use warpsmith_lower::report::BUFFER_BYTES;
+
+/// A kernel is compiled a second time only once it has run for a few times as long as that takes.
+const LEAST_PATIENCE: Duration = Duration::from_millis(3);
+const PATIENCE_PER_INSTRUCTION: Duration = Duration::from_micros(10);
 
 pub(crate) struct CpuHeap {
     /// How many threads each stream spreads a launch over.
@@ -28,6 +36,32 @@ struct Cpu {
     report: Memory,
     #[cfg(unix)]
     fenced: FencedAllocations,
+}
+
+/// Vector code, with scalar code as its rival if the kernel wastes lanes.
+pub(super) fn compile(kernel: Kernel, options: Options, sources: &Sources) -> Result<cpu::Code> {
+    let (code, may_lose) = machine_code(kernel.clone(), options, sources)?;
+    if !may_lose {
+        return Ok(code);
+    }
+    let instructions: usize = kernel.functions().map(|function| function.insts.len()).sum();
+    let patience = LEAST_PATIENCE + PATIENCE_PER_INSTRUCTION * instructions as u32;
+    let options = Options { scalar: true, ..options };
+    Ok(code.with_rival(patience, move || {
+        let compiled = with_deep_stack(|| machine_code(kernel, options, &Sources::default()));
+        compiled.ok().map(|(code, _)| code)
+    }))
+}
+
+/// Also says whether scalar code may be quicker.
+fn machine_code(kernel: Kernel, options: Options, sources: &Sources) -> Result<(cpu::Code, bool)> {
+    let compiled = cached(kernel, &options, |kernel| {
+        let program = warpsmith_back_x86::compile(kernel, &options)?;
+        Ok((program.code, program.scratch_bytes, program.may_lose_to_scalar))
+    });
+    let (text, scratch_bytes, may_lose) =
+        compiled.map_err(|it| Error::with_sources(&it, sources))?;
+    Ok((cpu::Code::new(&text, scratch_bytes).map_err(Error::from_driver)?, may_lose))
 }
 
 impl CpuHeap {

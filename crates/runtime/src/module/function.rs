@@ -4,7 +4,7 @@ use super::language::Language;
 use super::usage::Usage;
 use super::variables::{Id, Variables};
 use super::{RawArg, Signature, tables};
-use crate::{Grid, Padding, Program, Result, Sources, Stream, with_deep_stack};
+use crate::{Grid, Padding, Program, Remark, Result, Sources, Stream, remarks, with_deep_stack};
 use smallvec::SmallVec;
 use std::sync::Arc;
 use warpsmith_ir::Kernel;
@@ -30,6 +30,9 @@ pub trait Function: Send + Sync {
 
     /// What the kernel needs of a launch in which `buffers` tells which arguments are buffers.
     fn usage(&self, buffers: &[bool]) -> Result<Usage>;
+
+    /// As [`remarks`] gives them. Call it on a deep stack.
+    fn remarks(&self, block: Option<[u32; 3]>) -> Result<Vec<Remark>>;
 
     /// The IR, for compiling ahead of time. Call it on a deep stack. For a target that cannot hold
     /// variables, those that no kernel of the module writes become constant tables.
@@ -88,6 +91,10 @@ impl Function for Translated {
     fn usage(&self, buffers: &[bool]) -> Result<Usage> {
         let kernel = self.program.kernel();
         with_deep_stack(|| Ok(Usage::of(kernel.clone(), &self.signature.elements, buffers)))
+    }
+
+    fn remarks(&self, block: Option<[u32; 3]>) -> Result<Vec<Remark>> {
+        remarks(self.program.kernel().clone(), block, self.sources())
     }
 
     fn standing_alone(&self, can_hold_variables: bool) -> Result<Kernel> {

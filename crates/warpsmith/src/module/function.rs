@@ -78,6 +78,17 @@ impl Function {
         })
     }
 
+    /// Like [`Kernel::remarks`](crate::Kernel::remarks). An export of ISPC takes no notice of `block`.
+    ///
+    /// ```
+    /// let saxpy = warpsmith::Module::load("tests/saxpy.ptx")?.function("saxpy")?;
+    /// assert_eq!(saxpy.remarks(Some([128, 1, 1]))?, []);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn remarks(&self, block: Option<[u32; 3]>) -> Result<Vec<crate::Remark>> {
+        with_deep_stack(|| self.0.remarks(block))
+    }
+
     /// The kernel as text for `target`, which for x86 is a disassembly.
     pub fn listing(&self, target: &Target) -> Result<String> {
         with_deep_stack(|| {

@@ -2,11 +2,11 @@
 
 mod posts;
 
-use super::operation::{MAX, MIN, SUM, combine, identity, scan_lanes};
+use super::operation::{MAX, MIN, SUM, combine, combine_lanes, identity, scan_lanes};
 use super::share::{part, part_mut, sweep, take_ticket};
 use super::tile::{LANES, Layout, is_vectors, read_tile, width, write_tile};
 use super::{Operation, Primitives, Shape, expect_len, grid};
-use posts::{RUNNING_TOTAL, look_back, post, post_words, read_post};
+use posts::{RUNNING_TOTAL, look_back, look_back_briefly, post, post_words, read_post};
 use warpsmith::Result;
 use warpsmith::prelude::*;
 
@@ -172,7 +172,12 @@ fn scan_in_warps<T: Number, const OP: u8>(
     }
 
     if news != RUNNING_TOTAL {
-        let before = look_back::<T::Wide, OP>(posts, tile, total);
+        let total_of = |other: usize| {
+            let (items, mut mine) = (&input[other * CPU_TILE..][..CPU_TILE], nothing);
+            sweep(CPU_TILE, |i| mine = combine::<T::Wide, OP>(mine, items[i].cast()));
+            combine_lanes::<T::Wide, OP>(mine)
+        };
+        let before = look_back_briefly::<T::Wide, OP>(posts, tile, total, total_of);
         sweep(to.len(), |i| to[i] = combine::<T::Wide, OP>(before, to[i].cast()).cast());
     } else if lane == 0 {
         post(posts, tile, RUNNING_TOTAL, total);
@@ -195,6 +200,25 @@ fn scan_by_halves<T: Number, const OP: u8>(mut value: T) -> T {
 mod tests {
     use super::posts::{NOTHING, OWN_TOTAL};
     use super::*;
+
+    #[test]
+    fn a_cpu_does_not_wait_for_a_thread_that_has_lost_its_core() -> Result<()> {
+        let device = Device::open("cpu")?;
+        let input = device.upload(&vec![2u32; 2 * CPU_TILE + 1])?;
+        let (mut output, mut posts) = (device.zeros(input.len())?, device.zeros(3)?);
+        let (grid, mut tickets) = (grid(1, [LANES, 1]), device.upload(&[2])?);
+        scan_in_warps::<u32, SUM>(
+            &device,
+            grid,
+            true,
+            &input,
+            &mut output,
+            &mut tickets,
+            &mut posts,
+        )?;
+        assert_eq!(output.to_vec()?[2 * CPU_TILE], 2 * input.len() as u32);
+        Ok(())
+    }
 
     #[test]
     fn a_cpu_adds_what_came_before_an_unfinished_tile() -> Result<()> {

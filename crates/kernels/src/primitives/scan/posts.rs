@@ -11,6 +11,8 @@ use warpsmith::prelude::*;
 pub const NOTHING: u32 = 0;
 pub const OWN_TOTAL: u32 = 1;
 pub const RUNNING_TOTAL: u32 = 2;
+/// So many reads of a post take about as long as summing a tile.
+const PATIENCE: u32 = 200;
 
 /// What the tiles before this one come to. A whole warp calls it, and reads 32 posts at a time.
 #[device]
@@ -39,6 +41,35 @@ pub fn look_back<T: Number, const OP: u8>(posts: &mut [u64], tile: usize, own: T
         }
     }
     if lane == 0 {
+        post(posts, tile, RUNNING_TOTAL, combine::<T, OP>(before, own));
+    }
+    before
+}
+
+/// Like [`look_back`], for a CPU, where the thread that has a tile may lose its core for a long time.
+/// After a short wait for a tile, it asks `total_of` to work out that tile's own total.
+#[device]
+pub fn look_back_briefly<T: Number, const OP: u8>(
+    posts: &mut [u64],
+    tile: usize,
+    own: T,
+    total_of: impl Fn(usize) -> T,
+) -> T {
+    if lane_id() == 0 {
+        post(posts, tile, OWN_TOTAL, own);
+    }
+    let (mut before, mut unseen, mut tries) = (identity::<T, OP>(), tile, 0);
+    while unseen > 0 {
+        let (news, posted) = shuffle(read_post(posts, unseen - 1), 0);
+        if news == NOTHING && tries < PATIENCE {
+            tries += 1;
+            continue;
+        }
+        let total = if news == NOTHING { total_of(unseen - 1) } else { posted };
+        before = combine::<T, OP>(total, before);
+        unseen = if news == RUNNING_TOTAL { 0 } else { unseen - 1 };
+    }
+    if lane_id() == 0 {
         post(posts, tile, RUNNING_TOTAL, combine::<T, OP>(before, own));
     }
     before

@@ -1,15 +1,16 @@
-//! Radix sort by Adinets and Merrill's Onesweep.
+//! Radix sort. A GPU has Adinets and Merrill's Onesweep, and `cpu` has the other shape.
 //!
 //! One launch counts every digit of every key. Then each pass reads and writes the keys once: a
 //! block learns where its tile's keys go by looking back at the counts of the tiles before it.
 
+mod cpu;
 pub(super) mod digits;
 pub(super) mod pass;
 
 use super::share::blocks_for;
 use super::{Primitives, Shape, expect_len, grid};
 use digits::{DIGITS, count_digits, find_starts};
-use pass::{CPU_TILE, items, move_in_blocks, move_in_threads};
+use pass::{items, move_in_blocks};
 use warpsmith::Result;
 use warpsmith::prelude::*;
 
@@ -71,36 +72,32 @@ impl Primitives {
         sorted_values: &mut View<V>,
     ) -> Result<()> {
         let (device, passes) = (&self.device, size_of::<K>());
-        let (threads, tile) = match self.shape {
-            Shape::Gpu => (DIGITS, DIGITS * items::<K, V>()),
-            Shape::Cpu => (1, CPU_TILE),
-        };
-        let tiles = keys.len().div_ceil(tile);
-        let mut signals = self.signals.zeroed(MOST_PASSES + (passes + tiles) * DIGITS)?;
-        let (mut tickets, mut rest) = signals.split_at_mut(MOST_PASSES)?;
-        let (mut starts, mut posts) = rest.split_at_mut(passes * DIGITS)?;
-        count_digits(device, grid(blocks_for(keys, self.shape), [threads, 1]), keys, &mut starts)?;
-        find_starts(device, grid(passes, [DIGITS, 1]), &mut starts)?;
-
         let [key_bytes, value_bytes] = &mut self.spare;
         let copies = usize::from(passes > 1);
         let mut key_bytes = key_bytes.resize(copies * keys.len() * size_of::<K>())?;
         let mut value_bytes = value_bytes.resize(copies * values.len() * size_of::<V>())?;
         let mut spare = (key_bytes.cast_mut::<K>()?, value_bytes.cast_mut::<V>()?);
         let (mut from, mut to) = ((&mut *spare.0, &mut *spare.1), (sorted_keys, sorted_values));
+        if self.shape == Shape::Cpu {
+            let mut counters = self.signals.resize(cpu::counters(keys.len()))?;
+            return cpu::sort::<K, V, PAIRS>((keys, values), to, from, &mut counters);
+        }
+
+        let tiles = keys.len().div_ceil(DIGITS * items::<K, V>());
+        let mut signals = self.signals.zeroed(MOST_PASSES + (passes + tiles) * DIGITS)?;
+        let (mut tickets, mut rest) = signals.split_at_mut(MOST_PASSES)?;
+        let (mut starts, mut posts) = rest.split_at_mut(passes * DIGITS)?;
+        count_digits(device, grid(blocks_for(keys, self.shape), [DIGITS, 1]), keys, &mut starts)?;
+        find_starts(device, grid(passes, [DIGITS, 1]), &mut starts)?;
         // The last pass must write to the caller's buffers.
         if passes.is_multiple_of(2) {
             std::mem::swap(&mut from, &mut to);
         }
-        let launch = match self.shape {
-            Shape::Gpu => move_in_blocks::<K, V, PAIRS>,
-            Shape::Cpu => move_in_threads::<K, V, PAIRS>,
-        };
         for pass in 0..passes {
             let (keys, values) = if pass == 0 { (keys, values) } else { (&*from.0, &*from.1) };
-            let (grid, starts) = (grid(tiles, [threads, 1]), starts.slice(pass * DIGITS..)?);
+            let (grid, starts) = (grid(tiles, [DIGITS, 1]), starts.slice(pass * DIGITS..)?);
             let (mut tickets, pass) = (tickets.slice_mut(pass..)?, pass as u8);
-            launch(
+            move_in_blocks::<K, V, PAIRS>(
                 device,
                 grid,
                 pass,

@@ -5,8 +5,6 @@ use crate::primitives::share::{part, take_ticket};
 use crate::primitives::tile::LANES;
 use warpsmith::prelude::*;
 
-/// A CPU reads its tile three times. The order of its keys fits in 32 KiB of shared memory.
-pub const CPU_TILE: usize = 15 << 10;
 /// A GPU's block has a thread for each digit.
 const WARPS: usize = DIGITS / LANES;
 /// As many words as keep all of a block's shared memory within 32 KiB.
@@ -118,53 +116,4 @@ fn rank_in_warp(digit: usize, counts: &mut [u32; DIGITS]) -> u32 {
     }
     sync_warp();
     rank
-}
-
-#[kernel]
-pub fn move_in_threads<K: Number, V: Number, const PAIRS: bool>(
-    pass: u8,
-    keys: &[K],
-    values: &[V],
-    keys_out: &mut [K],
-    values_out: &mut [V],
-    starts: &[u64],
-    tickets: &mut u64,
-    posts: &mut [u64],
-) {
-    let tile = take_ticket(tickets);
-    let (keys, values) =
-        (part(keys, tile * CPU_TILE, CPU_TILE), part(values, tile * CPU_TILE, CPU_TILE));
-    let mut counts = [0; DIGITS];
-    for &key in unroll(4, keys) {
-        counts[digit_of(key, pass)] += 1;
-    }
-
-    let post = |digit| Post { pass, tile, digit };
-    (0..DIGITS).for_each(|digit| post(digit).announce(posts, counts[digit]));
-
-    // Keys leave a digit at a time, since a cache copes badly with a stream of writes for each.
-    let (mut ends, mut order, mut sum) = ([0u32; DIGITS], shared::<u16, CPU_TILE>(), 0);
-    for (end, &count) in ends.iter_mut().zip(&counts) {
-        *end = sum;
-        sum += count;
-    }
-    for (index, &key) in unroll(4, keys.iter().enumerate()) {
-        let end = &mut ends[digit_of(key, pass)];
-        order[std::mem::replace(end, *end + 1) as usize] = index as u16;
-    }
-    for (digit, &count) in counts.iter().enumerate() {
-        let start = (starts[digit] + post(digit).look_back(posts, count)) as usize;
-        let run = &order[(ends[digit] - count) as usize..][..count as usize];
-        gather(keys, run, &mut keys_out[start..]);
-        if PAIRS {
-            gather(values, run, &mut values_out[start..]);
-        }
-    }
-}
-
-#[device]
-fn gather<T: Number>(from: &[T], indexes: &[u16], to: &mut [T]) {
-    for (element, &index) in unroll(4, to.iter_mut().zip(indexes)) {
-        *element = from[usize::from(index)];
-    }
 }

@@ -86,6 +86,7 @@ impl Simplifier<'_> {
             {
                 self.make_with(alu, x, k + c)
             }
+            (ShrS, _) => self.fold_sign_extension(a, c)?,
             (Mul | Shl, Some((Add, (x, k)))) if alu == Mul || c < width => {
                 let scaled = self.make_with(alu, x, c);
                 self.make_with(Add, scaled, alu.evaluate(ty, ty, [k, c, 0]))
@@ -121,6 +122,12 @@ impl Simplifier<'_> {
             And | Or | Xor if let Some(flags) = self.widened_flags(a, b) => {
                 let flag = self.make(alu, &flags, self.b.ty(flags[0]));
                 self.make(ZeroExtend, &[flag], ty)
+            }
+            // Rounding down to a multiple, in the form whose zeros the ranges see.
+            Sub if let Some((whole, low)) = self.b.with_constant(And, b)
+                && whole == a =>
+            {
+                self.make_with(And, a, !low)
             }
             Sub if other_term(a, b).is_some() => other_term(a, b)?,
             Add | Sub if left.is_some() || right.is_some() => {
@@ -196,9 +203,7 @@ impl Simplifier<'_> {
         {
             return Some(a);
         }
-        if let Some(extreme) = self.as_extreme(condition, a, b)
-            && ty.bits() >= 32
-        {
+        if let Some(extreme) = self.as_extreme(condition, a, b) {
             return Some(self.make(extreme, &[a, b], ty));
         }
         Some(match (self.b.def(a), self.b.def(b)) {

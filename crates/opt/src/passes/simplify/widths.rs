@@ -42,6 +42,11 @@ impl Simplifier<'_> {
                 let low = self.make_with(And, word, from.mask());
                 self.resize(low, ty, false)
             }
+            (ZeroExtend | SignExtend, Add) if let Some(field) = self.field_of_record(a) => {
+                let record = self.make_with(Add, a, field.wrapping_neg());
+                let wide = self.make(alu, &[record], ty);
+                self.make_with(Add, wide, field)
+            }
             (ZeroExtend, Add) if from.bits() == 32 => {
                 let offset = from.signed(self.b.bits(args[1])?);
                 let Range { low, high, .. } = self.range(x);
@@ -53,6 +58,38 @@ impl Simplifier<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// The low bits of a sum's constant that fall where the other term has none, and so never carry.
+    fn field_of_record(&self, sum: Value) -> Option<u64> {
+        let (term, constant) = self.b.with_constant(Add, sum)?;
+        let field = constant & ((1 << self.range(term).zeros.min(16)) - 1);
+        (self.b.ty(sum).bits() == 32 && field != 0).then_some(field)
+    }
+
+    /// LLVM extends the sign of a truncated index by moving it to the top of 64 bits and back.
+    pub(super) fn fold_sign_extension(&mut self, raised: Value, count: u64) -> Option<Value> {
+        let ty = self.b.ty(raised);
+        if ty.scalar != Scalar::I64 || count > 32 || self.range(raised).zeros < 32 {
+            return None;
+        }
+        let word = self.upper_half(raised, DEPTH)?;
+        let wide = self.make(SignExtend, &[word], ty);
+        Some(self.make_with(Shl, wide, 32 - count))
+    }
+
+    /// The upper half of a value whose lower half is plainly zero.
+    fn upper_half(&mut self, value: Value, depth: u32) -> Option<Value> {
+        let word = self.b.ty(value).with_scalar(Scalar::I32);
+        let (alu, &[x, y]) = self.b.as_alu(value)? else { return None };
+        let (operand, constant) = match (alu, self.b.bits(y)?) {
+            (Shl, count @ 32..64) => (self.resize(x, word, false), count - 32),
+            (_, bits) if bits.trailing_zeros() < 32 => return None,
+            (Mul, factor) => (self.resize(x, word, false), factor >> 32),
+            (Add, term) if depth > 0 => (self.upper_half(x, depth - 1)?, term >> 32),
+            _ => return None,
+        };
+        Some(self.make_with(alu, operand, constant))
     }
 
     fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {

@@ -15,11 +15,15 @@ use super::language::{Input, Language, Opened};
 use super::usage::{BufferUsage, Element, Usage};
 use super::variables::Variables;
 use super::{Function, Module, RawArg, Signature};
-use crate::{DeviceKind, Error, Grid, Padding, Result, Sources, Stream, lock, with_deep_stack};
+use crate::remarks::by_line;
+use crate::{
+    DeviceKind, Error, Grid, Padding, Remark, Result, Sources, Stream, lock, with_deep_stack,
+};
 use routines::Routines;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
-use warpsmith_front_ispc::{Launchable, MAX_SOURCE_BYTES, Options, Unit};
+use warpsmith_back_x86::Routine;
+use warpsmith_front_ispc::{Host, Launchable, MAX_SOURCE_BYTES, Options, Plan, Unit};
 use warpsmith_ir::{Class, Diagnostic, Kernel};
 
 const WARP: u32 = 32;
@@ -91,6 +95,15 @@ impl Source {
         let is_remote = stream.context().hardware().kind != DeviceKind::Cpu;
         let unit = with_deep_stack(|| self.unit(is_remote).map_err(|it| self.refused(&it)))?;
         work(slot.insert(Routines::new(unit, is_remote, self.sources.clone())))
+    }
+
+    /// For an export on the CPU, with all that it calls and launches.
+    fn remarks(&self, name: &str) -> Result<Vec<Remark>, Diagnostic> {
+        let unit = self.unit(false)?;
+        let mut plan = Plan::new(&unit, Host::Object);
+        plan.add_entry(&unit, find_export(&unit, name)?.function);
+        let routines = plan.routines(&unit)?.into_iter();
+        Ok(by_line(routines.flat_map(|it| Routine::remarks(it.kernel)).collect()))
     }
 
     /// What a GPU runs: tasks, and exports that launch nothing.
@@ -218,6 +231,10 @@ impl Function for Export {
 
     fn usage(&self, _: &[bool]) -> Result<Usage> {
         Ok(self.usage.clone())
+    }
+
+    fn remarks(&self, _: Option<[u32; 3]>) -> Result<Vec<Remark>> {
+        self.source.remarks(self.signature.name()).map_err(|it| self.source.refused(&it))
     }
 
     fn standing_alone(&self, _: bool) -> Result<Kernel> {

@@ -1,0 +1,48 @@
+//! How the lanes of an access lie in memory, which decides how a vector unit makes it.
+
+use warpsmith_ir::{Function, InstData};
+use warpsmith_opt::address::{moved, size};
+use warpsmith_opt::analysis::Divergence;
+
+/// Where lanes lie up to this many elements apart, loading all between them beats a gather.
+const MAX_STEP: i64 = 4;
+
+/// All but the last may hold only in most gangs, and are then tested as the code runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pattern {
+    /// One place for every lane.
+    Same,
+    Contiguous,
+    /// Contiguous, from the last lane to the first.
+    Reversed,
+    /// A load of every so many elements.
+    Strided(i64),
+    /// Several fields of a record in each lane, with this many bytes from one lane's to the next's.
+    Records(i64),
+    Scattered,
+}
+
+impl Pattern {
+    pub fn of(function: &Function, divergence: &Divergence, access: &InstData) -> Self {
+        let Some(stride) = divergence.shape(access.args[0]).stride() else {
+            return Self::Scattered;
+        };
+        let bytes = i64::from(size(function, access));
+        let is_load = !access.results.is_empty();
+        match stride {
+            0 => Self::Same,
+            _ if moved(access).len() > 1 => Self::Records(stride),
+            _ if stride == bytes => Self::Contiguous,
+            _ if stride == -bytes => Self::Reversed,
+            _ if is_load && stride % bytes == 0 && (2..=MAX_STEP).contains(&(stride / bytes)) => {
+                Self::Strided(stride / bytes)
+            }
+            _ => Self::Scattered,
+        }
+    }
+
+    /// Whether it is much quicker when every lane is known to be on.
+    pub fn gains_from_full_gang(self) -> bool {
+        !matches!(self, Self::Same | Self::Scattered)
+    }
+}
