@@ -191,7 +191,11 @@ impl Emitter<'_> {
         });
         for (position, &block) in layout.iter().enumerate() {
             if function.blocks[block].is_loop_head && !function.blocks[block].cold {
-                self.align(LOOP_ALIGN)?;
+                // Padding runs each time that a loop starts, which a short scalar one does often.
+                let works_on_vectors =
+                    function.blocks[block].params.iter().any(|it| it.class() == RegClass::Float);
+                let is_near = self.length % LOOP_ALIGN >= LOOP_ALIGN / 2;
+                self.align(if works_on_vectors || is_near { LOOP_ALIGN } else { LOOP_ALIGN / 2 })?;
             }
             self.starts[block] = self.length;
             self.block(block, layout.get(position + 1).copied(), &destinations)?;
@@ -244,7 +248,8 @@ impl Emitter<'_> {
             let wide = MemoryOperand::new(RAX, RAX, 1, 0, 8, false, Register::None);
             match self.length.next_multiple_of(to) - self.length {
                 8.. => self.put(Instruction::with1(Nop_rm32, wide)?),
-                3.. => self.put(Instruction::with1(Nop_rm32, at(RAX, 0))?),
+                4.. => self.put(Instruction::with1(Nop_rm32, at(RAX, 1))?),
+                3 => self.put(Instruction::with1(Nop_rm32, at(RAX, 0))?),
                 _ => self.put(Instruction::with(Nopd)),
             }?;
         }

@@ -204,7 +204,12 @@ impl Selector<'_> {
         if ty.is_vector() && ty.bits() < 32 {
             return self.store_packed(access, data);
         }
-        let parts = self.parts(data.args[2]);
+        // A store of a scalar ignores its register's upper bits.
+        let stored = match self.source.operands_of(Alu::Truncate, data.args[2]) {
+            Some([wide]) if !ty.is_vector() && self.is_near(wide) => wide,
+            _ => data.args[2],
+        };
+        let parts = self.parts(stored);
         if is_short(ty) {
             let address = self.address(access, data.args[0]);
             return match ty.is_vector() {

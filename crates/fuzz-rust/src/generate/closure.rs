@@ -133,7 +133,8 @@ impl Generator {
                     chain.item = Ty::pair(USIZE, chain.item);
                     "enumerate()".into()
                 }
-                4 if is_value && chain.is_indexed => {
+                // Rust does not say whether a `map` on the left runs once more, and so panics.
+                4 if is_value && chain.is_indexed && !chain.text.contains(".map(") => {
                     let other = self.source();
                     let item = self.any_type();
                     let change = self.callback(&[(other.item, other.mode)], &item);

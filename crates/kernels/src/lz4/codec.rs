@@ -42,6 +42,8 @@ pub struct Codec {
     method: Method,
     slots: Scratch<u8>,
     sizes: Scratch<u64>,
+    /// How many literals end each block, for [`Method::Thread`].
+    tails: Scratch<u32>,
     primitives: Primitives,
 }
 
@@ -71,6 +73,7 @@ impl Codec {
             method,
             slots,
             sizes,
+            tails: Scratch::new(device)?,
             primitives: Primitives::new(device)?,
         })
     }
@@ -94,27 +97,35 @@ impl Codec {
 
         self.compress_to_slots(input, chunks)?;
         self.primitives.exclusive_scan(Operation::Sum, &*self.sizes.view()?, offsets)?;
-        pack(&self.slots.view()?, &chunks.offsets()?, offsets, blocks)
+        let (slots, starts) = (self.slots.view()?, chunks.offsets()?);
+        if self.method == Method::Warp {
+            return pack(&slots, &starts, offsets, blocks);
+        }
+        let (grid, tails) = (self.method.grid(chunks.count(), 1), self.tails.view()?);
+        thread_compress::pack(&self.device, grid, input, &starts, &slots, &tails, offsets, blocks)
     }
 
     /// The part of `compress` that nvCOMP has too: each block goes to a slot of its own, in working
-    /// memory. For warpsmith's own benchmark, and not stable.
+    /// memory. A CPU leaves out the last literals. For warpsmith's own benchmark, and not stable.
     #[doc(hidden)]
     pub fn compress_to_slots(&mut self, input: &View<u8>, chunks: &Chunks) -> Result<()> {
         check_input(input, chunks)?;
         let (device, count, longest) = (&self.device, chunks.count(), chunks.longest());
-        // Tables are sized to stay within 4% of liblz4's output.
-        let launch = match (self.method, longest <= PAGE_BYTES) {
-            (Method::Warp, true) => warp_compress::compress::<2048, 1>,
-            (Method::Warp, false) => warp_compress::compress::<4096, 2>,
-            (Method::Thread, true) => thread_compress::compress::<4096>,
-            (Method::Thread, false) => thread_compress::compress::<8192>,
-        };
         let (grid, starts) = (self.method.grid(count, warp_compress::WARPS), chunks.offsets()?);
         let mut slots = self.slots.resize(slot_start(chunks.bytes(), count))?;
         // The scan makes the last offset from the sizes before it, and ignores the one more.
         let mut sizes = self.sizes.resize(count + 1)?;
-        launch(device, grid, input, &starts, &mut slots, &mut sizes.slice_mut(..count)?)
+        let mut sizes = sizes.slice_mut(..count)?;
+        // Tables are sized to stay within 4% of liblz4's output.
+        let is_short = longest <= PAGE_BYTES;
+        if self.method == Method::Warp {
+            use warp_compress::compress;
+            let launch = if is_short { compress::<2048, 1> } else { compress::<4096, 2> };
+            return launch(device, grid, input, &starts, &mut slots, &mut sizes);
+        }
+        use thread_compress::compress;
+        let launch = if is_short { compress::<4096> } else { compress::<8192> };
+        launch(device, grid, input, &starts, &mut slots, &mut sizes, &mut self.tails.resize(count)?)
     }
 
     /// Decompresses `blocks[offsets[i]..offsets[i + 1]]` to the start of chunk `i` of `output`.

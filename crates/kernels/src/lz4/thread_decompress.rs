@@ -31,7 +31,7 @@ pub fn decompress(
 pub fn decode(block: &[u8], chunk: &mut [u8], mut written: u32) -> Result<u32, BlockError> {
     let mut read = 0;
     loop {
-        (read, written) = decode_short(block, read as usize, chunk, written as usize);
+        (read, written) = decode_short(block, read, chunk, written);
         let Sequence { literals_at, literals, distance, matched, next } =
             Sequence::read(block, read, written, chunk.len() as u32)?;
         copy_literals(&block[literals_at as usize..], &mut chunk[written as usize..], literals);
@@ -46,8 +46,12 @@ pub fn decode(block: &[u8], chunk: &mut [u8], mut written: u32) -> Result<u32, B
 
 /// Decodes sequences for as long as they are short and plain, and gives where it stopped.
 #[device]
-fn decode_short(block: &[u8], mut read: usize, chunk: &mut [u8], mut written: usize) -> (u32, u32) {
-    while read + SHORT_REACH <= block.len() && written + SHORT_REACH <= chunk.len() {
+fn decode_short(block: &[u8], mut next: u32, chunk: &mut [u8], mut end: u32) -> (u32, u32) {
+    loop {
+        let (read, written) = (next as usize, end as usize);
+        if read + SHORT_REACH > block.len() || written + SHORT_REACH > chunk.len() {
+            break;
+        }
         let sequence = &block[read..read + SHORT_REACH];
         let (literals, matched) = (usize::from(sequence[0] >> 4), usize::from(sequence[0] & 15));
         let distance = usize::from(read_unaligned::<u16>(sequence, 1 + literals));
@@ -59,9 +63,10 @@ fn decode_short(block: &[u8], mut read: usize, chunk: &mut [u8], mut written: us
         copy_back::<u64>(chunk, start, distance);
         copy_back::<u64>(chunk, start + 8, distance);
         copy_back::<u16>(chunk, start + 16, distance);
-        (read, written) = (read + 3 + literals, start + matched + MIN_MATCH as usize);
+        next = (read + 3 + literals) as u32;
+        end = (start + matched) as u32 + MIN_MATCH;
     }
-    (read as u32, written as u32)
+    (next, end)
 }
 
 #[device]

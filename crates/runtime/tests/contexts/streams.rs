@@ -3,7 +3,7 @@
 use crate::contexts;
 use std::sync::Arc;
 use warpsmith_runtime::module::{Function, Module, RawArg};
-use warpsmith_runtime::{Allocation, Argument, Context, ErrorKind, Grid, Padding, Result, Stream};
+use warpsmith_runtime::{Allocation, Context, ErrorKind, Grid, Padding, Result, Stream};
 
 const WORDS: usize = 64;
 

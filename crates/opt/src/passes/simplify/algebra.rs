@@ -143,7 +143,9 @@ impl Simplifier<'_> {
         if a == b {
             return Some(self.b.constant(ty, matches!(alu, Eq | LeS | LeU).into()));
         }
-        if matches!(alu, LtU | LeU) && self.follows_from_smaller(alu, a, b) {
+        if matches!(alu, LtU | LeU)
+            && (self.follows_from_smaller(alu, a, b) || self.has_headroom(alu, a, b))
+        {
             return Some(self.b.constant(ty, 1));
         }
         if let (Eq | Ne, Some(flags)) = (alu, self.widened_flags(a, b)) {

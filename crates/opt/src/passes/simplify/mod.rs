@@ -3,6 +3,7 @@
 
 mod algebra;
 mod control;
+mod headroom;
 mod widths;
 
 use crate::analysis::{Incoming, Range, Ranges};
@@ -127,6 +128,7 @@ impl Simplifier<'_> {
                 continue;
             }
             budget -= 1;
+            self.learn_headroom(alu, left, right);
             if alu == Alu::LtU {
                 comparisons.push((Alu::LeU, left, right));
             }
