@@ -129,8 +129,8 @@ impl Variant {
         match self {
             Self::Dots => vectors::plan_dots::<T>(shape),
             Self::WeightedRows => vectors::plan_weighted_rows::<T>(shape),
-            Self::ThinPanels => panels::plan::<T, { panels::THIN_ROWS / 6 }, 32, 64>(shape),
-            Self::Panels => panels::plan::<T, 44, 8, 256>(shape),
+            Self::ThinPanels => panels::plan_thin::<T>(shape),
+            Self::Panels => panels::plan::<T>(shape),
             Self::Squares64 => squares::plan::<T, 64, 2, ALIGNED>(shape),
             Self::Squares128 => squares::plan::<T, 128, 1, ALIGNED>(shape),
             Self::Squares128Deep => squares::plan::<T, 128, 2, ALIGNED>(shape),

@@ -8,25 +8,30 @@ use warpsmith::{Kernel, Result};
 
 const LANES: usize = 16;
 const PANEL_ROWS: usize = 6;
-/// With no more rows than this, reading `b` takes much of the time, and wide shallow slabs read it best.
-pub const THIN_ROWS: usize = 8 * PANEL_ROWS;
+const PANELS: usize = 44;
+const STRIPS: usize = 8;
+const SLAB_DEPTH: usize = 256;
+const TILE: [usize; 2] = [PANELS * PANEL_ROWS, STRIPS * LANES];
 
-pub fn plan<T: MatrixElement, const PANELS: usize, const STRIPS: usize, const SLAB_DEPTH: usize>(
-    shape: Shape,
-) -> Result<(&'static Kernel, Grid)> {
-    let kernel = multiply::kernel::<T, PANELS, STRIPS, SLAB_DEPTH>()?;
-    Ok((kernel, shape.grid([PANELS * PANEL_ROWS, STRIPS * LANES], LANES)))
+/// With no more rows than this, reading `b` takes much of the time.
+pub const THIN_ROWS: usize = THIN_PANELS * PANEL_ROWS;
+const THIN_PANELS: usize = 8;
+const THIN_STRIPS: usize = 32;
+/// The processor fetches ahead along about this many rows at once.
+const THIN_DEPTH: usize = LANES;
+const THIN_TILE: [usize; 2] = [THIN_ROWS, THIN_STRIPS * LANES];
+
+pub fn plan<T: MatrixElement>(shape: Shape) -> Result<(&'static Kernel, Grid)> {
+    Ok((multiply::kernel::<T>()?, shape.grid(TILE, LANES)))
+}
+
+pub fn plan_thin<T: MatrixElement>(shape: Shape) -> Result<(&'static Kernel, Grid)> {
+    Ok((multiply_thin::kernel::<T>()?, shape.grid(THIN_TILE, LANES)))
 }
 
 #[kernel(fast_math)]
-fn multiply<T: MatrixElement, const PANELS: usize, const STRIPS: usize, const SLAB_DEPTH: usize>(
-    shape: Shape,
-    a: &[T],
-    b: &[T],
-    c: &mut [T],
-) {
-    let tile = [PANELS * PANEL_ROWS, STRIPS * LANES];
-    let ((top, left), lane) = (corner(shape, tile), thread_idx().x as usize);
+fn multiply<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
+    let ((top, left), lane) = (corner(shape, TILE), thread_idx().x as usize);
     let panels = (shape.rows - top).div_ceil(PANEL_ROWS).min(PANELS);
     let strips = (shape.columns - left).div_ceil(LANES).min(STRIPS);
     let column = |strip| left + strip * LANES + lane;
@@ -61,9 +66,53 @@ fn multiply<T: MatrixElement, const PANELS: usize, const STRIPS: usize, const SL
             sync_threads();
         }
     }
-    for row in 0..(shape.rows - top).min(tile[0]) {
+    for row in 0..(shape.rows - top).min(TILE[0]) {
         for strip in (0..strips).filter(|&strip| column(strip) < shape.columns) {
             let sum = sums[row / PANEL_ROWS][strip][row % PANEL_ROWS];
+            c[(top + row) * shape.columns + column(strip)] = sum.cast();
+        }
+    }
+}
+
+/// Uses each piece of `b` for all of `a` as soon as it has come, so that memory works during the sums.
+#[kernel(fast_math)]
+fn multiply_thin<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
+    let ((top, left), lane) = (corner(shape, THIN_TILE), thread_idx().x as usize);
+    let panels = (shape.rows - top).div_ceil(PANEL_ROWS).min(THIN_PANELS);
+    let strips = (shape.columns - left).div_ceil(LANES).min(THIN_STRIPS);
+    let column = |strip| left + strip * LANES + lane;
+
+    let mut packed = shared::<[[f32; THIN_DEPTH]; PANEL_ROWS], THIN_PANELS>();
+    let mut sums = [[[0f32; PANEL_ROWS]; THIN_PANELS]; THIN_STRIPS];
+    let mut piece = [0f32; THIN_DEPTH];
+    for start in (0..shape.depth).step_by(THIN_DEPTH) {
+        let depth = (shape.depth - start).min(THIN_DEPTH);
+        for index in 0..panels {
+            for row in 0..PANEL_ROWS {
+                let from = top + index * PANEL_ROWS + row;
+                packed[index][row][lane] = element(a, shape.depth, from, start + lane).cast();
+            }
+        }
+        sync_threads();
+        for (strip, sums) in sums[..strips].iter_mut().enumerate() {
+            for k in 0..depth {
+                piece[k] = element(b, shape.columns, start + k, column(strip)).cast();
+            }
+            for (panel, sums) in packed.iter().zip(&mut sums[..panels]) {
+                let mut running = *sums;
+                for k in unroll(4, 0..depth) {
+                    for row in 0..PANEL_ROWS {
+                        running[row] += panel[row][k] * piece[k];
+                    }
+                }
+                *sums = running;
+            }
+        }
+        sync_threads();
+    }
+    for row in 0..(shape.rows - top).min(THIN_ROWS) {
+        for strip in (0..strips).filter(|&strip| column(strip) < shape.columns) {
+            let sum = sums[strip][row / PANEL_ROWS][row % PANEL_ROWS];
             c[(top + row) * shape.columns + column(strip)] = sum.cast();
         }
     }

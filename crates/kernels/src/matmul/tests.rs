@@ -66,7 +66,7 @@ fn any_size_and_offset_works() -> Result<()> {
             [3, 2, 300],
             [19, 1, 70],
             [2, 2100, 7],
-            [7, 530, 66],
+            [7, 1030, 19],
         ] {
             check::<f32>(&device, None, size, 0)?;
             check::<f16>(&device, None, size, 0)?;

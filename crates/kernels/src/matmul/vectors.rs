@@ -7,8 +7,8 @@ use warpsmith::{Kernel, Result};
 
 const LANES: usize = WARP_SIZE as usize;
 /// Memory gives more to a core that reads several rows at once.
-const STREAMS: usize = 4;
-const DOT_TILE: [usize; 2] = [4 * STREAMS, 1];
+const STREAMS: usize = 8;
+const DOT_TILE: [usize; 2] = [2 * STREAMS, 1];
 /// The most rows of `a` for which `weighted_rows` beats packing.
 pub const FEW_ROWS: usize = 2;
 const RUN: usize = 2048;

@@ -8,6 +8,8 @@ use warpsmith::Result;
 use warpsmith::prelude::*;
 
 pub(super) const THREADS: usize = 256;
+/// Memory gives more to a CPU's core that reads in several places at once.
+const STREAMS: usize = 8;
 
 impl Primitives {
     /// Combines all of `values` into the one element of `result`.
@@ -78,7 +80,14 @@ pub(super) fn reduce_in_blocks<T: Number, R: Number, const OP: u8>(
 #[kernel]
 fn reduce_in_warps<T: Number, R: Number, const OP: u8>(values: &[T], results: &mut [R]) {
     let (share, mut mine) = (block_share(values, LANES), identity::<R::Wide, OP>());
-    sweep(share.len(), |i| mine = combine::<R::Wide, OP>(mine, share[i].cast()));
+    let run = share.len() / (STREAMS * LANES) * LANES;
+    for start in (0..run).step_by(LANES) {
+        let item = |stream: usize| share[stream * run + start + lane_id() as usize].cast();
+        let across = (1..STREAMS).map(item).fold(item(0), |a, b| combine::<R::Wide, OP>(a, b));
+        mine = combine::<R::Wide, OP>(mine, across);
+    }
+    let rest = &share[STREAMS * run..];
+    sweep(rest.len(), |i| mine = combine::<R::Wide, OP>(mine, rest[i].cast()));
     let total = combine_lanes::<R::Wide, OP>(mine);
     if lane_id() == 0 {
         results[block_idx().x as usize] = total.cast();

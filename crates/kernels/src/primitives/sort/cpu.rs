@@ -7,7 +7,7 @@
 use super::digits::{DIGITS, digit_of};
 use crate::primitives::grid;
 use crate::primitives::share::part;
-use warpsmith::Result;
+use warpsmith::{DeviceKind, Result};
 use warpsmith::prelude::*;
 
 const TILE: usize = 64 << 10;
@@ -15,9 +15,9 @@ const TILE: usize = 64 << 10;
 /// of many, so that the threads have enough to share.
 const SHORT_BUCKET: u64 = 64 << 10;
 const FEWEST_BUCKETS: u64 = 32;
-/// Keys leave for memory a cache line at a time, since a cache copes badly with 256 streams.
-const LINE_WORDS: usize = 8;
-const WORDS: usize = DIGITS * LINE_WORDS;
+/// Keys leave for memory a few cache lines at a time, since a cache copes badly with 256 streams.
+/// This many words hold them meanwhile, or with little shared memory the second.
+const HOLDING_WORDS: [usize; 2] = [32 * DIGITS, 8 * DIGITS];
 
 /// Keys with their values, of which there are none unless the sort is of pairs.
 pub type Pairs<'a, K, V> = (&'a mut View<K>, &'a mut View<V>);
@@ -48,7 +48,10 @@ pub fn sort<'a, K: Number, V: Number, const PAIRS: bool>(
         top -= 1;
         longest = count(keys, top, &mut places)?;
     }
-    let spread = spread::<K, V, PAIRS>;
+    let spread = match device.kind() {
+        DeviceKind::Cpu => spread::<K, V, PAIRS, { HOLDING_WORDS[0] }>,
+        _ => spread::<K, V, PAIRS, { HOLDING_WORDS[1] }>,
+    };
     // There are `top + 1` passes either way, and the last must write to the caller's buffers.
     let (mut to, mut from) = if top.is_multiple_of(2) { (sorted, spare) } else { (spare, sorted) };
     if top == 0 || longest <= SHORT_BUCKET.max(keys.len() as u64 / FEWEST_BUCKETS) {
@@ -105,7 +108,7 @@ fn find_places(counts: &mut [u64], buckets: &mut [u64]) {
 
 /// Moves a tile's keys to the places of their digits, and keeps ties as they are.
 #[kernel]
-fn spread<K: Number, V: Number, const PAIRS: bool>(
+fn spread<K: Number, V: Number, const PAIRS: bool, const WORDS: usize>(
     pass: u8,
     keys: &[K],
     values: &[V],
@@ -114,7 +117,7 @@ fn spread<K: Number, V: Number, const PAIRS: bool>(
     places: &[u64],
 ) {
     let tile = block_idx().x as usize;
-    let run = 8 * LINE_WORDS / max(size_of::<K>(), size_of::<V>());
+    let run = 8 * WORDS / DIGITS / max(size_of::<K>(), size_of::<V>());
     let (mut key_words, mut value_words) = (shared::<u64, WORDS>(), shared::<u64, WORDS>());
     let key_lines = cast_slice_mut::<u64, K>(&mut key_words);
     let value_lines = cast_slice_mut::<u64, V>(&mut value_words);
@@ -126,7 +129,7 @@ fn spread<K: Number, V: Number, const PAIRS: bool>(
     for (index, &key) in unroll(2, part(keys, tile * TILE, TILE).iter().enumerate()) {
         let digit = digit_of(key, pass);
         let at = usize::from(held[digit]) % run;
-        held[digit] = at as u8 + 1;
+        held[digit] = (at + 1) as u8;
         key_lines[digit * run + at] = key;
         if PAIRS {
             value_lines[digit * run + at] = values[index];
