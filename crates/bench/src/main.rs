@@ -7,6 +7,7 @@ mod ispc;
 mod lz4;
 mod mandelbrot;
 mod matmul;
+mod path_tracer;
 mod primitives;
 mod shapes;
 mod stencil;
@@ -21,11 +22,12 @@ type Contender<'a> = Box<dyn FnMut() -> Result<()> + 'a>;
 type Race = fn() -> Result<()>;
 
 const ROUNDS: usize = 100;
-const RACES: [(&str, Race); 5] = [
+const RACES: [(&str, Race); 6] = [
     ("compiling", compiling::measure),
     ("stencil", stencil::measure),
     ("mandelbrot", mandelbrot::measure),
     ("matmul", matmul::measure),
+    ("path-tracer", path_tracer::measure),
     ("primitives", primitives::measure),
 ];
 
@@ -38,6 +40,7 @@ With no arguments, it runs every race. A FILE is data on which to race LZ4.
   stencil      against ispc; needs `ispc` and `cc` on the path
   mandelbrot   likewise
   matmul       against the matrixmultiply crate
+  path-tracer  against the same Rust on the host
   primitives   against rayon; needs a build with RUSTFLAGS=-Ctarget-cpu=native";
 
 /// Why a race cannot be run here.
@@ -86,8 +89,12 @@ fn main() -> ExitCode {
 
 /// The best time of each. They take turns, so that a busy spell on the machine hits them all.
 fn race(contenders: &mut [Contender<'_>]) -> Result<Vec<Duration>> {
+    race_for(ROUNDS, contenders)
+}
+
+fn race_for(rounds: usize, contenders: &mut [Contender<'_>]) -> Result<Vec<Duration>> {
     let mut best = vec![Duration::MAX; contenders.len()];
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         for (best, run) in best.iter_mut().zip(&mut *contenders) {
             let start = Instant::now();
             run()?;

@@ -236,6 +236,25 @@ fn built_ptx_has_every_kernel_and_takes_any_block() {
 }
 
 #[test]
+fn remarks_name_the_lines_that_gather_and_scatter() {
+    let folder = Folder::new();
+    folder.put(
+        "k.ispc",
+        "export void mixed(uniform int a[], uniform int b[]) {
+             int at = a[programIndex];
+             int item = b[at];
+             a[at] = item;
+         }
+         export void plain(uniform int a[]) { a[clamp(programIndex, 0, a[9])] += 1; }",
+    );
+    let listed = folder.run(0, "build k.ispc --remarks");
+    let starts = ["mixed:", "k.ispc:3: gather", "k.ispc:4: scatter", "plain: no remarks"];
+    assert_eq!(listed.lines().count(), starts.len(), "{listed}");
+    assert!(listed.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{listed}");
+    assert!(folder.run(2, "build k.ispc --remarks --target x86").contains("--output"));
+}
+
+#[test]
 fn listings_show_signatures_devices_and_accesses() {
     let folder = Folder::new();
     assert_eq!(

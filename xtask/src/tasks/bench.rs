@@ -12,6 +12,10 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
     let has_ispc = Program("ispc").is_met(environment);
     let ispc = || [Supplied("`ispc`", has_ispc), Program("cc")];
     let build_command = || cmd("cargo build --release --package warpsmith-cli");
+    let build_host = || cmd("cargo build --release -p warpsmith-bench --example host");
+    let mut import = environment.command(Path::new("python3"));
+    let has_pyopencl =
+        import.args(["-c", "import pyopencl"]).output().is_ok_and(|it| it.status.success());
     // The baselines may use all of this processor. A folder of their own saves a rebuild later.
     let primitives = cmd("cargo run --release --target-dir target/native -p warpsmith-bench")
         .arg("primitives")
@@ -19,11 +23,20 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
     vec![
         step("rust/ispc").needs(ispc()).run(race().args(["stencil", "mandelbrot"])),
         step("rust/matmul").run(race().arg("matmul")),
+        step("rust/path-tracer").run(race().arg("path-tracer")),
         step("ispc")
             .needs(ispc())
             .needs([Need::NUMPY])
             .run(build_command())
-            .run(cmd("crates/bench/compare_ispc.py").arg(RELEASE_COMMAND)),
+            .run_each(["untuned", ".", "slow", "idioms"].map(compare_ispc)),
+        step("opencl")
+            .needs([Supplied("pyopencl", has_pyopencl), Program("clang-19"), Need::NUMPY])
+            .run(build_host())
+            .run_each(["untuned", ".", "idioms"].map(compare_opencl)),
+        step("numpy")
+            .needs([Need::NUMPY])
+            .run(build_host())
+            .run(compare_cpu("library").args(&environment.corpus)),
         step("launch").run(cmd("cargo bench -p warpsmith --bench launch")),
         step("compiling").run(race().arg("compiling")),
         step("checker").run(cmd("cargo bench -p warpsmith-check")),
@@ -34,6 +47,20 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
         lz4_speed(environment),
         step("library").run(build_command()).run(cmd(RELEASE_COMMAND).arg("bench")),
     ]
+}
+
+fn compare_ispc(folder: &str) -> Cmd {
+    cmd(format!(
+        "crates/bench/compare_ispc.py {RELEASE_COMMAND} --programs crates/bench/ispc/{folder}"
+    ))
+}
+
+fn compare_cpu(what: &str) -> Cmd {
+    cmd(format!("crates/bench/compare_cpu.py target/release/examples/libhost.so {what}"))
+}
+
+fn compare_opencl(folder: &str) -> Cmd {
+    compare_cpu("opencl").arg(format!("crates/bench/opencl/{folder}"))
 }
 
 fn race() -> Cmd {

@@ -267,8 +267,9 @@ impl Selector<'_> {
     }
 
     fn test_any(&mut self, mask: Value) -> Flag {
-        let negated = self.inverse(mask);
-        let parts = negated.clone().unwrap_or_else(|| self.parts(mask));
+        let wide = self.wide_masks.get(&mask).cloned();
+        let negated = if wide.is_some() { None } else { self.inverse(mask) };
+        let parts = wide.or(negated.clone()).unwrap_or_else(|| self.parts(mask));
         let join =
             if negated.is_some() { VEX_Vpand_ymm_ymm_ymmm256 } else { VEX_Vpor_ymm_ymm_ymmm256 };
         let joined = parts[1..].iter().fold(parts[0], |joined, &part| self.ymm(join, joined, part));

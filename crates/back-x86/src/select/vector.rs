@@ -13,6 +13,9 @@ impl Selector<'_> {
         if alu.signature().is_compare() {
             return self.compare_vectors(alu, a, b, result);
         }
+        if ty.is_bool() && alu != Select {
+            self.combine_wide_masks(alu, a, b, result);
+        }
         if alu == And
             && let Some((inverse, other)) =
                 [(a, b), (b, a)].into_iter().find_map(|(x, other)| Some((self.inverse(x)?, other)))
@@ -43,6 +46,21 @@ impl Selector<'_> {
                 self.map([a, b], |this, [a, b]| this.combine(alu, ty, a, b))
             }
         }
+    }
+
+    /// Beside the usual form, so that masks of doubles need not be packed and unpacked again.
+    fn combine_wide_masks(&mut self, alu: Alu, a: Value, b: Value, result: Value) {
+        let is_wide = |mask| self.wide_masks.contains_key(&mask);
+        if !is_wide(a)
+            || !is_wide(b) && self.source.bits(b).is_none()
+            || self.uses[result].is_distant
+        {
+            return;
+        }
+        let ty = Type::I64.with_lanes(self.source.ty(a).lanes);
+        let pairs = self.mask_for(a, ty).into_iter().zip(self.mask_for(b, ty));
+        let combined = pairs.map(|(a, b)| self.combine(alu, ty, a, b)).collect();
+        self.wide_masks.insert(result, combined);
     }
 
     /// Whether 64 bits hold no more than a signed number of 32.

@@ -83,7 +83,7 @@ fn reduce_in_warps<T: Number, R: Number, const OP: u8>(values: &[T], results: &m
     let run = share.len() / (STREAMS * LANES) * LANES;
     for start in (0..run).step_by(LANES) {
         let item = |stream: usize| share[stream * run + start + lane_id() as usize].cast();
-        let across = (1..STREAMS).map(item).fold(item(0), |a, b| combine::<R::Wide, OP>(a, b));
+        let across = (1..STREAMS).map(item).fold(item(0), combine::<R::Wide, OP>);
         mine = combine::<R::Wide, OP>(mine, across);
     }
     let rest = &share[STREAMS * run..];

@@ -22,16 +22,28 @@ fn reduce(x: Number, bias: f64) -> (Number, Pair) {
     (biased, Pair { high: k.fma(-ln_2[0], x), low: k * -ln_2[1] })
 }
 
+/// Writes `exp(x)` as `2^k y`, and gives `k + bias` and `y`.
+fn reduced_exp(x: Number, bias: f64) -> (Number, Number) {
+    let (k, biased) = x.round_product(LOG2_E, bias);
+    let rest = x.terms(&LN_2).into_iter().fold(x, |rest, part| k.fma(-part, rest));
+    (biased, rest.polynomial(&EXP).fma(rest, 1.0).fma(rest, 1.0))
+}
+
 /// `exp(x) * 2^power`
 fn exp_scaled(x: Number, power: f64) -> Number {
-    let x = x.clamp(-limit(x), limit(x));
-    let (k, biased) = x.round_product(LOG2_E, 2.0 * x.exponent_bias() + power);
-    let rest = x.terms(&LN_2).into_iter().fold(x, |rest, part| k.fma(-part, rest));
-    scale(rest.polynomial(&EXP).fma(rest, 1.0).fma(rest, 1.0), biased)
+    let (biased, near_one) =
+        reduced_exp(x.clamp(-limit(x), limit(x)), 2.0 * x.exponent_bias() + power);
+    scale(near_one, biased)
 }
 
 pub fn exp(x: Number) -> Number {
     exp_scaled(x, 0.0)
+}
+
+/// For an argument whose exponential is sure to be a normal number.
+pub fn exp_of_moderate(x: Number) -> Number {
+    let (biased, near_one) = reduced_exp(x, x.exponent_bias());
+    near_one * biased.as_exponent()
 }
 
 pub fn exp2(x: Number) -> Number {

@@ -4,6 +4,7 @@
 use super::Number;
 use super::coefficients::{ERF, LN_ERFC};
 use super::elementary::sin_cos_pi;
+use super::exponential::exp_of_moderate;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI};
 use warpsmith_ir::{Alu, Math, Type};
 
@@ -43,8 +44,9 @@ fn complement<'a>(x: Number<'a>, bell: Number<'a>) -> Number<'a> {
 
 pub fn erf(x: Number) -> Number {
     // From 6 on, the complement is lost in rounding.
-    let size = x.abs().unless(x.abs().gt(6.0), 6.0);
-    let far = (x.literal(1.0) - (size - 1.0).polynomial(&LN_ERFC).math(Math::Exp)).copy_sign(x);
+    let size = x.abs().clamp(1.0, 6.0);
+    let complement = exp_of_moderate((size - 1.0).polynomial(&LN_ERFC));
+    let far = (x.literal(1.0) - complement).copy_sign(x);
     far.unless(x.abs().lt(1.0), erf_near_zero(x))
 }
 

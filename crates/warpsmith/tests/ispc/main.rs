@@ -7,6 +7,7 @@ mod mixed;
 mod recursion;
 mod sources;
 mod tasks;
+mod vectors;
 
 use warpsmith::ispc::Compiler;
 use warpsmith::{Device, Grid, Module, RawArg, Result};

@@ -34,5 +34,6 @@ mod names;
 mod places;
 mod programs;
 mod recursion;
+mod speed;
 mod traits;
 mod warps;

@@ -7,8 +7,8 @@
 use super::digits::{DIGITS, digit_of};
 use crate::primitives::grid;
 use crate::primitives::share::part;
-use warpsmith::{DeviceKind, Result};
 use warpsmith::prelude::*;
+use warpsmith::{DeviceKind, Result};
 
 const TILE: usize = 64 << 10;
 /// A bucket of up to this many keys stays in the cache. A longer one is worth it only if it is one

@@ -2,7 +2,8 @@
 
 use super::{assert_same_bits, noise, on_each_subject, run, small};
 use std::cmp::Ordering;
-use warpsmith::{Number, f16};
+use warpsmith::{Device, Number, f16};
+use warpsmith_kernels::primitives::Primitives;
 
 const LENGTHS: [usize; 4] = [0, 1, 1001, 16_003];
 
@@ -49,6 +50,28 @@ fn pairs_with_equal_keys_keep_their_order() {
     // Among them is the greatest key, which is also what fills up a tile.
     check_pairs::<u32, u32>(|len| small(len, -300..300));
     check_pairs::<i16, f64>(|len| small(len, 32_760..32_775));
+}
+
+/// Long enough for several tiles, and with each way that the highest digits can fall.
+#[test]
+fn a_cpu_sorts_even_and_skewed_keys() -> warpsmith::Result<()> {
+    let device = Device::open("cpu")?;
+    let mut primitives = Primitives::new(&device)?;
+    let shapes: [fn(u32) -> u32; 5] =
+        [|key| key, |key| key >> 9, |key| key >> (key % 32), |key| key & 0x0101_00ff, |_| 7];
+    for shape in shapes {
+        let keys = Vec::from_iter(noise::<u32>(150_001).into_iter().map(shape));
+        let mut order = Vec::from_iter(0..keys.len() as u64);
+        let (given, indexes) = (device.upload(&keys)?, device.upload(&order)?);
+        let (mut sorted, mut moved) = (device.zeros(keys.len())?, device.zeros(keys.len())?);
+        primitives.sort_pairs(&given, &indexes, &mut sorted, &mut moved)?;
+        order.sort_by_key(|&index| keys[index as usize]);
+        assert!(moved.to_vec()? == order);
+        sorted = device.zeros(keys.len())?;
+        primitives.sort(&given, &mut sorted)?;
+        assert!(sorted.to_vec()?.into_iter().eq(order.iter().map(|&index| keys[index as usize])));
+    }
+    Ok(())
 }
 
 fn check_transpose<T: Number>() {
