@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -177,6 +178,7 @@ class Race:
     def opencl_kernels(self, folder: str) -> None:
         import pyopencl  # type: ignore[import-not-found, unused-ignore]
 
+        warnings.simplefilter("ignore", pyopencl.CompilerWarning)
         for source in sorted(Path(folder).glob("*.cl")):
             self.opencl_kernel(source, pyopencl)
 

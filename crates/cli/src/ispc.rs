@@ -19,7 +19,7 @@ Usage: warpsmith ispc FILE [-o X.o] [-h X.h] [FLAG]...
   --target=T                  avx2-i32x8 (also avx2 and host), avx2-i32x16, avx2-i16x16, avx2-i8x32
   --opt=O                     disable-assertions, disable-fma; those that only tune are accepted
   --addressing=32|64          the width of size_t and varying offsets
-  --math-lib=system           slower and more precise sin, cos and pow
+  --math-lib=system           slower and more precise sin, cos, pow and rsqrt
   --[no-]wrap-signed-int, --nostdlib, @FILE
 
 These are accepted and change nothing: -O0 to -O3, --pic, --arch=x86-64, --target-os=linux,

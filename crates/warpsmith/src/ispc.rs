@@ -97,8 +97,8 @@ impl Compiler {
         self
     }
 
-    /// Whether `sin`, `cos` and `pow` of a `float` are as precise on the CPU as elsewhere. By default
-    /// they are quicker, and about as precise as ispc's.
+    /// Whether `sin`, `cos`, `pow` and `rsqrt` of a `float` are as precise on the CPU as elsewhere.
+    /// By default they are quicker, and about as precise as ispc's.
     pub fn precise_maths(mut self, on: bool) -> Self {
         self.0.has_precise_maths = on;
         self

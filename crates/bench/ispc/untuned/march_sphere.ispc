@@ -7,7 +7,8 @@ static inline float distance_to_scene(float x, float y, float z) {
 
 export void march_sphere(uniform int side, uniform float depths[]) {
     foreach_tiled (row = 0 ... side, column = 0 ... side) {
-        const float u = (float)column / side - 0.5f, v = (float)row / side - 0.5f, scale = 1 / sqrt(u * u + v * v + 1);
+        const float u = (float)column / side - 0.5f, v = (float)row / side - 0.5f;
+        const float scale = 1 / sqrt(u * u + v * v + 1);
         float t = 0;
         for (int step = 0; step < 64 && t < 20; ++step) {
             const float d = distance_to_scene(t * u * scale, t * v * scale, t * scale);
