@@ -121,14 +121,21 @@ pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Resu
 }
 
 pub(super) fn interpreted(
-    mut kernel: Kernel,
+    kernel: Kernel,
     sites: Option<Sites>,
     linked: Vec<(Symbol, u64)>,
 ) -> Result<Code, Diagnostic> {
     #[cfg(feature = "module")]
+    let kernel = with_declared_names(kernel);
+    let program = Box::new(warpsmith_check::Program::new(kernel)?);
+    Ok(Code::Interpreted { program, sites, linked })
+}
+
+/// Reports name a variable as its source does.
+#[cfg(feature = "module")]
+fn with_declared_names(mut kernel: Kernel) -> Kernel {
     for symbol in kernel.symbols.values_mut() {
         symbol.name = warpsmith_lower::import::declared_name(&symbol.name);
     }
-    let program = Box::new(warpsmith_check::Program::new(kernel)?);
-    Ok(Code::Interpreted { program, sites, linked })
+    kernel
 }
