@@ -1,5 +1,6 @@
 //! How the lanes of an access lie in memory, which decides how a vector unit makes it.
 
+use crate::records::PIXEL_BYTES;
 use warpsmith_ir::{Function, InstData};
 use warpsmith_opt::address::{moved, size};
 use warpsmith_opt::analysis::Divergence;
@@ -19,6 +20,8 @@ pub enum Pattern {
     Strided(i64),
     /// Several fields of a record in each lane, with this many bytes from one lane's to the next's.
     Records(i64),
+    /// Records of three bytes, end to end.
+    Pixels,
     Scattered,
 }
 
@@ -29,8 +32,10 @@ impl Pattern {
         };
         let bytes = i64::from(size(function, access));
         let is_load = !access.results.is_empty();
+        let is_pixel = bytes == i64::from(PIXEL_BYTES);
         match stride {
             0 => Self::Same,
+            _ if is_pixel && stride == i64::from(PIXEL_BYTES) => Self::Pixels,
             _ if moved(access).len() > 1 => Self::Records(stride),
             _ if stride == bytes => Self::Contiguous,
             _ if stride == -bytes => Self::Reversed,

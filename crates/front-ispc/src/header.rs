@@ -47,6 +47,13 @@ impl Unit {
             functions +=
                 &if cpp == c { c } else { format!("#ifdef __cplusplus\n{cpp}#else\n{c}#endif\n") };
         }
+        // The program defines these functions itself, and so needs only their types.
+        for (id, _) in self.functions.iter().filter(|(_, it)| it.linkage == Linkage::C) {
+            let signature = self.signature(id);
+            for &ty in signature.params.iter().chain([&signature.result]) {
+                writer.declare(ty, "", "*");
+            }
+        }
         while let Some(ty) = writer.later.pop_front() {
             writer.define(ty);
         }

@@ -32,12 +32,12 @@ impl Widener<'_> {
         let mask = self.lanes_where(predicate, true);
         let pattern = self.pattern(data);
         let is_whole = match pattern {
-            Pattern::Records(_) => self.is_full_and_even(address, mask),
+            Pattern::Records(_) | Pattern::Pixels => self.is_full_and_even(address, mask),
             _ => self.any(mask),
         };
         let label = self.b.begin_if(is_whole, &types);
         let fields = match pattern {
-            Pattern::Records(_) if ty == Type::I8 => self.load_pixels(access, address),
+            Pattern::Pixels => self.load_pixels(access, address),
             Pattern::Records(stride) => {
                 let first = self.base_address(address);
                 self.load_transposed(access, Places::Even { first, stride }, ty, types.len())
@@ -52,7 +52,7 @@ impl Widener<'_> {
         self.b.begin_else();
         self.b.mark_cold();
         let field = |index: usize| match pattern {
-            Pattern::Records(_) => {
+            Pattern::Records(_) | Pattern::Pixels => {
                 self.load_scattered(access, address, index as u64 * u64::from(ty.bytes()), mask, ty)
             }
             _ => self.b.constant(types[0], 0),
@@ -69,15 +69,13 @@ impl Widener<'_> {
         let mask = self.lanes_where(data.args[1], true);
         let pattern = self.pattern(data);
         let is_whole = match pattern {
-            Pattern::Records(_) => self.is_full_and_even(address, mask),
+            Pattern::Records(_) | Pattern::Pixels => self.is_full_and_even(address, mask),
             _ => self.all(mask),
         };
         self.b.begin_if(is_whole, &[]);
         let fields: Values = values.iter().map(|&value| self.vector(value)).collect();
         match pattern {
-            Pattern::Records(_) if self.source.ty(values[0]) == Type::I8 => {
-                self.store_pixels(access, address, &fields)
-            }
+            Pattern::Pixels => self.store_pixels(access, address, &fields),
             Pattern::Records(stride) => {
                 let first = self.base_address(address);
                 self.store_transposed(access, Places::Even { first, stride }, &fields);

@@ -86,6 +86,34 @@ fn objects_and_their_header_make_a_cpp_program() {
 }
 
 #[test]
+fn the_header_defines_the_types_of_functions_that_the_program_supplies() {
+    let source = r#"
+        struct Hit { int count; float depth; };
+        enum Side { FRONT, BACK };
+        extern "C" uniform Side record(uniform Hit *uniform hit);
+        export uniform int trace() { uniform Hit hit = {3, 0.5}; return record(&hit); }"#;
+    let program = r#"
+        #include <cstdio>
+        #include "hits.h"
+        extern "C" ispc::Side record(ispc::Hit *hit) {
+            std::printf("%d %g ", hit->count, hit->depth);
+            return ispc::BACK;
+        }
+        int main() { std::printf("%d", ispc::trace()); }"#;
+    let folder = Folder::new();
+    fs::write(folder.0.path().join("hits.ispc"), source).unwrap();
+    fs::write(folder.0.path().join("main.cpp"), program).unwrap();
+    folder.run(0, "ispc hits.ispc -o hits.o -h hits.h");
+    if !have("c++") {
+        return;
+    }
+    output_of(
+        Command::new("c++").args(["main.cpp", "hits.o", "-o", "main"]).current_dir(&folder.0),
+    );
+    assert_eq!(output_of(&mut Command::new(folder.0.path().join("main"))), "3 0.5 1");
+}
+
+#[test]
 fn a_rule_for_make_names_the_included_files() {
     let rule = project().run(0, "ispc areas.ispc -DBONUS -Iinclude -M -MT areas.o");
     assert_eq!(rule, "areas.o: areas.ispc \\\n include/shapes.isph\n");
