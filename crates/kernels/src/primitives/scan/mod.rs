@@ -201,14 +201,13 @@ mod tests {
     use super::posts::{NOTHING, OWN_TOTAL};
     use super::*;
 
-    #[test]
-    fn a_cpu_does_not_wait_for_a_thread_that_has_lost_its_core() -> Result<()> {
-        let device = Device::open("cpu")?;
-        let input = device.upload(&vec![2u32; 2 * CPU_TILE + 1])?;
-        let (mut output, mut posts) = (device.zeros(input.len())?, device.zeros(3)?);
-        let (grid, mut tickets) = (grid(1, [LANES, 1]), device.upload(&[2])?);
+    /// The inclusive sums of the third tile, which runs alone and finds these posts.
+    fn third_tile(device: &Device, items: &[u32], posts: [u64; 3]) -> Result<Vec<u32>> {
+        let (input, mut output) = (device.upload(items)?, device.zeros(items.len())?);
+        let (mut tickets, mut posts) = (device.upload(&[2])?, device.upload(&posts)?);
+        let grid = grid(1, [LANES, 1]);
         scan_in_warps::<u32, SUM>(
-            &device,
+            device,
             grid,
             true,
             &input,
@@ -216,28 +215,25 @@ mod tests {
             &mut tickets,
             &mut posts,
         )?;
-        assert_eq!(output.to_vec()?[2 * CPU_TILE], 2 * input.len() as u32);
+        Ok(output.to_vec()?.split_off(2 * CPU_TILE))
+    }
+
+    #[test]
+    fn a_cpu_does_not_wait_for_a_thread_that_has_lost_its_core() -> Result<()> {
+        let items = vec![2; 2 * CPU_TILE + 1];
+        let sums = third_tile(&Device::open("cpu")?, &items, [0; 3])?;
+        assert_eq!(sums, [2 * items.len() as u32]);
         Ok(())
     }
 
     #[test]
     fn a_cpu_adds_what_came_before_an_unfinished_tile() -> Result<()> {
+        let items = vec![1; 2 * CPU_TILE + 40];
+        let made_up = [(RUNNING_TOTAL, 100), (OWN_TOTAL, 20), (NOTHING, 0)];
+        let posts = made_up.map(|(news, it)| u64::from(news) << 32 | it);
         for name in Device::names() {
-            let (device, len) = (Device::open(&name)?, 2 * CPU_TILE + 40);
-            let (input, mut output) = (device.upload(&vec![1u32; len])?, device.zeros(len)?);
-            let made_up = [(RUNNING_TOTAL, 100), (OWN_TOTAL, 20), (NOTHING, 0)];
-            let mut posts = device.upload(&made_up.map(|(news, it)| u64::from(news) << 32 | it))?;
-            let (grid, mut tickets) = (grid(1, [LANES, 1]), device.upload(&[2])?);
-            scan_in_warps::<u32, SUM>(
-                &device,
-                grid,
-                true,
-                &input,
-                &mut output,
-                &mut tickets,
-                &mut posts,
-            )?;
-            assert_eq!(output.to_vec()?[2 * CPU_TILE..], Vec::from_iter(121..=160), "on {name}");
+            let sums = third_tile(&Device::open(&name)?, &items, posts)?;
+            assert_eq!(sums, Vec::from_iter(121..=160), "on {name}");
         }
         Ok(())
     }
