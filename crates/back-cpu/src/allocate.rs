@@ -152,6 +152,7 @@ impl<I: Instruction> ra::Function for View<'_, I> {
     }
 
     fn spillslot_size(&self, class: RegClass) -> usize {
-        if class == RegClass::Int { 1 } else { self.vector_bytes / SPILL_SLOT_BYTES }
+        // The third class is for masks, which have a bit to a lane.
+        if class == RegClass::Float { self.vector_bytes / SPILL_SLOT_BYTES } else { 1 }
     }
 }

@@ -21,8 +21,7 @@ pub struct Gangs {
 
 impl Gangs {
     pub fn choose(kernel: &Kernel, unit: &VectorUnit, options: &Options) -> Self {
-        let one_vector = unit.lanes();
-        let usual_lanes = one_vector * unit.vectors_in_flight;
+        let usual_lanes = unit.lanes() * unit.vectors_in_flight;
         let uses = |test: fn(Op) -> bool| has(kernel, |inst| test(inst.op));
         let sees_warp = uses(|op| matches!(op, Op::Warp(_) | Op::Special(Special::LaneId)));
         let uses_f64 = kernel.functions().any(|function| {
@@ -38,8 +37,7 @@ impl Gangs {
             // A lane that has won a lock would wait for the lanes that still want it.
             _ if locks || options.scalar => 1,
             Some([1, 1, 1]) => 1,
-            Some([x, y, z]) if x * y * z <= one_vector => one_vector,
-            Some([x, ..]) if x > one_vector / 2 && x <= one_vector => one_vector,
+            Some(block) if let Some(lanes) = one_vector_for(block, unit) => lanes,
             _ if uses_f64 => usual_lanes / 2,
             _ => usual_lanes,
         };
@@ -63,4 +61,12 @@ impl Gangs {
     pub fn fibers(&self) -> u32 {
         if self.waits { self.count } else { 1 }
     }
+}
+
+/// The lanes of the narrowest vector that holds a whole block, or that one of its rows mostly fills.
+fn one_vector_for(block @ [x, y, z]: [u32; 3], unit: &VectorUnit) -> Option<u32> {
+    let lanes = unit.lanes();
+    let is_enough = x * y * z <= lanes || x > lanes / 2 && x <= lanes;
+    let narrower = unit.narrower.and_then(|narrower| one_vector_for(block, narrower));
+    narrower.or(is_enough.then_some(lanes))
 }

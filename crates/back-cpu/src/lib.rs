@@ -93,6 +93,8 @@ const WIDENED: Phase =
 const SELECTED: Phase = WIDENED.without(&[Family::Locals, Family::Checks, Family::Prints]);
 
 /// Turns unoptimised IR into the program of a processor that runs a range of blocks.
+///
+/// The kernel's warp becomes a gang, and its code is for [`VectorUnit::for_gang`].
 pub fn prepare(
     kernel: &mut Kernel,
     unit: &VectorUnit,
@@ -109,6 +111,7 @@ pub fn prepare(
     run!(kernel, lower::lower_matrices);
     run!(kernel, each passes::promote_locals);
     let gangs = Gangs::choose(kernel, unit, options);
+    let unit = unit.for_gang(gangs.lanes);
     // The order of a kernel's prints should not change from one launch to the next.
     let prints = has(kernel, |inst| matches!(inst.op, Op::Print(_)));
     let private_bytes = run!(kernel, calls::give_callees_a_stack, &gangs)?;

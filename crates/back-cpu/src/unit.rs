@@ -11,18 +11,30 @@ pub struct VectorUnit {
     pub vectors_in_flight: u32,
     /// The narrowest element that a masked load or store can leave alone, in bits.
     pub least_masked_bits: u32,
+    /// Whether one instruction stores each lane at its own address.
+    pub scatters: bool,
     /// Takes an opcode, its first operand's type and its result's. Other arithmetic runs lane by lane.
     pub has_vector_form: fn(Alu, Type, Type) -> bool,
     /// Spells out whatever the processor has no instruction for, after widening.
     pub legalise: fn(&mut Function),
     /// The registers of a class that values may have.
     pub registers: fn(RegClass) -> PRegSet,
+    /// The same processor's unit for gangs that would not fill one of these vectors.
+    pub narrower: Option<&'static VectorUnit>,
 }
 
 impl VectorUnit {
     /// How many lanes of 32 bits one vector has.
     pub fn lanes(&self) -> u32 {
         self.vector_bytes / 4
+    }
+
+    /// The widest of this unit and the narrower ones whose vectors a gang fills.
+    pub fn for_gang(&self, lanes: u32) -> &Self {
+        match self.narrower {
+            Some(narrower) if lanes < self.lanes() => narrower.for_gang(lanes),
+            _ => self,
+        }
     }
 
     /// Whether an instruction of one thread needs no loop over the lanes.

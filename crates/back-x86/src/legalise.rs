@@ -1,5 +1,6 @@
 //! Spells out, in instructions that x86 has, the arithmetic and the atomics that it lacks.
 
+use crate::Level;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{
     Access, AtomicOp, Builder, Function, InstData, LaneOp, Op, Scalar, Scope, Type, Value, Values,
@@ -18,11 +19,11 @@ pub fn has_vector_form(alu: Alu, from: Type, to: Type) -> bool {
     }
 }
 
-pub fn legalise(function: &mut Function) {
+pub fn legalise(function: &mut Function, level: Level) {
     rewrite(function, |b, inst| match inst.op {
         Op::Alu(alu) => {
             let to = b.ty(inst.results[0]);
-            expand(b, alu, &inst.args, to).map(|value| Values::from_slice(&[value]))
+            expand(b, level, alu, &inst.args, to).map(|value| Values::from_slice(&[value]))
         }
         // With no report buffer to tell, a failed check stops the program.
         Op::Check(..) => {
@@ -31,7 +32,11 @@ pub fn legalise(function: &mut Function) {
             Some(Values::new())
         }
         Op::Print(_) => Some(Values::new()),
-        Op::Store(access) if b.ty(inst.args[1]).is_vector() && b.bits(inst.args[1]).is_none() => {
+        Op::Store(access)
+            if !level.is_avx512()
+                && b.ty(inst.args[1]).is_vector()
+                && b.bits(inst.args[1]).is_none() =>
+        {
             store_whole_if_full(b, access, inst);
             Some(Values::new())
         }
@@ -43,7 +48,7 @@ pub fn legalise(function: &mut Function) {
     });
 }
 
-/// A masked store takes ten times as long as a plain one on AMD's processors.
+/// AVX2's masked store takes ten times as long as a plain one on AMD's processors.
 fn store_whole_if_full(b: &mut Builder, access: Access, inst: &InstData) {
     let off = b.not(inst.args[1]);
     let some_off = b.value(Op::Lanes(LaneOp::Any), &[off], Type::BOOL);
@@ -86,14 +91,27 @@ fn atomic(b: &mut Builder, op: AtomicOp, access: Access, args: &[Value]) -> Valu
 }
 
 /// Emits `alu`, spelt out if need be.
-fn legal(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Value {
-    expand(b, alu, args, to).unwrap_or_else(|| b.value(Op::Alu(alu), args, to))
+fn legal(b: &mut Builder, level: Level, alu: Alu, args: &[Value], to: Type) -> Value {
+    expand(b, level, alu, args, to).unwrap_or_else(|| b.value(Op::Alu(alu), args, to))
 }
 
-fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> {
+/// Whether one instruction does this to vectors.
+fn is_native(level: Level, alu: Alu, args: &[Value]) -> bool {
+    match alu {
+        FloatToUnsigned | UnsignedToFloat | SignedToFloat | ShrS | LeadingZeros => {
+            level.is_avx512()
+        }
+        FunnelLeft | FunnelRight if args[0] == args[1] => level.is_avx512(),
+        FunnelLeft | FunnelRight | CountOnes => level == Level::Avx512Icl,
+        _ => alu == SwapBytes,
+    }
+}
+
+fn expand(b: &mut Builder, level: Level, alu: Alu, args: &[Value], to: Type) -> Option<Value> {
     let (x, from, vector) = (args[0], b.ty(args[0]), to.is_vector());
     let width = u64::from(from.bits());
     Some(match alu {
+        _ if vector && is_native(level, alu, args) => return None,
         FunnelLeft | FunnelRight => funnel_shift(b, alu, args),
         FloatToUnsigned => {
             let half_way = b.float(from, to.sign_bit() as f64);
@@ -114,7 +132,7 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
             b.select(is_high, doubled, float)
         }
         ReverseBits => {
-            let bytes = legal(b, SwapBytes, args, to);
+            let bytes = legal(b, level, SwapBytes, args, to);
             [4, 2, 1].into_iter().fold(bytes, |value, size| swap_neighbours(b, value, size))
         }
         _ if !vector => return None,
@@ -132,7 +150,7 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
                 (b.alu_with(ShrU, x, width / 2), b.alu_with(And, x, from.mask() >> (width / 2)));
             let [high, low] = [(high, alu), (low, UnsignedToFloat)].map(|(half, alu)| {
                 let half = b.resize(half, word, false);
-                legal(b, if width == 64 { alu } else { SignedToFloat }, &[half], to)
+                legal(b, level, if width == 64 { alu } else { SignedToFloat }, &[half], to)
             });
             let scale = b.float(to, (1u64 << (width / 2)) as f64);
             b.alu(Fma, &[high, scale, low])
@@ -144,9 +162,9 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
                 _ => (UnsignedToFloat, FloatToUnsigned),
             };
             let [dividend, divisor] =
-                [x, args[1]].map(|arg| legal(b, up, &[arg], to.with_scalar(Scalar::F64)));
+                [x, args[1]].map(|arg| legal(b, level, up, &[arg], to.with_scalar(Scalar::F64)));
             let quotient = b.fdiv(dividend, divisor);
-            let quotient = legal(b, down, &[quotient], to);
+            let quotient = legal(b, level, down, &[quotient], to);
             let product = b.mul(quotient, args[1]);
             if matches!(alu, DivS | DivU) { quotient } else { b.sub(x, product) }
         }
@@ -156,9 +174,6 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
             let magnitude = b.xor(x, sign);
             let shifted = b.alu(ShrU, &[magnitude, args[1]]);
             b.xor(shifted, sign)
-        }
-        SwapBytes => {
-            (3..width.ilog2()).fold(x, |value, power| swap_neighbours(b, value, 1 << power))
         }
         CountOnes => {
             let pairs = (0..3).fold(x, |value, power| {
@@ -171,7 +186,11 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
         TrailingZeros => {
             let (below, clear) = (b.alu_with(Sub, x, 1), b.not(x));
             let trailing = b.and(below, clear);
-            legal(b, CountOnes, &[trailing], to)
+            if level != Level::Avx512 {
+                return Some(legal(b, level, CountOnes, &[trailing], to));
+            }
+            let (leading, all) = (b.alu(LeadingZeros, &[trailing]), b.like(x, width));
+            b.sub(all, leading)
         }
         LeadingZeros => {
             let smeared = (0..width.ilog2()).fold(x, |value, power| {
@@ -179,7 +198,7 @@ fn expand(b: &mut Builder, alu: Alu, args: &[Value], to: Type) -> Option<Value> 
                 b.or(value, shifted)
             });
             let leading = b.not(smeared);
-            legal(b, CountOnes, &[leading], to)
+            legal(b, level, CountOnes, &[leading], to)
         }
         _ => return None,
     })

@@ -1,4 +1,4 @@
-//! The x86-64 back end: threads become AVX2 lanes.
+//! The x86-64 back end: threads become the lanes of AVX2 or AVX-512.
 //!
 //! This crate is internal to warpsmith: it changes without notice.
 //!
@@ -22,6 +22,7 @@
 mod elf;
 mod emit;
 mod legalise;
+mod level;
 mod listing;
 mod machine;
 mod peephole;
@@ -31,20 +32,12 @@ mod select;
 
 #[cfg(feature = "object")]
 pub use elf::{Linkable, object};
+pub use level::Level;
 pub use routine::{Routine, link};
 pub use warpsmith_back_cpu::{Cost, Options, Remark};
 
-use warpsmith_back_cpu::{Needs, Prepared, VectorUnit, allocate, prepare};
+use warpsmith_back_cpu::{Needs, Prepared, allocate, prepare};
 use warpsmith_ir::{Diagnostic, Kernel, Symbol};
-
-const AVX2: VectorUnit = VectorUnit {
-    vector_bytes: 32,
-    vectors_in_flight: 2,
-    least_masked_bits: 32,
-    has_vector_form: legalise::has_vector_form,
-    legalise: legalise::legalise,
-    registers: registers::registers,
-};
 
 /// The longest vector: 32 lanes of 8 bytes.
 pub const PADDING: usize = 256;
@@ -63,17 +56,18 @@ pub struct Program {
     links: Vec<(usize, Symbol)>,
 }
 
-pub fn compile(mut kernel: Kernel, options: &Options) -> Result<Program, Diagnostic> {
-    let Prepared { needs, remarks, may_lose_to_scalar } = prepare(&mut kernel, &AVX2, options)?;
-    let program = encode(select::select(&kernel), needs)?;
+pub fn compile(mut kernel: Kernel, level: Level, options: &Options) -> Result<Program, Diagnostic> {
+    let Prepared { needs, remarks, may_lose_to_scalar } =
+        prepare(&mut kernel, level.unit(), options)?;
+    let program = encode(select::select(&kernel, level.for_gang(kernel.warp_width)), needs)?;
     Ok(Program { remarks, may_lose_to_scalar, ..program })
 }
 
 fn encode(mut module: machine::Module, needs: Needs) -> Result<Program, Diagnostic> {
-    let mut allocations = Vec::new();
+    let (mut allocations, unit) = (Vec::new(), module.level.unit());
     for function in &mut module.functions {
-        peephole::improve(function);
-        allocations.push(allocate(&function.blocks, &function.order, function.vregs, &AVX2)?);
+        peephole::improve(function, module.level);
+        allocations.push(allocate(&function.blocks, &function.order, function.vregs, unit)?);
     }
     emit::emit(&module, &allocations, needs)
 }

@@ -1,5 +1,8 @@
 //! Machine instructions on virtual registers, in basic blocks.
+//!
+//! What both AVX2 and AVX-512 can do goes by its AVX2 code, whatever the size of its operands.
 
+use crate::Level;
 use iced_x86::{Code, OpKind};
 use regalloc2::{PReg, RegClass, VReg};
 use rustc_hash::FxHashMap;
@@ -40,11 +43,44 @@ pub enum Size {
     Qword,
     Xmm,
     Ymm,
+    Zmm,
+    /// One of AVX-512's mask registers.
+    Mask,
 }
 
 impl Size {
     pub fn class(self) -> RegClass {
-        if matches!(self, Self::Xmm | Self::Ymm) { RegClass::Float } else { RegClass::Int }
+        match self {
+            Self::Xmm | Self::Ymm | Self::Zmm => RegClass::Float,
+            Self::Mask => RegClass::Vector,
+            _ => RegClass::Int,
+        }
+    }
+
+    /// The smallest vector register with this many bytes.
+    pub fn holding(bytes: usize) -> Self {
+        match bytes {
+            ..=16 => Self::Xmm,
+            17..=32 => Self::Ymm,
+            _ => Self::Zmm,
+        }
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Byte => 1,
+            Self::Word => 2,
+            Self::Dword | Self::Mask => 4,
+            Self::Qword => 8,
+            Self::Xmm => 16,
+            Self::Ymm => 32,
+            Self::Zmm => 64,
+        }
+    }
+
+    /// Of a vector register.
+    pub fn half(self) -> Self {
+        Self::holding(self.bytes() / 2)
     }
 }
 
@@ -104,11 +140,35 @@ pub enum Arg {
     ImpliedDef(VReg, PReg),
     Memory(Address),
     Immediate(OpKind, i64),
+    /// The lanes that the instruction works on. It clears the others, or else keeps them. This comes last.
+    Mask {
+        mask: VReg,
+        clears: bool,
+    },
 }
 
 impl Arg {
     pub fn byte(value: u8) -> Self {
         Self::Immediate(OpKind::Immediate8, value.into())
+    }
+
+    pub fn keeping(mask: VReg) -> Self {
+        Self::Mask { mask, clears: false }
+    }
+
+    pub fn clearing(mask: VReg) -> Self {
+        Self::Mask { mask, clears: true }
+    }
+
+    pub fn size(self) -> Option<Size> {
+        match self {
+            Self::Def(_, size)
+            | Self::EarlyDef(_, size)
+            | Self::Use(_, size)
+            | Self::Source(_, size)
+            | Self::Update { size, .. } => Some(size),
+            _ => None,
+        }
     }
 
     pub fn def(self) -> Option<VReg> {
@@ -126,6 +186,7 @@ impl Arg {
             Self::Use(from, _)
             | Self::Source(from, _)
             | Self::Update { from, .. }
+            | Self::Mask { mask: from, .. }
             | Self::ImpliedUse(from, _) => visit(from),
             Self::Memory(address) => address.registers().for_each(visit),
             _ => {}
@@ -146,6 +207,8 @@ pub enum Kind {
     Locked,
     /// `(result, address, spare, mask)`: clears the result and copies the mask, then gathers.
     Gather,
+    /// `(address, vector, spare, mask)`: copies the mask, then scatters.
+    Scatter,
     /// Defines the registers that the prologue fills.
     Entry,
     /// Switches to the next fiber, which keeps no register.
@@ -175,6 +238,7 @@ pub struct Inst {
 pub struct Module {
     pub functions: Vec<Function>,
     pub pool: Pool,
+    pub level: Level,
 }
 
 #[derive(Default)]
@@ -199,15 +263,16 @@ pub struct Stack {
 #[derive(Default)]
 pub struct Pool {
     pub bytes: Vec<u8>,
-    vectors: FxHashMap<[u8; 32], i32>,
+    vectors: FxHashMap<SmallVec<[u8; 64]>, i32>,
 }
 
 impl Pool {
     pub const ALIGN: usize = 64;
 
-    pub fn vector(&mut self, vector: [u8; 32]) -> Address {
-        let offset =
-            self.vectors.get(&vector).copied().unwrap_or_else(|| self.add(&vector, 32, 32));
+    /// Its length is a power of two.
+    pub fn vector(&mut self, vector: SmallVec<[u8; 64]>) -> Address {
+        let known = self.vectors.get(&vector).copied();
+        let offset = known.unwrap_or_else(|| self.add(&vector, vector.len(), vector.len()));
         self.vectors.insert(vector, offset);
         Address::new(Base::Pool, offset)
     }

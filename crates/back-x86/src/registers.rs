@@ -1,5 +1,6 @@
 //! The registers of x86-64, and how each instruction uses them.
 
+use crate::Level;
 use crate::machine::{Arg, Inst, Kind, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use regalloc2::{Operand, PReg, PRegSet, RegClass};
 use warpsmith_back_cpu::machine::Instruction;
@@ -7,14 +8,21 @@ use warpsmith_back_cpu::machine::Instruction;
 const RSP: usize = 4;
 const RBP: usize = 5;
 
-/// Those that values may have. AVX2 keeps its masks in vectors, so there is no third class.
-pub fn registers(class: RegClass) -> PRegSet {
-    let is_free = |&number: &usize| match class {
-        RegClass::Int => number != RSP && number != RBP,
-        RegClass::Float => true,
-        RegClass::Vector => false,
+/// Those that values may have. The third class is the mask registers, of which `k0` masks nothing.
+pub fn registers(class: RegClass, level: Level) -> PRegSet {
+    let numbers = match (class, level.is_avx512()) {
+        (RegClass::Int, _) | (RegClass::Float, false) => 0..16,
+        (RegClass::Float, true) => 0..32,
+        (RegClass::Vector, false) => 0..0,
+        (RegClass::Vector, true) => 1..8,
     };
-    (0..16).filter(is_free).map(|number| PReg::new(number, class)).collect()
+    let is_free = |&number: &usize| class != RegClass::Int || number != RSP && number != RBP;
+    numbers.filter(is_free).map(|number| PReg::new(number, class)).collect()
+}
+
+/// No call keeps any of these.
+fn vectors_and_masks() -> PRegSet {
+    registers(RegClass::Float, Level::Avx512) | registers(RegClass::Vector, Level::Avx512)
 }
 
 impl Instruction for Inst {
@@ -24,7 +32,9 @@ impl Instruction for Inst {
             match arg {
                 Arg::Def(to, _) => operands.push(Operand::reg_def(to)),
                 Arg::EarlyDef(to, _) => operands.push(Operand::reg_def_at_start(to)),
-                Arg::Use(from, _) => operands.push(Operand::reg_use(from)),
+                Arg::Use(from, _) | Arg::Mask { mask: from, .. } => {
+                    operands.push(Operand::reg_use(from))
+                }
                 Arg::Source(from, _) => operands.push(Operand::any_use(from)),
                 Arg::Update { from, to, .. } => {
                     let reused = operands.len() - first;
@@ -40,10 +50,12 @@ impl Instruction for Inst {
 
     fn clobbers(&self) -> PRegSet {
         match self.kind {
-            Kind::Yield | Kind::Call(_) => registers(RegClass::Int) | registers(RegClass::Float),
+            Kind::Yield | Kind::Call(_) => {
+                registers(RegClass::Int, Level::Avx2) | vectors_and_masks()
+            }
             Kind::HostCall => {
                 let scratch = [RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11].into_iter();
-                let mut lost = scratch.collect::<PRegSet>() | registers(RegClass::Float);
+                let mut lost = scratch.collect::<PRegSet>() | vectors_and_masks();
                 for &arg in &self.args {
                     if let Arg::ImpliedDef(_, result) = arg {
                         lost.remove(result);

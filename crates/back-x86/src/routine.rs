@@ -1,7 +1,7 @@
 //! One warp as a C function, and the linking of such functions in memory.
 
 use crate::machine::Pool;
-use crate::{AVX2, encode, select};
+use crate::{Level, encode, select};
 use rustc_hash::FxHashMap;
 use warpsmith_back_cpu::{Needs, Remark, prepare_gang, remarks_on_gang};
 use warpsmith_ir::{Class, Diagnostic, Kernel, Space};
@@ -24,7 +24,7 @@ impl Routine {
     ///
     /// Its accesses are all in the global space, and a shared symbol's address is made generic at
     /// once. The other symbols are left for the linker to find by name.
-    pub fn compile(mut kernel: Kernel) -> Result<Self, Diagnostic> {
+    pub fn compile(mut kernel: Kernel, level: Level) -> Result<Self, Diagnostic> {
         let shared = kernel.symbols.values().filter(|symbol| symbol.space == Space::Shared);
         let bytes: u64 =
             shared.map(|it| u64::from(it.size.unwrap_or(0)) + u64::from(it.align)).sum();
@@ -34,8 +34,9 @@ impl Routine {
             return Err(Diagnostic::error(Class::Limit, message));
         }
         let linked = kernel.symbols.len();
-        prepare_gang(&mut kernel, &AVX2);
-        let program = encode(select::select_routine(&kernel, linked), Needs::default())?;
+        let level = level.for_gang(kernel.warp_width);
+        prepare_gang(&mut kernel, level.unit());
+        let program = encode(select::select_routine(&kernel, level, linked), Needs::default())?;
         let links = program
             .links
             .iter()
@@ -44,8 +45,9 @@ impl Routine {
     }
 
     /// What is slow in the code that [`compile`](Self::compile) would make.
-    pub fn remarks(kernel: Kernel) -> Vec<Remark> {
-        remarks_on_gang(kernel, &AVX2)
+    pub fn remarks(kernel: Kernel, level: Level) -> Vec<Remark> {
+        let unit = level.for_gang(kernel.warp_width).unit();
+        remarks_on_gang(kernel, unit)
     }
 }
 

@@ -16,7 +16,8 @@ Usage: warpsmith ispc FILE [-o X.o] [-h X.h] [FLAG]...
   -h, --header-outfile=FILE   the header, with an include guard if --no-pragma-once
   -DNAME[=VALUE], -I FOLDER   for the preprocessor
   -M [-MF FILE] [-MT TARGET]  a rule for make; -MMM FILE lists the included files
-  --target=T                  avx2-i32x8 (also avx2 and host), avx2-i32x16, avx2-i16x16, avx2-i8x32
+  --target=T                  avx2-i32x8 (the default), avx2-i32x16, avx2-i16x16, avx2-i8x32;
+                              avx512skx or avx512icl with -x8, -x16 or -x32; host
   --opt=O                     disable-assertions, disable-fma; those that only tune are accepted
   --addressing=32|64          the width of size_t and varying offsets
   --math-lib=system           slower and more precise sin, cos, pow and rsqrt

@@ -72,6 +72,7 @@ fn build(options: &Build) -> Result<()> {
     let target = match format {
         Format::Ptx => Target::ptx_named(&options.arch)?,
         Format::X86 => Target::x86(),
+        Format::X86Avx512 => Target::x86_avx512(),
         Format::Ir => Target::ir(),
         Format::Spirv => Target::spirv_for(options.subgroup),
     };

@@ -129,6 +129,8 @@ pub enum Format {
     Spirv,
     /// An ELF object of x86-64 code, with AVX2
     X86,
+    /// The same with AVX-512
+    X86Avx512,
     /// The optimised intermediate form, for people to read
     Ir,
 }

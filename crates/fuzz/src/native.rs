@@ -2,14 +2,19 @@
 
 use crate::Sample;
 use crate::route::Results;
-use warpsmith_back_x86::Program;
+use warpsmith_back_x86::{Level, Program};
 use warpsmith_check::Arg;
-use warpsmith_driver::cpu::{self, Code, Memory, Runner};
+use warpsmith_driver::cpu::{Code, Memory, Runner};
 use warpsmith_driver::{Error, Shape};
 use warpsmith_lower::report::{HEADER_BYTES, Header, Sites};
 
-pub(crate) fn run(sample: &Sample, program: &Program, sites: &Sites) -> Result<Results, Error> {
-    if let Some(feature) = cpu::missing_feature() {
+pub(crate) fn run(
+    sample: &Sample,
+    level: Level,
+    program: &Program,
+    sites: &Sites,
+) -> Result<Results, Error> {
+    if let Some(feature) = level.missing_feature() {
         return Err(Error::Unavailable(format!("this processor lacks {feature}")));
     }
     let report = Block::new(&Header::CLEAR.0)?;

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, Stdio};
 use warpsmith_back_spirv::{Arithmetic, Feature, Spirv};
-use warpsmith_back_x86::Program;
+use warpsmith_back_x86::{Level, Program};
 use warpsmith_check::Arg;
 use warpsmith_driver::cuda::Gpu;
 use warpsmith_ir::{Class, Kernel};
@@ -22,9 +22,13 @@ pub enum Route {
     PlainPtx,
     /// The same with every pass.
     Ptx,
-    /// This processor, on code that was compiled with only the needed passes.
+    /// This processor, on AVX2 code that was compiled with only the needed passes.
     PlainX86,
     X86,
+    /// The same with AVX-512, as Skylake has it.
+    PlainAvx512,
+    /// With every pass, and all of AVX-512 that this processor has.
+    Avx512,
     /// The Vulkan device, with only the needed passes, and with exact division and square roots
     /// written out. Some of the modules stand alone.
     PlainVulkan,
@@ -108,8 +112,11 @@ impl Route {
     /// Every route that this machine can take.
     pub fn available() -> Vec<Self> {
         let mut routes = vec![Self::Optimised, Self::PlainPtx, Self::Ptx];
-        if warpsmith_driver::cpu::missing_feature().is_none() {
+        if Level::Avx2.missing_feature().is_none() {
             routes.extend([Self::PlainX86, Self::X86]);
+        }
+        if Level::Avx512.missing_feature().is_none() {
+            routes.extend([Self::PlainAvx512, Self::Avx512]);
         }
         if vulkan::options().is_some() {
             routes.extend([Self::PlainVulkan, Self::Vulkan, Self::NarrowVulkan]);
@@ -129,13 +136,22 @@ impl Route {
         }
     }
 
+    /// For a route on this processor.
+    fn level(self) -> Level {
+        match self {
+            Self::Avx512 if Level::Avx512Icl.missing_feature().is_none() => Level::Avx512Icl,
+            Self::Avx512 | Self::PlainAvx512 => Level::Avx512,
+            _ => Level::Avx2,
+        }
+    }
+
     fn run(self, sample: &Sample, expected: &Results) -> Result<Results, Trouble> {
         match self {
             Self::Optimised => interpret(sample, &optimised(sample)?, &sample.args),
             Self::PlainPtx | Self::Ptx => round_trip(sample, &ptx(sample, self == Self::Ptx)?),
-            Self::PlainX86 | Self::X86 => {
-                let (program, sites) = x86(sample, self == Self::X86)?;
-                native::run(sample, &program, &sites).map_err(refused)
+            Self::PlainX86 | Self::X86 | Self::PlainAvx512 | Self::Avx512 => {
+                let (program, sites) = x86(sample, self)?;
+                native::run(sample, self.level(), &program, &sites).map_err(refused)
             }
             Self::PlainVulkan | Self::Vulkan | Self::NarrowVulkan => {
                 let (spirv, offsets) =
@@ -157,7 +173,9 @@ impl Route {
         let listing = attempt(Some(self), || match self {
             Self::Optimised => Ok(optimised(sample)?.to_string()),
             Self::PlainPtx | Self::Ptx => ptx(sample, self == Self::Ptx),
-            Self::PlainX86 | Self::X86 => Ok(x86(sample, self == Self::X86)?.0.listing()),
+            Self::PlainX86 | Self::X86 | Self::PlainAvx512 | Self::Avx512 => {
+                Ok(x86(sample, self)?.0.listing())
+            }
             Self::PlainVulkan | Self::Vulkan | Self::NarrowVulkan => {
                 Ok(disassembled(&spirv(sample, self != Self::PlainVulkan, false)?.0))
             }
@@ -213,7 +231,8 @@ fn ptx(sample: &Sample, optimise: bool) -> Result<String, Trouble> {
     Ok(warpsmith_back_ptx::compile(kernel, &options).map_err(refused)?.text)
 }
 
-fn x86(sample: &Sample, optimise: bool) -> Result<(Program, Sites), Trouble> {
+fn x86(sample: &Sample, route: Route) -> Result<(Program, Sites), Trouble> {
+    let optimise = matches!(route, Route::X86 | Route::Avx512);
     let mut kernel = sample.kernel.clone();
     let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
     // Random functions are small, so they would hardly ever stay calls by themselves.
@@ -221,7 +240,7 @@ fn x86(sample: &Sample, optimise: bool) -> Result<(Program, Sites), Trouble> {
     // The card means nothing here, so it chooses between the other forms that a launch may take.
     let (scalar, padded) = (sample.arch == 70, optimise && sample.arch == 80);
     let options = warpsmith_back_x86::Options { optimise, padded, calls, scalar };
-    let program = warpsmith_back_x86::compile(kernel, &options);
+    let program = warpsmith_back_x86::compile(kernel, route.level(), &options);
     Ok((program.map_err(refused)?, sites))
 }
 

@@ -118,7 +118,7 @@ impl Op {
                 Access { space: Space::Constant, .. } => Effect::ReadsConstant,
                 _ => Effect::Reads,
             },
-            Lanes(LaneOp::Yield | LaneOp::Call) => Effect::Acts,
+            Lanes(LaneOp::Yield | LaneOp::Call | LaneOp::Scatter { .. }) => Effect::Acts,
             // What is pure has one result, and three operands at most.
             Lanes(LaneOp::Join | LaneOp::Transpose) => Effect::Reads,
             Lanes(_) => Effect::Pure,
@@ -374,6 +374,8 @@ pub enum LaneOp {
     /// `(base: i64, predicate, indexes) -> vector` of 32- or 64-bit elements, each from
     /// `base + index * scale`. Indexes are signed, and `scale` is 1, 2, 4 or 8.
     Gather { access: Access, scale: u8 },
+    /// `(base: i64, predicate, indexes, vector)`: stores where a gather would load, lowest lane first.
+    Scatter { access: Access, scale: u8 },
     /// `(scalars or whole registers...) -> vector`: all their lanes, in order.
     Join,
     /// `(vector) -> vector`: the whole register with this number.
@@ -422,7 +424,7 @@ pub enum Math {
     FastSin,
     FastCos,
     FastRsqrt,
-    /// `1 / x`, to 11 bits in `f32` on a CPU. There a subnormal argument or result counts as zero.
+    /// `1 / x`, to 11 bits in `f32` on a CPU. There a subnormal argument or result may count as zero.
     RecipEstimate,
     /// The same for `1 / sqrt(x)`.
     RsqrtEstimate,

@@ -284,6 +284,9 @@ fn is_lane_op(op: LaneOp, args: &[Type], results: &[Type]) -> bool {
         let is_alike = |ty: &Type| ty.is_vector() && ty.scalar == first.scalar;
         return first.bits() >= 32 && args.iter().chain(results).all(is_alike);
     }
+    if let (LaneOp::Scatter { access, scale }, [places @ .., stored], []) = (op, args, results) {
+        return is_lane_op(LaneOp::Gather { access, scale }, places, &[*stored]);
+    }
     let &[to] = results else { return false };
     let each = |scalar| to.with_scalar(scalar);
     match (op, args) {

@@ -20,6 +20,7 @@ pub mod cache;
 mod context;
 mod error;
 mod grid;
+mod level;
 mod memory;
 #[cfg(feature = "module")]
 pub mod module;

@@ -1,6 +1,7 @@
 //! Why a kernel is slow on the CPU, by source line.
 
 use crate::grid::{check_block, usual_block};
+use crate::level::host_level;
 use crate::{Error, Result, Sources};
 use std::fmt;
 use warpsmith_back_x86::{Cost, Options};
@@ -70,7 +71,8 @@ pub fn remarks(
     }
     let refused = |refusal| Error::with_sources(&refusal, sources);
     report::attach(&mut kernel, Native::NONE).map_err(refused)?;
-    let program = warpsmith_back_x86::compile(kernel, &Options::DEFAULT).map_err(refused)?;
+    let program =
+        warpsmith_back_x86::compile(kernel, host_level()?, &Options::DEFAULT).map_err(refused)?;
     Ok(by_line(program.remarks))
 }
 

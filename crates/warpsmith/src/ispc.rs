@@ -10,12 +10,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use crate::{Error, ErrorKind, Module, Result};
+use crate::{Error, Module, Result};
 use std::fmt;
 use std::path::{Path, PathBuf};
-use warpsmith_back_x86::{Linkable, Routine};
+use warpsmith_back_x86::{Level, Linkable, Routine};
 use warpsmith_front_ispc::{Host, Options, Plan, Unit};
-use warpsmith_runtime::module::ispc::{self, Text, for_avx2};
+use warpsmith_runtime::module::ispc::{self, Target, Text};
 use warpsmith_runtime::with_deep_stack;
 
 /// How to compile ISPC. The defaults are those of `ispc --target=avx2-i32x8`.
@@ -36,7 +36,10 @@ use warpsmith_runtime::with_deep_stack;
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Compiler(Options);
+pub struct Compiler {
+    target: Target,
+    options: Options,
+}
 
 impl Compiler {
     /// With every option at its default.
@@ -46,86 +49,75 @@ impl Compiler {
 
     /// Defines a macro, given as `NAME` or `NAME=VALUE`.
     pub fn define(mut self, definition: impl Into<String>) -> Self {
-        self.0.defines.push(definition.into());
+        self.options.defines.push(definition.into());
         self
     }
 
     /// Adds a folder in which `#include` looks.
     pub fn include(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.0.include_folders.push(folder.into());
+        self.options.include_folders.push(folder.into());
         self
     }
 
-    /// Takes one of ispc's targets that AVX2 code can serve, such as `avx2-i32x16`. It sets the size
-    /// of a gang on the CPU; on other devices that is always 32.
-    pub fn target(mut self, name: &str) -> Result<Self> {
-        let name = if matches!(name, "host" | "avx2") { "avx2-i32x8" } else { name };
-        let (family, shape) = name.split_once('-').unwrap_or((name, ""));
-        (self.0.element_bytes, self.0.gang) = match (family, shape) {
-            ("avx2" | "avx2vnni", "i32x8") => (4, 8),
-            ("avx2" | "avx2vnni", "i32x16") => (4, 16),
-            ("avx2", "i16x16") => (2, 16),
-            ("avx2", "i8x32") => (1, 32),
-            _ => {
-                let error = Error::new(
-                    ErrorKind::Unsupported,
-                    format!("cannot compile for the target `{name}`"),
-                );
-                return Err(
-                    error.help("give one of avx2-i32x8, avx2-i32x16, avx2-i16x16 and avx2-i8x32")
-                );
-            }
-        };
-        Ok(self)
+    /// Takes one of ispc's targets for AVX2 or AVX-512, such as `avx2-i32x16` or `avx512skx-x16`. It
+    /// sets the size of a gang on the CPU; on other devices that is always 32. An object has the
+    /// target's instructions, and a loaded module the best that this processor has.
+    pub fn target(self, name: &str) -> Result<Self> {
+        Ok(Self { target: Target::named(name)?, ..self })
     }
 
     /// Whether `assert` does anything. It does by default.
     pub fn assertions(mut self, on: bool) -> Self {
-        self.0.has_assertions = on;
+        self.options.has_assertions = on;
         self
     }
 
     /// Whether a multiply and an add may become one operation, rounded once. They may by default.
     pub fn fused_multiply_add(mut self, on: bool) -> Self {
-        self.0.fuses_multiplies = on;
+        self.options.fuses_multiplies = on;
         self
     }
 
     /// Whether an index may rely on signed arithmetic wrapping. By default it may not.
     pub fn wrap_signed_int(mut self, on: bool) -> Self {
-        self.0.wraps_signed = on;
+        self.options.wraps_signed = on;
         self
     }
 
     /// Whether `sin`, `cos`, `pow` and `rsqrt` of a `float` are as precise on the CPU as elsewhere.
     /// By default they are quicker, and about as precise as ispc's.
     pub fn precise_maths(mut self, on: bool) -> Self {
-        self.0.has_precise_maths = on;
+        self.options.has_precise_maths = on;
         self
     }
 
     /// Whether `size_t` and the difference of pointers have 64 bits, and a varying index of 32 bits
     /// may reach past 2 GiB on the CPU. By default neither holds, as under ispc's `--addressing=32`.
     pub fn wide_sizes(mut self, on: bool) -> Self {
-        self.0.has_wide_sizes = on;
+        self.options.has_wide_sizes = on;
         self
     }
 
     /// Whether programs see the standard library. They do by default.
     pub fn standard_library(mut self, on: bool) -> Self {
-        self.0.has_library = on;
+        self.options.has_library = on;
         self
     }
 
     /// Like [`Module::load`], with these options. The module's kernels are the file's exports.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Module> {
-        ispc::load(path.as_ref(), self.0.clone()).map(Module)
+        ispc::load(path.as_ref(), self.target, self.options.clone()).map(Module)
     }
 
     /// Reads and checks a file.
     pub fn compile(&self, path: impl AsRef<Path>) -> Result<Program> {
         let text = Text::read(path.as_ref())?;
-        Ok(Program { unit: with_deep_stack(|| text.parse(for_avx2(self.0.clone())))?, text })
+        let options = self.target.applied_to(self.options.clone());
+        Ok(Program {
+            unit: with_deep_stack(|| text.parse(options))?,
+            text,
+            level: self.target.level,
+        })
     }
 }
 
@@ -142,6 +134,7 @@ impl Compiler {
 pub struct Program {
     unit: Unit,
     text: Text,
+    level: Level,
 }
 
 impl Program {
@@ -160,7 +153,7 @@ impl Program {
         self.unit.header(Some(guard))
     }
 
-    /// Position-independent x86-64 code with AVX2, as an ELF object.
+    /// Position-independent x86-64 code for the target, as an ELF object.
     pub fn object(&self) -> Result<Vec<u8>> {
         with_deep_stack(|| {
             let refused = |refusal| Error::with_sources(&refusal, &self.text.sources());
@@ -168,7 +161,7 @@ impl Program {
             plan.add_public(&self.unit);
             for routine in plan.routines(&self.unit).map_err(refused)? {
                 object.add_routine(
-                    &Routine::compile(routine.kernel).map_err(refused)?,
+                    &Routine::compile(routine.kernel, self.level).map_err(refused)?,
                     routine.is_exported,
                 );
             }

@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 use warpsmith_back_ptx::Arch;
-use warpsmith_back_x86::Program;
+use warpsmith_back_x86::{Level, Program};
 use warpsmith_ir::{Diagnostic, Kernel};
 use warpsmith_runtime::{Sources, check_block};
 
@@ -38,7 +38,7 @@ enum Form {
     Spirv {
         subgroup: u32,
     },
-    X86,
+    X86(Level),
     Ir,
 }
 
@@ -82,7 +82,12 @@ impl Target {
 
     /// x86-64 with AVX2.
     pub const fn x86() -> Self {
-        Self { form: Form::X86, block: None }
+        Self { form: Form::X86(Level::Avx2), block: None }
+    }
+
+    /// x86-64 with AVX-512, as every processor has it from Skylake-X and Zen 4 on.
+    pub const fn x86_avx512() -> Self {
+        Self { form: Form::X86(Level::Avx512), block: None }
     }
 
     /// The optimised intermediate form. It is for people to read, and changes without notice.
@@ -115,7 +120,9 @@ impl Target {
                 return Err(error
                     .help("give the bytes of `build`, or the words of `spirv`, to `spirv-dis`"));
             }
-            Form::X86 => kernels.into_iter().map(|it| Ok(machine_code(it)?.1.listing())).collect(),
+            Form::X86(level) => {
+                kernels.into_iter().map(|it| Ok(machine_code(it, level)?.1.listing())).collect()
+            }
         };
         text.map_err(|refusal| Error::with_sources(&refusal, sources))
     }
@@ -127,10 +134,10 @@ impl Target {
             let words = self.spirv_words(kernels, sources)?;
             return Ok(words.into_iter().flat_map(u32::to_le_bytes).collect());
         }
-        if self.form != Form::X86 {
+        let Form::X86(level) = self.form else {
             return self.listing(kernels, sources).map(String::into_bytes);
-        }
-        let compile = |kernel| refuse_prints(&kernel).and_then(|()| machine_code(kernel));
+        };
+        let compile = |kernel| refuse_prints(&kernel).and_then(|()| machine_code(kernel, level));
         let programs: Result<Vec<_>, _> =
             self.specialise(kernels)?.into_iter().map(compile).collect();
         Ok(warpsmith_back_x86::object(&programs.map_err(|it| Error::with_sources(&it, sources))?))
@@ -172,7 +179,7 @@ fn refuse_prints(kernel: &Kernel) -> Result<(), Diagnostic> {
     Err(refusal.at(kernel.locate(print.span)))
 }
 
-fn machine_code(mut kernel: Kernel) -> Result<(String, Program), Diagnostic> {
+fn machine_code(mut kernel: Kernel, level: Level) -> Result<(String, Program), Diagnostic> {
     warpsmith_lower::report::attach(&mut kernel, warpsmith_lower::Native::NONE)?;
-    Ok((kernel.name.clone(), warpsmith_back_x86::compile(kernel, &Default::default())?))
+    Ok((kernel.name.clone(), warpsmith_back_x86::compile(kernel, level, &Default::default())?))
 }

@@ -1,4 +1,4 @@
-//! Loads whose lanes are not side by side.
+//! Accesses whose lanes are not side by side.
 
 use super::Widener;
 use smallvec::SmallVec;
@@ -38,6 +38,13 @@ impl Widener<'_> {
             16 if access.align < 2 => self.gather_halves(unaligned, address, indexed, mask, ty),
             _ => self.gather_narrow(unaligned, indexed, mask, ty),
         }
+    }
+
+    /// For elements of 32 bits or more, on a unit that scatters.
+    pub(super) fn scatter(&mut self, access: Access, address: Value, mask: Value, value: Value) {
+        let (Indexed { base, index, scale }, vector) = (self.indexed(address), self.vector(value));
+        let op = LaneOp::Scatter { access: Access { align: 1, ..access }, scale: scale as u8 };
+        self.b.emit(Op::Lanes(op), &[base, mask, index, vector], &[]);
     }
 
     pub(super) fn indexed(&mut self, address: Value) -> Indexed {

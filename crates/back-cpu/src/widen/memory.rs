@@ -173,12 +173,15 @@ impl Widener<'_> {
         let (mask, ty) = (self.lanes_where(predicate, true), self.source.ty(value));
         let pattern = self.pattern(data);
         if !matches!(pattern, Pattern::Contiguous | Pattern::Reversed) {
+            if self.unit.scatters && ty.bits() >= 32 && pattern != Pattern::Same {
+                return self.scatter(access, address, mask, value);
+            }
             if self.lanes > MAX_UNROLLED_LANES {
                 return self.store_by_lane(access, data, mask);
             }
             let is_full = self.all(mask);
             self.b.begin_if(is_full, &[]);
-            self.scatter(access, address, value);
+            self.store_each_lane(access, address, value);
             self.b.begin_else();
             self.store_by_lane(access, data, mask);
             self.b.end();

@@ -188,7 +188,7 @@ impl<'a> Widener<'a> {
     }
 
     /// Stores every lane, as straight code. Floats travel as integers, which are quicker to store.
-    pub(super) fn scatter(&mut self, access: Access, address: Value, value: Value) {
+    pub(super) fn store_each_lane(&mut self, access: Access, address: Value, value: Value) {
         let mut spilled = FxHashMap::default();
         [address, value].into_iter().for_each(|input| self.spill_vectors(input, &mut spilled));
         let ty = self.source.ty(value);

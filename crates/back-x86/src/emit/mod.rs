@@ -1,9 +1,10 @@
 //! Lays out the blocks and encodes them.
 
+mod evex;
 mod frame;
 
 use crate::machine::{Address, Arg, Base, Block, Function, Inst, Kind, Module, Pool, Size};
-use crate::{PADDING, Program};
+use crate::{Level, PADDING, Program};
 use iced_x86::Code::{self, *};
 use iced_x86::Register::{self, *};
 use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand, OpKind};
@@ -47,6 +48,7 @@ pub fn emit(
         let mut emitter = Emitter {
             function,
             allocation,
+            level: module.level,
             frame_bytes: frame_bytes as i32,
             first_inst: first_instructions(function),
             encoder: &mut encoder,
@@ -118,6 +120,7 @@ enum Target {
 struct Emitter<'a> {
     function: &'a Function,
     allocation: &'a ra::Output,
+    level: Level,
     first_inst: SideTable<Block, usize>,
     frame_bytes: i32,
     encoder: &'a mut Encoder,
@@ -141,6 +144,8 @@ fn register(register: PReg, size: Size) -> Register {
         Size::Qword => RAX + number,
         Size::Xmm => XMM0 + number,
         Size::Ymm => YMM0 + number,
+        Size::Zmm => ZMM0 + number,
+        Size::Mask => K0 + number,
     }
 }
 
@@ -283,7 +288,11 @@ impl Emitter<'_> {
             from.as_reg().or(to.as_reg()).expect("no move is from memory to memory").class();
         let (size, load, store) = match class {
             RegClass::Int => (Size::Qword, Mov_r64_rm64, Mov_rm64_r64),
-            _ => (Size::Ymm, VEX_Vmovaps_ymm_ymmm256, VEX_Vmovaps_ymmm256_ymm),
+            RegClass::Vector => (Size::Mask, VEX_Kmovd_kr_km32, VEX_Kmovd_m32_kr),
+            RegClass::Float => {
+                let size = Size::holding(self.level.unit().vector_bytes as usize);
+                (size, VEX_Vmovaps_ymm_ymmm256, VEX_Vmovaps_ymmm256_ymm)
+            }
         };
         let (code, places) = (if to.is_reg() { load } else { store }, [to, from]);
         let args = [Arg::Source(ra::VReg::invalid(), size); 2];
@@ -302,15 +311,7 @@ impl Emitter<'_> {
                 self.put(Instruction::with(VEX_Vzeroupper))?;
                 return self.put(Instruction::with1(Call_rm64, R11)?);
             }
-            Kind::Gather => {
-                let [result, .., spare, mask] = *places else {
-                    unreachable!("a gather has these operands")
-                };
-                let result = register(result.as_reg().expect("it is a register"), Size::Xmm);
-                self.put(Instruction::with3(VEX_Vpxor_xmm_xmm_xmmm128, result, result, result)?)?;
-                self.copy(mask, spare)?;
-                &inst.args[..3]
-            }
+            Kind::Gather | Kind::Scatter => return self.gather_or_scatter(inst, places),
             _ => &inst.args[..],
         };
         let mut instruction = self.assemble(inst.code, args, places);
@@ -329,9 +330,24 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// The instruction clears its mask as it goes, so it gets a copy.
+    fn gather_or_scatter(&mut self, inst: &Inst, places: &[Allocation]) -> Encoded {
+        let [first, .., spare, mask] = *places else { unreachable!("it has these operands") };
+        if inst.kind == Kind::Gather {
+            let args = [Arg::Use(ra::VReg::invalid(), Size::Xmm); 3];
+            self.put(self.assemble(VEX_Vpxor_xmm_xmm_xmmm128, &args, &[first; 3]))?;
+        }
+        self.copy(mask, spare)?;
+        let mut args = [inst.args[0], inst.args[1], inst.args[2]];
+        if let Arg::EarlyDef(spare, Size::Mask) = args[2] {
+            args[2] = Arg::keeping(spare);
+        }
+        self.put(self.assemble(inst.code, &args, places))
+    }
+
     fn assemble(&self, code: Code, args: &[Arg], places: &[Allocation]) -> Instruction {
         let mut instruction = Instruction::default();
-        instruction.set_code(code);
+        instruction.set_code(evex::encoding(code, args, places));
         let mut places = places.iter().copied();
         let mut place = || places.next().expect("each register operand has a place");
         let named =
@@ -347,6 +363,11 @@ impl Emitter<'_> {
             match arg {
                 Arg::ImpliedUse(..) | Arg::ImpliedDef(..) => {
                     place();
+                    continue;
+                }
+                Arg::Mask { clears, .. } => {
+                    instruction.set_op_mask(named(place(), Size::Mask));
+                    instruction.set_zeroing_masking(clears);
                     continue;
                 }
                 Arg::Def(_, size)

@@ -1,6 +1,6 @@
 //! The System V convention, from both sides.
 
-use super::{Selector, size_of};
+use super::Selector;
 use crate::machine::{Address, Arg, Base, Kind, R8, R9, R11, RAX, RCX, RDI, RDX, RSI, Size, Stack};
 use iced_x86::Code::INVALID;
 use regalloc2::{PReg, RegClass};
@@ -36,7 +36,7 @@ impl Selector<'_> {
         let arrivals =
             params.iter().zip(places(&self.source.types(params))).map(|(&param, place)| {
                 place.map(|register| {
-                    let value = self.fresh(size_of(self.source.ty(param)));
+                    let value = self.fresh(self.size_of(self.source.ty(param)));
                     defined.push(Arg::ImpliedDef(value, register));
                     value
                 })
@@ -87,7 +87,7 @@ impl Selector<'_> {
             (self.register(data.args[0]), self.immediate(FLOAT_REGISTERS as u64));
         operands.extend([Arg::ImpliedUse(address, R11), Arg::ImpliedUse(floats, RAX)]);
         let result = data.results.first().map(|&result| (result, self.source.ty(result)));
-        let result = result.map(|(result, ty)| (result, ty, self.fresh(size_of(ty))));
+        let result = result.map(|(result, ty)| (result, ty, self.fresh(self.size_of(ty))));
         operands.extend(result.map(|(_, ty, value)| Arg::ImpliedDef(value, result_register(ty))));
         self.push(Kind::HostCall, INVALID, &operands);
         if let Some((result, ty, value)) = result {

@@ -1,6 +1,6 @@
 //! Regions to basic blocks, and conditions to flags.
 
-use super::{Parts, Selector, by_width, part_count, size_of};
+use super::{Parts, Selector, by_width};
 use crate::machine::{Arg, Block, BlockData, Kind, Size};
 use iced_x86::Code::{self, *};
 use warpsmith_ir::{Alu, Inst, LaneOp, Op, Region, Value};
@@ -151,7 +151,8 @@ impl Selector<'_> {
         let mut data = BlockData::default();
         for &param in params {
             let ty = self.source.ty(param);
-            let parts: Parts = (0..part_count(ty)).map(|_| self.fresh(size_of(ty))).collect();
+            let parts: Parts =
+                (0..self.part_count(ty)).map(|_| self.fresh(self.size_of(ty))).collect();
             data.params.extend_from_slice(&parts);
             self.parts[param] = parts;
         }
@@ -240,6 +241,9 @@ impl Selector<'_> {
     pub(super) fn compare(&mut self, op: Op, args: &[Value]) -> Option<Flag> {
         use Flag::*;
         let [plain, swapped] = match op {
+            Op::Lanes(LaneOp::Any) if self.level.is_avx512() => {
+                return Some(self.test_masks(args[0]));
+            }
             Op::Lanes(LaneOp::Any) => return Some(self.test_any(args[0])),
             Op::Alu(alu @ (Alu::FLt | Alu::FLe)) => {
                 // Asked the other way round, a NaN gives "below", which is false.
@@ -262,26 +266,7 @@ impl Selector<'_> {
             by_width(ty, [Cmp_r32_rm32, Cmp_rm32_imm32], [Cmp_r64_rm64, Cmp_rm64_imm32]),
         );
         let register = self.register(left);
-        self.push(Kind::Compare, code, &[Arg::Use(register, size_of(ty)), operand]);
+        self.push(Kind::Compare, code, &[Arg::Use(register, self.size_of(ty)), operand]);
         Some(if left == args[0] { plain } else { swapped })
-    }
-
-    fn test_any(&mut self, mask: Value) -> Flag {
-        let wide = self.wide_masks.get(&mask).cloned();
-        let negated = if wide.is_some() { None } else { self.inverse(mask) };
-        let parts = wide.or(negated.clone()).unwrap_or_else(|| self.parts(mask));
-        let join =
-            if negated.is_some() { VEX_Vpand_ymm_ymm_ymmm256 } else { VEX_Vpor_ymm_ymm_ymmm256 };
-        let joined = parts[1..].iter().fold(parts[0], |joined, &part| self.ymm(join, joined, part));
-        let (against, flag) = match negated {
-            // The carry is clear if the second operand has a lane that the first lacks.
-            Some(_) => (
-                Arg::Source(self.repeated(self.source.ty(mask), u64::MAX), Size::Ymm),
-                Flag::AboveOrEqual,
-            ),
-            None => (Arg::Use(joined, Size::Ymm), Flag::NotEqual),
-        };
-        self.push(Kind::Compare, VEX_Vtestps_ymm_ymmm256, &[Arg::Use(joined, Size::Ymm), against]);
-        flag
     }
 }

@@ -1,6 +1,6 @@
 //! Float arithmetic and comparisons, on scalars and vectors alike.
 
-use super::{Parts, Selector, by_width, is_wide, size_of};
+use super::{Parts, Selector, by_width, is_wide};
 use crate::machine::{Arg, Kind, Size};
 use iced_x86::Code::{self, *};
 use regalloc2::VReg;
@@ -63,6 +63,13 @@ const COMPARE: Forms = [
     VEX_Vcmpsd_xmm_xmm_xmmm64_imm8,
     VEX_Vcmpps_ymm_ymm_ymmm256_imm8,
     VEX_Vcmppd_ymm_ymm_ymmm256_imm8,
+];
+
+const COMPARE_INTO_MASK: Forms = [
+    EVEX_Vcmpss_kr_k1_xmm_xmmm32_imm8_sae,
+    EVEX_Vcmpsd_kr_k1_xmm_xmmm64_imm8_sae,
+    EVEX_Vcmpps_kr_k1_ymm_ymmm256b32_imm8,
+    EVEX_Vcmppd_kr_k1_ymm_ymmm256b64_imm8,
 ];
 
 /// `a * b + c`, `a * b - c`, `c - a * b` and `-c - a * b`, each of which overwrites `c`.
@@ -144,11 +151,11 @@ impl Selector<'_> {
             FAdd | FMul => {
                 let (a, b) = self.memory_last(a, b);
                 self.map([a, b], |this, [a, b]| {
-                    this.binary(if alu == FAdd { ADD } else { MUL }, ty, a, b)
+                    this.on_floats(if alu == FAdd { ADD } else { MUL }, ty, a, b)
                 })
             }
             FSub | FDiv => self.map([a, b], |this, [a, b]| {
-                this.binary(if alu == FSub { SUB } else { DIV }, ty, a, b)
+                this.on_floats(if alu == FSub { SUB } else { DIV }, ty, a, b)
             }),
             Fma => self.fused(args, ty),
             FMin | FMax => self.extreme(if alu == FMin { MIN } else { MAX }, a, b, ty),
@@ -161,7 +168,7 @@ impl Selector<'_> {
             CopySign => self.map([a, b], |this, [a, b]| {
                 let magnitude = this.mask_bits(VEX_Vandps_ymm_ymm_ymmm256, ty, a, !ty.sign_bit());
                 let sign = this.mask_bits(VEX_Vandps_ymm_ymm_ymmm256, ty, b, ty.sign_bit());
-                this.ymm(VEX_Vorps_ymm_ymm_ymmm256, magnitude, sign)
+                this.binary(VEX_Vorps_ymm_ymm_ymmm256, this.vector_size(ty), magnitude, sign)
             }),
             _ => {
                 let mode = [RoundToEven, Floor, Ceil, RoundToZero]
@@ -169,12 +176,12 @@ impl Selector<'_> {
                     .position(|&rounding| rounding == alu);
                 self.map([a], |this, [a]| {
                     // A scalar form takes the upper lanes from an extra operand.
-                    let input = Arg::Use(a, size_of(ty));
+                    let input = Arg::Use(a, this.size_of(ty));
                     let mut inputs = vec![input; if ty.is_vector() { 1 } else { 2 }];
                     inputs.extend(mode.map(|mode| Arg::byte(mode as u8)));
                     this.define(
                         form(if mode.is_some() { ROUND } else { SQRT }, ty),
-                        size_of(ty),
+                        this.size_of(ty),
                         &inputs,
                     )
                 })
@@ -187,17 +194,17 @@ impl Selector<'_> {
             Math::RecipEstimate => VEX_Vrcpps_ymm_ymmm256,
             _ => VEX_Vrsqrtps_ymm_ymmm256,
         };
-        self.map([value], |this, [part]| this.define(code, Size::Ymm, &[Arg::Use(part, Size::Ymm)]))
+        let size = self.vector_size(self.source.ty(value));
+        self.map([value], |this, [part]| this.define(code, size, &[Arg::Use(part, size)]))
     }
 
-    fn binary(&mut self, forms: Forms, ty: Type, left: VReg, right: VReg) -> VReg {
-        let size = size_of(ty);
-        self.define(form(forms, ty), size, &[Arg::Use(left, size), Arg::Source(right, size)])
+    fn on_floats(&mut self, forms: Forms, ty: Type, left: VReg, right: VReg) -> VReg {
+        self.binary(form(forms, ty), self.size_of(ty), left, right)
     }
 
     pub(super) fn mask_bits(&mut self, code: Code, ty: Type, input: VReg, bits: u64) -> VReg {
         let bits = self.repeated(ty, bits);
-        self.ymm(code, input, bits)
+        self.binary(code, self.vector_size(ty), input, bits)
     }
 
     fn fused(&mut self, args: &[Value], ty: Type) -> Parts {
@@ -207,7 +214,7 @@ impl Selector<'_> {
                 None => (args[index], false),
             });
         let signs = 2 * usize::from(minus_a != minus_b) + usize::from(minus_c);
-        let ((a, b), size) = (self.memory_last(a, b), size_of(ty));
+        let ((a, b), size) = (self.memory_last(a, b), self.size_of(ty));
         let (forms, operands) = match [a, b, c].map(|value| self.is_spent(value)) {
             // A loop's running sum stays in its register.
             _ if matches!(self.source.def(c), Def::Param(_)) => (FUSED, [c, a, b]),
@@ -228,7 +235,7 @@ impl Selector<'_> {
             .then_some(MIN)
             .or((compared == [args[2], args[1]]).then_some(MAX))?;
         let ty = self.source.ty(args[1]);
-        Some(self.map(chosen, |this, [a, b]| this.binary(forms, ty, a, b)))
+        Some(self.map(chosen, |this, [a, b]| this.on_floats(forms, ty, a, b)))
     }
 
     /// The instruction gives its second operand if either is a NaN.
@@ -236,7 +243,7 @@ impl Selector<'_> {
         let (a, b) = self.memory_last(a, b);
         let is_number = self.source.bits(b).is_some_and(|bits| !float::decode(ty, bits).is_nan());
         self.map([a, b], |this, [a, b]| {
-            let extreme = this.binary(forms, ty, a, b);
+            let extreme = this.on_floats(forms, ty, a, b);
             if is_number {
                 return extreme;
             }
@@ -252,10 +259,12 @@ impl Selector<'_> {
         left: VReg,
         right: VReg,
     ) -> VReg {
-        let size = size_of(ty);
+        let size = self.size_of(ty);
+        let (forms, mask) =
+            if self.level.is_avx512() { (COMPARE_INTO_MASK, Size::Mask) } else { (COMPARE, size) };
         self.define(
-            form(COMPARE, ty),
-            size,
+            form(forms, ty),
+            mask,
             &[Arg::Use(left, size), Arg::Source(right, size), Arg::byte(predicate as u8)],
         )
     }

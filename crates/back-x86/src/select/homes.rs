@@ -5,16 +5,15 @@
 //! memory operand. An innermost loop takes its own into registers, or if it is large, a few of them.
 
 use super::uses::inputs;
-use super::{Parts, Selector, part_count, size_of};
-use crate::machine::{Address, Arg, Base, Kind, Size};
-use iced_x86::Code::*;
+use super::{Parts, Selector};
+use crate::machine::{Address, Base, Size};
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Op, Region, Value};
 
 const SMALL_LOOP: usize = 64;
 const TINY_LOOP: usize = 24;
-/// How many values a large loop holds in general registers, and how many in the others.
-const HELD_IN_LARGE_LOOP: [usize; 2] = [7, 4];
+/// How many values a large loop holds in general, vector and mask registers, under AVX2 and AVX-512.
+const HELD_IN_LARGE_LOOP: [[usize; 3]; 2] = [[7, 4, 0], [7, 8, 1]];
 
 /// The offset in the frame of each part.
 pub(super) type Home = SmallVec<[i32; 4]>;
@@ -37,11 +36,11 @@ impl Selector<'_> {
                 home.push(home[index - 1]);
                 continue;
             }
-            home.push(self.reserve(if ty.is_vector() { 32 } else { 8 }));
+            let size = self.size_of(ty);
+            home.push(self.reserve(if ty.is_vector() { size.bytes() as u32 } else { 8 }));
             let address = Address::new(Base::Frame, home[index]);
             if ty.is_vector() {
-                let args = [Arg::Memory(address), Arg::Use(part, Size::Ymm)];
-                self.push(Kind::Store, VEX_Vmovups_ymmm256_ymm, &args);
+                self.store_vector(size, address, part);
             } else {
                 self.store_scalar(ty, address, part);
             }
@@ -61,18 +60,13 @@ impl Selector<'_> {
             (self.source.ty(value), self.homes[value].clone(), Parts::new());
         for (index, &offset) in home.iter().enumerate() {
             let address = Address::new(Base::Frame, offset);
-            parts.push(match size_of(ty) {
+            parts.push(match self.size_of(ty) {
                 _ if index > 0 && offset == home[index - 1] => parts[index - 1],
-                Size::Ymm => self.define_as(
-                    Kind::Load,
-                    VEX_Vmovups_ymm_ymmm256,
-                    Size::Ymm,
-                    &[Arg::Memory(address)],
-                ),
+                size if ty.is_vector() => self.load_vector(size, address),
                 _ => self.load_scalar(ty, address),
             });
         }
-        if size_of(ty) == Size::Qword && !self.uses[value].is_distant {
+        if self.size_of(ty) == Size::Qword && !self.uses[value].is_distant {
             self.fetched.insert(value, parts.clone());
         }
         Some(parts)
@@ -84,13 +78,12 @@ impl Selector<'_> {
         if self.place.cold || self.collect_uses(body, &mut used, &mut size).is_none() {
             return;
         }
-        let mut room = HELD_IN_LARGE_LOOP;
+        let mut room = HELD_IN_LARGE_LOOP[usize::from(self.level.is_avx512())];
         for &value in &used {
             if self.homes[value].is_empty() || self.held.contains_key(&value) {
                 continue;
             }
-            let ty = self.source.ty(value);
-            let room = &mut room[usize::from(ty.is_vector() || ty.is_float())];
+            let room = &mut room[self.size_of(self.source.ty(value)).class() as usize];
             // Where a value takes more than two registers, there are none to spare.
             if size <= SMALL_LOOP || *room > 0 && self.homes[value].len() <= 2 {
                 *room = room.saturating_sub(1);
@@ -114,7 +107,7 @@ impl Selector<'_> {
                 && !self.held.contains_key(&value)
             {
                 let part = self.repeated(ty, bits);
-                self.held.insert(value, smallvec![part; part_count(ty)]);
+                self.held.insert(value, smallvec![part; self.part_count(ty)]);
                 room -= 1;
             }
         }
@@ -138,7 +131,8 @@ impl Selector<'_> {
 
     /// Room in the frame.
     pub(super) fn reserve(&mut self, bytes: u32) -> i32 {
-        let offset = self.function.frame_bytes.next_multiple_of(bytes.min(32));
+        let offset =
+            self.function.frame_bytes.next_multiple_of(bytes.min(self.full.bytes() as u32));
         self.function.frame_bytes = offset + bytes;
         offset as i32
     }

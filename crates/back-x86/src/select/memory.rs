@@ -1,6 +1,6 @@
 //! Addresses, and the instructions that use them.
 
-use super::{Parts, Selector, by_width, is_short, is_wide, lanes_per_part, part_count, size_of};
+use super::{Parts, Selector, by_width, is_short};
 use crate::machine::{Address, Arg, Base, Kind, Pool, RAX, Size};
 use iced_x86::Code::*;
 use regalloc2::VReg;
@@ -139,7 +139,7 @@ impl Selector<'_> {
             (_, 2) => (Kind::Pure, Movzx_r32_rm16),
             _ => (Kind::Load, by_width(ty, Mov_r32_rm32, Mov_r64_rm64)),
         };
-        self.define_as(kind, code, size_of(ty), &[Arg::Memory(address)])
+        self.define_as(kind, code, self.size_of(ty), &[Arg::Memory(address)])
     }
 
     pub(super) fn store_scalar(&mut self, ty: Type, address: Address, value: VReg) {
@@ -148,28 +148,29 @@ impl Selector<'_> {
             (Scalar::F64, _) => (VEX_Vmovsd_m64_xmm, Size::Xmm),
             (_, 1) => (Mov_rm8_r8, Size::Byte),
             (_, 2) => (Mov_rm16_r16, Size::Word),
-            _ => (by_width(ty, Mov_rm32_r32, Mov_rm64_r64), size_of(ty)),
+            _ => (by_width(ty, Mov_rm32_r32, Mov_rm64_r64), self.size_of(ty)),
         };
         self.push(Kind::Store, code, &[Arg::Memory(address), Arg::Use(value, size)]);
     }
 
-    /// The memory operand of each part of a vector, and its mask unless every lane is on.
-    fn places(&mut self, access: Access, data: &InstData, ty: Type) -> Vec<(Arg, Option<Arg>)> {
-        let (address, stride) =
-            (self.address(access, data.args[0]), lanes_per_part(ty) * ty.bytes() as usize);
+    /// The address of each part of a vector, and its mask unless every lane is on.
+    fn places(
+        &mut self,
+        access: Access,
+        data: &InstData,
+        ty: Type,
+    ) -> Vec<(Address, Option<VReg>)> {
+        let (address, count) = (self.address(access, data.args[0]), self.lanes_per_part(ty));
         let mask =
             (self.source.bits(data.args[1]) != Some(1)).then(|| self.mask_for(data.args[1], ty));
         let known = self.known_lanes(data.args[1]);
         let place = |part: usize| {
-            let lanes = part * lanes_per_part(ty)..(part + 1) * lanes_per_part(ty);
+            let lanes = part * count..(part + 1) * count;
             let is_full = known.as_ref().is_some_and(|known| !known[lanes].contains(&0));
-            let mask = match &mask {
-                Some(mask) if !is_full => Some(Arg::Use(mask[part], Size::Ymm)),
-                _ => None,
-            };
-            (Arg::Memory(address.plus(part * stride)), mask)
+            let mask = mask.as_ref().filter(|_| !is_full).map(|mask| mask[part]);
+            (address.plus(part * count * ty.bytes() as usize), mask)
         };
-        (0..part_count(ty)).map(place).collect()
+        (0..self.part_count(ty)).map(place).collect()
     }
 
     pub(super) fn load(&mut self, access: Access, data: &InstData) -> Parts {
@@ -186,17 +187,25 @@ impl Selector<'_> {
             self.load_packed(access, data);
         }
         let places = self.places(access, data, ty);
-        let load = |(memory, mask)| match (ty.bytes(), mask) {
-            (1, _) => self.define(VEX_Vpmovzxbd_ymm_xmmm64, Size::Ymm, &[memory]),
-            (2, _) => self.define(VEX_Vpmovzxwd_ymm_xmmm128, Size::Ymm, &[memory]),
-            (_, None) => self.define_as(Kind::Load, VEX_Vmovups_ymm_ymmm256, Size::Ymm, &[memory]),
-            (_, Some(mask)) => self.define(
-                by_width(ty, VEX_Vmaskmovps_ymm_ymm_m256, VEX_Vmaskmovpd_ymm_ymm_m256),
-                Size::Ymm,
-                &[mask, memory],
-            ),
+        places.into_iter().map(|(address, mask)| self.load_part(ty, address, mask)).collect()
+    }
+
+    fn load_part(&mut self, ty: Type, address: Address, mask: Option<VReg>) -> VReg {
+        let (size, memory) = (self.size_of(ty), Arg::Memory(address));
+        let code = match (ty.bytes(), mask) {
+            (1, _) => VEX_Vpmovzxbd_ymm_xmmm64,
+            (2, _) => VEX_Vpmovzxwd_ymm_xmmm128,
+            (_, None) => return self.load_vector(size, address),
+            (_, Some(mask)) if !self.level.is_avx512() => {
+                let code = by_width(ty, VEX_Vmaskmovps_ymm_ymm_m256, VEX_Vmaskmovpd_ymm_ymm_m256);
+                return self.define(code, size, &[Arg::Use(mask, size), memory]);
+            }
+            _ => by_width(ty, EVEX_Vmovdqu32_zmm_k1z_zmmm512, EVEX_Vmovdqu64_zmm_k1z_zmmm512),
         };
-        places.into_iter().map(load).collect()
+        match mask {
+            Some(mask) => self.define(code, size, &[memory, Arg::clearing(mask)]),
+            None => self.define(code, size, &[memory]),
+        }
     }
 
     pub(super) fn store(&mut self, access: Access, data: &InstData) {
@@ -217,60 +226,31 @@ impl Selector<'_> {
                 false => self.store_scalar(ty, address, parts[0]),
             };
         }
-        let masked = by_width(ty, VEX_Vmaskmovps_m256_ymm_ymm, VEX_Vmaskmovpd_m256_ymm_ymm);
-        for ((memory, mask), part) in self.places(access, data, ty).into_iter().zip(parts) {
-            let whole = Arg::Use(part, Size::Ymm);
+        let size = self.size_of(ty);
+        for ((address, mask), part) in self.places(access, data, ty).into_iter().zip(parts) {
+            let (memory, whole) = (Arg::Memory(address), Arg::Use(part, size));
             match mask {
-                None => self.push(Kind::Store, VEX_Vmovups_ymmm256_ymm, &[memory, whole]),
-                Some(mask) => self.push(Kind::Store, masked, &[memory, mask, whole]),
+                None => self.store_vector(size, address, part),
+                Some(mask) if self.level.is_avx512() => {
+                    let code = by_width(
+                        ty,
+                        EVEX_Vmovdqu32_zmmm512_k1z_zmm,
+                        EVEX_Vmovdqu64_zmmm512_k1z_zmm,
+                    );
+                    self.push(Kind::Store, code, &[memory, whole, Arg::keeping(mask)]);
+                }
+                Some(mask) => {
+                    let code =
+                        by_width(ty, VEX_Vmaskmovps_m256_ymm_ymm, VEX_Vmaskmovpd_m256_ymm_ymm);
+                    self.push(Kind::Store, code, &[memory, Arg::Use(mask, size), whole]);
+                }
             }
         }
     }
 
-    pub(super) fn gather(&mut self, data: &InstData, scale: u8) -> Parts {
-        let (ty, index_ty) = (self.source.ty(data.results[0]), self.source.ty(data.args[2]));
-        let (base, offset) = displaced(self.source, data.args[0]);
-        let base = self.based_on(base);
-        let (mut masks, mut indexes) = (self.mask_for(data.args[1], ty), self.parts(data.args[2]));
-        // Where the widths differ, the narrower side takes half a register at a time.
-        let (code, size, index_size) = match (is_wide(ty), is_wide(index_ty)) {
-            (false, false) => (VEX_Vpgatherdd_ymm_vm32y_ymm, Size::Ymm, Size::Ymm),
-            (true, true) => (VEX_Vpgatherqq_ymm_vm64y_ymm, Size::Ymm, Size::Ymm),
-            (true, false) => {
-                indexes = self.halves(&indexes);
-                (VEX_Vpgatherdq_ymm_vm32x_ymm, Size::Ymm, Size::Xmm)
-            }
-            (false, true) => {
-                masks = self.halves(&masks);
-                (VEX_Vpgatherqd_xmm_vm64y_xmm, Size::Xmm, Size::Ymm)
-            }
-        };
-        let gather = |(mask, index)| {
-            let address = Address {
-                index: Some((index, index_size, scale)),
-                offset: base.offset + offset,
-                ..base
-            };
-            let (result, spare) = (self.fresh(size), self.fresh(size));
-            self.push(
-                Kind::Gather,
-                code,
-                &[
-                    Arg::EarlyDef(result, size),
-                    Arg::Memory(address),
-                    Arg::EarlyDef(spare, size),
-                    Arg::Use(mask, size),
-                ],
-            );
-            result
-        };
-        let results: Parts = masks.into_iter().zip(indexes).map(gather).collect();
-        if size == Size::Xmm { self.join_halves(&results) } else { results }
-    }
-
     pub(super) fn atomic(&mut self, op: AtomicOp, access: Access, data: &InstData) -> VReg {
         let ty = self.source.ty(data.results[0]);
-        let (size, operand) = (size_of(ty), self.register(data.args[2]));
+        let (size, operand) = (self.size_of(ty), self.register(data.args[2]));
         let (memory, old) = (Arg::Memory(self.address(access, data.args[0])), self.fresh(size));
         let code = match op {
             AtomicOp::Update(_) => by_width(ty, Xadd_rm32_r32, Xadd_rm64_r64),

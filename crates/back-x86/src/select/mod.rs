@@ -1,15 +1,20 @@
 //! Instruction selection.
 //!
 //! An integer lives in a general register with its upper bits clear, and so do a bool and a half.
-//! A vector lives in as many `ymm` registers, its *parts*, as it needs. Its lanes take 32 or 64
-//! bits: narrower values are zero-extended, and a bool is all ones or all zeros. A *short* vector
+//! A vector lives in as many `ymm` or `zmm` registers, its *parts*, as it needs. Its lanes take 32
+//! or 64 bits, and narrower values are zero-extended. Under AVX2 a bool's lane is all ones or all
+//! zeros, and under AVX-512 it is a bit of a mask register. A *short* vector has a few floats, and
 //! does not fill its one part, whose other lanes hold anything.
 
 mod calls;
 mod control;
 mod convert;
+mod convert_lanes;
 mod float;
 mod homes;
+mod indexed;
+mod lane_masks;
+mod mask_registers;
 mod memory;
 mod packed;
 mod records;
@@ -19,6 +24,7 @@ mod tables;
 mod uses;
 mod vector;
 
+use crate::Level;
 use crate::machine::{
     Address, Arg, Base, Block, FRAME_HEADER_BYTES, Function, Inst, Kind, RCX, RDI, RDX, RSI, Size,
 };
@@ -40,22 +46,26 @@ use warpsmith_opt::analysis::Ranges;
 type Parts = SmallVec<[VReg; 4]>;
 
 /// Selects for a kernel that runs in gangs.
-pub fn select(kernel: &Kernel) -> Module {
-    select_all(kernel, Selector::entry)
+pub fn select(kernel: &Kernel, level: Level) -> Module {
+    select_all(kernel, level, Selector::entry)
 }
 
 /// Selects for a routine, of whose symbols the linker is to find the first `linked`.
-pub fn select_routine(kernel: &Kernel, linked: usize) -> Module {
-    select_all(kernel, |selector| selector.routine_entry(linked))
+pub fn select_routine(kernel: &Kernel, level: Level, linked: usize) -> Module {
+    select_all(kernel, level, |selector| selector.routine_entry(linked))
 }
 
-fn select_all<'a>(kernel: &'a Kernel, enter: impl FnOnce(&mut Selector<'a>)) -> Module {
+fn select_all<'a>(
+    kernel: &'a Kernel,
+    level: Level,
+    enter: impl FnOnce(&mut Selector<'a>),
+) -> Module {
     let mut constants = Constants::default();
-    let mut functions = vec![select_function(kernel, &kernel.body, &mut constants, enter)];
+    let mut functions = vec![select_function(kernel, level, &kernel.body, &mut constants, enter)];
     for callee in kernel.callees.values() {
-        functions.push(select_function(kernel, callee, &mut constants, |_| {}));
+        functions.push(select_function(kernel, level, callee, &mut constants, |_| {}));
     }
-    Module { functions, pool: constants.pool }
+    Module { functions, pool: constants.pool, level }
 }
 
 /// What the functions of a kernel share.
@@ -68,6 +78,7 @@ struct Constants {
 
 fn select_function<'a>(
     kernel: &'a Kernel,
+    level: Level,
     source: &'a ir::Function,
     constants: &mut Constants,
     enter: impl FnOnce(&mut Selector<'a>),
@@ -80,6 +91,8 @@ fn select_function<'a>(
     let mut selector = Selector {
         kernel,
         source,
+        level,
+        full: Size::holding(level.unit().vector_bytes as usize),
         ranges: Ranges::of(source, kernel),
         uses: uses::survey(source),
         homes: SideTable::default(),
@@ -102,7 +115,8 @@ fn select_function<'a>(
     };
     enter(&mut selector);
     selector.region(source.body);
-    selector.function.frame_bytes = selector.function.frame_bytes.next_multiple_of(32);
+    selector.function.frame_bytes =
+        selector.function.frame_bytes.next_multiple_of(selector.full.bytes() as u32);
     *constants = selector.constants;
     selector.function
 }
@@ -110,6 +124,9 @@ fn select_function<'a>(
 struct Selector<'a> {
     kernel: &'a Kernel,
     source: &'a ir::Function,
+    level: Level,
+    /// The size of a whole vector's parts.
+    full: Size,
     ranges: Ranges,
     uses: SideTable<Value, uses::Uses>,
     homes: SideTable<Value, homes::Home>,
@@ -147,27 +164,39 @@ fn by_width<T>(ty: Type, narrow: T, wide: T) -> T {
     if is_wide(ty) { wide } else { narrow }
 }
 
-fn size_of(ty: Type) -> Size {
-    match ty.scalar {
-        _ if ty.is_vector() => Size::Ymm,
-        Scalar::F32 | Scalar::F64 => Size::Xmm,
-        _ => by_width(ty, Size::Dword, Size::Qword),
-    }
+/// The bytes that a value's lanes take in registers.
+fn spread_bytes(ty: Type) -> usize {
+    usize::from(ty.lanes) * by_width(ty, 4, 8)
 }
 
-fn lanes_per_part(ty: Type) -> usize {
-    by_width(ty, 8, 4)
-}
-
+/// Whether it is less than a `ymm` register. A scalar is.
 fn is_short(ty: Type) -> bool {
-    usize::from(ty.lanes) < lanes_per_part(ty)
-}
-
-fn part_count(ty: Type) -> usize {
-    usize::from(ty.lanes).div_ceil(lanes_per_part(ty))
+    spread_bytes(ty) < 32
 }
 
 impl Selector<'_> {
+    /// The registers for a value's lanes, whatever they hold.
+    fn vector_size(&self, ty: Type) -> Size {
+        if spread_bytes(ty) > 32 { self.full } else { Size::Ymm }
+    }
+
+    fn size_of(&self, ty: Type) -> Size {
+        match ty.scalar {
+            Scalar::Bool if ty.is_vector() && self.level.is_avx512() => Size::Mask,
+            _ if ty.is_vector() => self.vector_size(ty),
+            Scalar::F32 | Scalar::F64 => Size::Xmm,
+            _ => by_width(ty, Size::Dword, Size::Qword),
+        }
+    }
+
+    fn lanes_per_part(&self, ty: Type) -> usize {
+        self.vector_size(ty).bytes() / by_width(ty, 4, 8)
+    }
+
+    fn part_count(&self, ty: Type) -> usize {
+        usize::from(ty.lanes).div_ceil(self.lanes_per_part(ty))
+    }
+
     fn entry(&mut self) {
         let registers = [RDI, RSI, RDX, RCX].map(|register| (self.fresh(Size::Qword), register));
         self.push(
@@ -245,6 +274,7 @@ impl Selector<'_> {
             }
             Op::Math(math) => self.estimate(math, data.args[0]),
             Op::Lanes(LaneOp::Transpose) => return self.transpose(data),
+            Op::Lanes(LaneOp::Scatter { scale, .. }) => return self.scatter(data, scale),
             Op::Load(access) => self.load(access, data),
             Op::Store(access) => return self.store(access, data),
             Op::Atomic(op, access) => smallvec![self.atomic(op, access, data)],
@@ -293,9 +323,9 @@ impl Selector<'_> {
             }
             _ => return self.fetch(value).unwrap_or_else(|| self.parts[value].clone()),
         };
-        match size_of(ty) {
+        match self.size_of(ty) {
             Size::Xmm => {
-                let address = self.pooled(ty, |_| bits);
+                let address = self.pooled(ty, Size::Ymm, |_| bits);
                 smallvec![self.load_scalar(ty, address)]
             }
             _ => smallvec![self.immediate(bits)],
@@ -316,22 +346,49 @@ impl Selector<'_> {
         self.define(code, size, &[Arg::Immediate(kind, bits as i64)])
     }
 
-    fn pooled(&mut self, ty: Type, lane: impl Fn(usize) -> u64) -> Address {
+    fn pooled(&mut self, ty: Type, size: Size, lane: impl Fn(usize) -> u64) -> Address {
         let width = by_width(ty, 4, 8);
-        self.constants
-            .pool
-            .vector(std::array::from_fn(|byte| (lane(byte / width) >> (8 * (byte % width))) as u8))
+        let bytes = |index| lane(index).to_le_bytes().into_iter().take(width);
+        self.constants.pool.vector((0..size.bytes() / width).flat_map(bytes).collect())
     }
 
-    /// One part of constants.
-    fn table(&mut self, ty: Type, lane: impl Fn(usize) -> u64) -> VReg {
-        let address = self.pooled(ty, lane);
-        self.define_as(Kind::Load, VEX_Vmovups_ymm_ymmm256, Size::Ymm, &[Arg::Memory(address)])
+    /// A register of constants, with lanes as wide as those of `ty`.
+    fn table_in(&mut self, size: Size, ty: Type, lane: impl Fn(usize) -> u64) -> VReg {
+        let address = self.pooled(ty, size, lane);
+        self.load_vector(size, address)
     }
 
-    /// One part with the same constant in each lane.
+    /// A whole register of words.
+    fn word_table(&mut self, word: impl Fn(usize) -> usize) -> VReg {
+        self.table_in(self.full, Type::I32, |index| word(index) as u64)
+    }
+
+    /// A whole register of bytes.
+    fn byte_table(&mut self, byte: impl Fn(usize) -> usize) -> VReg {
+        self.word_table(|word| (0..4).map(|at| (byte(4 * word + at) & 0xff) << (8 * at)).sum())
+    }
+
+    /// One part of a value of this type, with the same constant in each lane.
     fn repeated(&mut self, ty: Type, bits: u64) -> VReg {
-        self.table(ty, |_| bits)
+        self.table_in(self.vector_size(ty), ty, |_| bits)
+    }
+
+    fn load_vector(&mut self, size: Size, address: Address) -> VReg {
+        let code = match size {
+            Size::Mask => VEX_Kmovw_kr_km16,
+            Size::Xmm => VEX_Vmovups_xmm_xmmm128,
+            _ => VEX_Vmovups_ymm_ymmm256,
+        };
+        self.define_as(Kind::Load, code, size, &[Arg::Memory(address)])
+    }
+
+    fn store_vector(&mut self, size: Size, address: Address, part: VReg) {
+        let code = match size {
+            Size::Mask => VEX_Kmovw_m16_kr,
+            Size::Xmm => VEX_Vmovups_xmmm128_xmm,
+            _ => VEX_Vmovups_ymmm256_ymm,
+        };
+        self.push(Kind::Store, code, &[Arg::Memory(address), Arg::Use(part, size)]);
     }
 
     /// Whether this is the only use of a value's registers, which may then be overwritten for free.
@@ -400,32 +457,47 @@ impl Selector<'_> {
     }
 
     /// The usual form of an AVX instruction.
-    fn ymm(&mut self, code: Code, left: VReg, right: VReg) -> VReg {
-        self.define(code, Size::Ymm, &[Arg::Use(left, Size::Ymm), Arg::Source(right, Size::Ymm)])
+    fn binary(&mut self, code: Code, size: Size, left: VReg, right: VReg) -> VReg {
+        self.define(code, size, &[Arg::Use(left, size), Arg::Source(right, size)])
     }
 
-    fn ymm_with(&mut self, code: Code, left: VReg, right: VReg, byte: u8) -> VReg {
-        self.define(
-            code,
-            Size::Ymm,
-            &[Arg::Use(left, Size::Ymm), Arg::Source(right, Size::Ymm), Arg::byte(byte)],
-        )
+    fn unary(&mut self, code: Code, input: VReg, from: Size, to: Size) -> VReg {
+        self.define(code, to, &[Arg::Source(input, from)])
+    }
+
+    /// The usual form, on parts of whole vectors.
+    fn whole(&mut self, code: Code, left: VReg, right: VReg) -> VReg {
+        self.binary(code, self.full, left, right)
+    }
+
+    fn whole_with(&mut self, code: Code, left: VReg, right: VReg, byte: u8) -> VReg {
+        let size = self.full;
+        self.define(code, size, &[Arg::Use(left, size), Arg::Source(right, size), Arg::byte(byte)])
     }
 
     /// A shift or a permutation of one register by a constant.
-    fn ymm_by(&mut self, code: Code, input: VReg, byte: u8) -> VReg {
-        self.define(code, Size::Ymm, &[Arg::Use(input, Size::Ymm), Arg::byte(byte)])
+    fn whole_by(&mut self, code: Code, input: VReg, byte: u8) -> VReg {
+        self.define(code, self.full, &[Arg::Use(input, self.full), Arg::byte(byte)])
     }
 
+    /// Chooses between parts of values of this type.
     fn blend(&mut self, ty: Type, mask: VReg, if_true: VReg, if_false: VReg) -> VReg {
-        let code =
-            by_width(ty, VEX_Vblendvps_ymm_ymm_ymmm256_ymm, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm);
-        let inputs = [
-            Arg::Use(if_false, Size::Ymm),
-            Arg::Source(if_true, Size::Ymm),
-            Arg::Use(mask, Size::Ymm),
-        ];
-        self.define(code, Size::Ymm, &inputs)
+        let size = self.vector_size(ty);
+        let (code, mask) = match self.level.is_avx512() {
+            true => (
+                by_width(
+                    ty,
+                    EVEX_Vblendmps_ymm_k1z_ymm_ymmm256b32,
+                    EVEX_Vblendmpd_ymm_k1z_ymm_ymmm256b64,
+                ),
+                Arg::keeping(mask),
+            ),
+            false => (
+                by_width(ty, VEX_Vblendvps_ymm_ymm_ymmm256_ymm, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm),
+                Arg::Use(mask, size),
+            ),
+        };
+        self.define(code, size, &[Arg::Use(if_false, size), Arg::Source(if_true, size), mask])
     }
 
     /// Does `each` to the matching parts of some values.

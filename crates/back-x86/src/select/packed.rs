@@ -2,7 +2,7 @@
 //!
 //! The IR does it in 32 bits, as C does. Where a store needs only the low bits of what was loaded
 //! narrow, the whole expression is selected again in narrow lanes, and the wide form goes unused.
-//! A register holds up to 16 lanes, so bytes take only its lower half.
+//! A register holds as many lanes as it has room for words, so bytes take only its lower half.
 
 use super::{Parts, Selector};
 use crate::machine::{Arg, Kind, Size};
@@ -14,7 +14,6 @@ use std::ops::RangeInclusive;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{Access, InstData, LaneOp, Op, Type, Value};
 
-const LANES: usize = 16;
 /// How many values of one expression are looked at.
 const BUDGET: u32 = 400;
 
@@ -46,55 +45,92 @@ impl Selector<'_> {
     /// Beside the usual load, in case a store can use it. It must happen here, among the writes.
     pub(super) fn load_packed(&mut self, access: Access, data: &InstData) {
         let ty = self.source.ty(data.results[0]);
-        let address = self.address(access, data.args[0]);
-        let bytes = register_bytes(ty);
-        let (kind, code, size) = match bytes {
-            8 => (Kind::Pure, VEX_Vmovq_xmm_xmmm64, Size::Xmm),
-            16 => (Kind::Load, VEX_Vmovups_xmm_xmmm128, Size::Xmm),
-            _ => (Kind::Load, VEX_Vmovups_ymm_ymmm256, Size::Ymm),
+        let (address, bytes) = (self.address(access, data.args[0]), self.packed_bytes(ty));
+        let (mask, size) = (self.packed_mask(data.args[1]), Size::holding(bytes));
+        let load = |index| {
+            let address = address.plus(index * bytes);
+            match mask {
+                Some(mask) => self.define(
+                    masked_moves(ty, size)[0],
+                    size,
+                    &[Arg::Memory(address), Arg::clearing(mask)],
+                ),
+                None if bytes == 8 => {
+                    self.define(VEX_Vmovq_xmm_xmmm64, size, &[Arg::Memory(address)])
+                }
+                None => self.load_vector(size, address),
+            }
         };
-        let load =
-            |index| self.define_as(kind, code, size, &[Arg::Memory(address.plus(index * bytes))]);
-        let registers = (0..register_count(ty)).map(load).collect();
+        let registers =
+            (0..usize::from(ty.lanes) * ty.bytes() as usize / bytes).map(load).collect();
         self.packed_loads.insert(data.results[0], registers);
     }
 
     pub(super) fn store_packed(&mut self, access: Access, data: &InstData) {
         let (value, ty) = (data.args[2], self.source.ty(data.args[2]));
-        let registers = Packer::new(self).stored(value, Width::of(ty));
-        let address = self.address(access, data.args[0]);
-        let bytes = register_bytes(ty);
-        let (code, size) = match bytes {
-            8 => (VEX_Vmovq_xmmm64_xmm, Size::Xmm),
-            16 => (VEX_Vmovups_xmmm128_xmm, Size::Xmm),
-            _ => (VEX_Vmovups_ymmm256_ymm, Size::Ymm),
-        };
+        let registers = Packer::new(self, ty).stored(value, Width::of(ty));
+        let (address, bytes) = (self.address(access, data.args[0]), self.packed_bytes(ty));
+        let (mask, size) = (self.packed_mask(data.args[1]), Size::holding(bytes));
         for (index, register) in registers.into_iter().enumerate() {
-            let args = [Arg::Memory(address.plus(index * bytes)), Arg::Use(register, size)];
-            self.push(Kind::Store, code, &args);
+            let address = address.plus(index * bytes);
+            let (memory, stored) = (Arg::Memory(address), Arg::Use(register, size));
+            match mask {
+                Some(mask) => self.push(
+                    Kind::Store,
+                    masked_moves(ty, size)[1],
+                    &[memory, stored, Arg::keeping(mask)],
+                ),
+                None if bytes == 8 => {
+                    self.push(Kind::Store, VEX_Vmovq_xmmm64_xmm, &[memory, stored])
+                }
+                None => self.store_vector(size, address, register),
+            }
         }
+    }
+
+    /// Only AVX-512 has one, and there a register holds a whole gang.
+    fn packed_mask(&mut self, predicate: Value) -> Option<VReg> {
+        (self.source.bits(predicate) != Some(1)).then(|| self.whole_mask(predicate))
+    }
+
+    fn packed_lanes(&self, ty: Type) -> usize {
+        usize::from(ty.lanes).min(self.full.bytes() / 2)
+    }
+
+    /// How much memory one register stands for.
+    fn packed_bytes(&self, ty: Type) -> usize {
+        self.packed_lanes(ty) * ty.bytes() as usize
     }
 }
 
-fn register_count(ty: Type) -> usize {
-    usize::from(ty.lanes).div_ceil(LANES)
-}
-
-fn register_bytes(ty: Type) -> usize {
-    usize::from(ty.lanes).min(LANES) * ty.bytes() as usize
+/// The load and the store.
+fn masked_moves(ty: Type, size: Size) -> [Code; 2] {
+    match (Width::of(ty), size) {
+        (Width::Byte, Size::Xmm) => [EVEX_Vmovdqu8_xmm_k1z_xmmm128, EVEX_Vmovdqu8_xmmm128_k1z_xmm],
+        (Width::Byte, _) => [EVEX_Vmovdqu8_ymm_k1z_ymmm256, EVEX_Vmovdqu8_ymmm256_k1z_ymm],
+        (_, Size::Ymm) => [EVEX_Vmovdqu16_ymm_k1z_ymmm256, EVEX_Vmovdqu16_ymmm256_k1z_ymm],
+        _ => [EVEX_Vmovdqu16_zmm_k1z_zmmm512, EVEX_Vmovdqu16_zmmm512_k1z_zmm],
+    }
 }
 
 /// What it emits for an expression that turns out not to fit is unused, and so is dropped.
 struct Packer<'s, 'a> {
     selector: &'s mut Selector<'a>,
+    /// The size of the registers for words, and how many a value has.
+    size: Size,
+    count: usize,
     made: FxHashMap<(Value, Width), Option<Parts>>,
     bounds: FxHashMap<Value, Bounds>,
     budget: u32,
 }
 
 impl<'s, 'a> Packer<'s, 'a> {
-    fn new(selector: &'s mut Selector<'a>) -> Self {
-        Self { selector, made: FxHashMap::default(), bounds: FxHashMap::default(), budget: BUDGET }
+    fn new(selector: &'s mut Selector<'a>, ty: Type) -> Self {
+        let lanes = selector.packed_lanes(ty);
+        let (size, count) =
+            (if lanes > 16 { Size::Zmm } else { Size::Ymm }, usize::from(ty.lanes) / lanes);
+        let (made, bounds) = Default::default();
+        Self { selector, size, count, made, bounds, budget: BUDGET }
     }
 
     fn stored(&mut self, value: Value, width: Width) -> Parts {
@@ -119,9 +155,12 @@ impl<'s, 'a> Packer<'s, 'a> {
             return words;
         }
         let pack = |words| {
-            let upper = self.selector.upper_half(words);
-            let inputs = [Arg::Use(words, Size::Xmm), Arg::Use(upper, Size::Xmm)];
-            self.selector.define(VEX_Vpackuswb_xmm_xmm_xmmm128, Size::Xmm, &inputs)
+            if self.size == Size::Zmm {
+                let words = [Arg::Use(words, Size::Zmm)];
+                return self.selector.define(EVEX_Vpmovwb_ymmm256_k1z_zmm, Size::Ymm, &words);
+            }
+            let upper = self.selector.upper_half(Size::Ymm, words);
+            self.selector.binary(VEX_Vpackuswb_xmm_xmm_xmmm128, Size::Xmm, words, upper)
         };
         words.into_iter().map(pack).collect()
     }
@@ -132,8 +171,12 @@ impl<'s, 'a> Packer<'s, 'a> {
         let parts = selector.parts(value);
         let pack = |parts: &[VReg]| match *parts {
             [low, high] => {
-                let mixed = selector.ymm(VEX_Vpackusdw_ymm_ymm_ymmm256, low, high);
-                selector.ymm_by(VEX_Vpermq_ymm_ymmm256_imm8, mixed, 0b11_01_10_00)
+                let mixed = selector.whole(VEX_Vpackusdw_ymm_ymm_ymmm256, low, high);
+                if !selector.level.is_avx512() {
+                    return selector.whole_by(VEX_Vpermq_ymm_ymmm256_imm8, mixed, 0b11_01_10_00);
+                }
+                // Each section has four lanes of the one, and then four of the other.
+                selector.pick_all(&[mixed], 1, |word| word % 8 / 2 * 4 + word / 8 * 2 + word % 2)[0]
             }
             _ => selector.pack_words(parts[0]),
         };
@@ -158,14 +201,14 @@ impl<'s, 'a> Packer<'s, 'a> {
             return None;
         }
         if let Some(bits) = source.bits(value) {
-            return Some(smallvec![self.constant(bits, width); register_count(ty)]);
+            return Some(smallvec![self.constant(bits, width); self.count]);
         }
         let inst = source.source(value)?;
         match inst.op {
             Op::Lanes(LaneOp::Splat) => {
                 let code = width.pick(VEX_Vpbroadcastb_ymm_xmmm8, VEX_Vpbroadcastw_ymm_xmmm16);
                 let wide = Arg::Use(self.selector.register(value), Size::Xmm);
-                Some(smallvec![self.selector.define(code, Size::Ymm, &[wide]); register_count(ty)])
+                Some(smallvec![self.selector.define(code, self.size, &[wide]); self.count])
             }
             _ if !self.selector.is_near(value) => None,
             Op::Load(_) if Width::of(ty) == width => {
@@ -185,24 +228,28 @@ impl<'s, 'a> Packer<'s, 'a> {
 
     fn constant(&mut self, bits: u64, width: Width) -> VReg {
         let repeated = width.pick((bits & 0xff) * 0x0101_0101, (bits & 0xffff) * 0x0001_0001);
-        self.selector.repeated(Type::I32, repeated)
+        self.selector.table_in(self.size, Type::I32, |_| repeated)
     }
 
     fn with_constant(&mut self, code: Code, words: Parts, bits: u64) -> Parts {
         let each = |words| {
             let constant = self.constant(bits, Width::Word);
-            self.selector.ymm(code, words, constant)
+            self.selector.binary(code, self.size, words, constant)
         };
         words.into_iter().map(each).collect()
     }
 
     fn binary(&mut self, code: Code, a: Value, b: Value, width: Width) -> Option<Parts> {
         let pairs = self.packed(a, width)?.into_iter().zip(self.packed(b, width)?);
-        Some(pairs.map(|(a, b)| self.selector.ymm(code, a, b)).collect())
+        Some(pairs.map(|(a, b)| self.selector.binary(code, self.size, a, b)).collect())
     }
 
     fn shifted(&mut self, code: Code, words: Parts, count: u64) -> Parts {
-        words.into_iter().map(|words| self.selector.ymm_by(code, words, count as u8)).collect()
+        let (size, count) = (self.size, Arg::byte(count as u8));
+        words
+            .into_iter()
+            .map(|it| self.selector.define(code, size, &[Arg::Use(it, size), count]))
+            .collect()
     }
 
     fn extended(&mut self, narrow: Value, is_signed: bool, width: Width) -> Option<Parts> {
@@ -211,8 +258,7 @@ impl<'s, 'a> Packer<'s, 'a> {
         }
         let code = if is_signed { VEX_Vpmovsxbw_ymm_xmmm128 } else { VEX_Vpmovzxbw_ymm_xmmm128 };
         let bytes = self.packed(narrow, Width::Byte)?;
-        let extend =
-            |bytes| self.selector.define(code, Size::Ymm, &[Arg::Source(bytes, Size::Xmm)]);
+        let extend = |bytes| self.selector.unary(code, bytes, self.size.half(), self.size);
         Some(bytes.into_iter().map(extend).collect())
     }
 

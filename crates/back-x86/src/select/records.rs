@@ -44,9 +44,14 @@ impl Selector<'_> {
     pub(super) fn join_scalars(&mut self, scalars: &[Value]) -> VReg {
         let registers: Parts = scalars.iter().map(|&scalar| self.register(scalar)).collect();
         if is_wide(self.source.ty(scalars[0])) {
-            let pair = |it: &[VReg]| self.ymm(VEX_Vunpcklpd_ymm_ymm_ymmm256, it[0], it[1]);
+            let pair =
+                |it: &[VReg]| self.binary(VEX_Vunpcklpd_ymm_ymm_ymmm256, Size::Ymm, it[0], it[1]);
             let halves: Parts = registers.chunks(2).map(pair).collect();
-            return if halves.len() == 1 { halves[0] } else { self.join_halves(&halves)[0] };
+            return if halves.len() == 1 {
+                halves[0]
+            } else {
+                self.join_halves(Size::Ymm, &halves)[0]
+            };
         }
         let mut joined = registers[0];
         for (lane, &scalar) in registers.iter().enumerate().skip(1) {
@@ -56,31 +61,51 @@ impl Selector<'_> {
         joined
     }
 
-    /// Shuffles are quick within a half of a register, so the lower halves take the first half of
-    /// the records, and the upper ones the second.
+    /// Shuffles are quick within a *section* of 128 bits. So the first section of each row takes the
+    /// first of the records, as many as a section has lanes, and so on.
     pub(super) fn transpose(&mut self, data: &InstData) {
         let ty = self.source.ty(data.args[0]);
         let inputs: Vec<_> = data.args.iter().map(|&arg| self.register(arg)).collect();
+        let sections = self.full.bytes() / 16;
         let outputs = if is_short(ty) {
-            let (lower, upper) = inputs.split_at(inputs.len() / 2);
-            let halves: Vec<_> = lower.iter().zip(upper).flat_map(|(&a, &b)| [a, b]).collect();
-            let rows = self.join_halves(&halves);
-            self.transpose_halves(ty, &rows).into_vec()
+            let count = inputs.len() / sections;
+            let row = |row: usize| {
+                (1..sections).fold(inputs[row], |joined, at| {
+                    self.with_section(joined, at, inputs[at * count + row])
+                })
+            };
+            let rows: Parts = (0..count).map(row).collect();
+            self.transpose_sections(ty, &rows).into_vec()
         } else {
-            let rows = self.transpose_halves(ty, &inputs);
-            let upper: Parts = rows.iter().map(|&row| self.upper_half(row)).collect();
-            [rows, upper].concat()
+            let rows = self.transpose_sections(ty, &inputs);
+            let places = (0..sections).flat_map(|at| rows.iter().map(move |&row| (row, at)));
+            places.map(|(row, at)| self.section(row, at)).collect()
         };
         for (&result, part) in data.results.iter().zip(outputs) {
             self.assign(result, smallvec![part]);
         }
     }
 
-    /// Transposes the square in the lower halves, and that in the upper. The last row may be missing.
-    fn transpose_halves(&mut self, ty: Type, rows: &[VReg]) -> Parts {
+    fn section(&mut self, part: VReg, at: usize) -> VReg {
+        let inputs = [Arg::Use(part, self.full), Arg::byte(at as u8)];
+        if at == 0 {
+            part
+        } else {
+            self.define(VEX_Vextracti128_xmmm128_ymm_imm8, Size::Xmm, &inputs)
+        }
+    }
+
+    fn with_section(&mut self, part: VReg, at: usize, section: VReg) -> VReg {
+        let inputs =
+            [Arg::Use(part, self.full), Arg::Source(section, Size::Xmm), Arg::byte(at as u8)];
+        self.define(VEX_Vinserti128_ymm_ymm_xmmm128_imm8, self.full, &inputs)
+    }
+
+    /// Transposes the square in each section. The last row may be missing.
+    fn transpose_sections(&mut self, ty: Type, rows: &[VReg]) -> Parts {
         let pairs = |this: &mut Self, a, b| {
             [VEX_Vunpcklpd_ymm_ymm_ymmm256, VEX_Vunpckhpd_ymm_ymm_ymmm256]
-                .map(|code| this.ymm(code, a, b))
+                .map(|code| this.whole(code, a, b))
         };
         if is_wide(ty) {
             return Parts::from_slice(&pairs(self, rows[0], rows[1]));
@@ -90,10 +115,10 @@ impl Selector<'_> {
         (0..2).flat_map(|side| pairs(self, top[side], bottom[side])).collect()
     }
 
-    /// The first two words of each half of both, in turn, and then the last two.
+    /// The first two words of each section of both, in turn, and then the last two.
     fn interleave(&mut self, a: VReg, b: VReg) -> [VReg; 2] {
         [VEX_Vunpcklps_ymm_ymm_ymmm256, VEX_Vunpckhps_ymm_ymm_ymmm256]
-            .map(|code| self.ymm(code, a, b))
+            .map(|code| self.whole(code, a, b))
     }
 
     /// `low | high << 32`, where both were extended from 32 bits, as a record of two words is made.
@@ -106,9 +131,13 @@ impl Selector<'_> {
         let (low, high) = (word(low)?, word(high)?);
         let mut joined = Parts::new();
         for (low, high) in self.parts(low).into_iter().zip(self.parts(high)) {
+            if self.level.is_avx512() {
+                joined.extend(self.pick_all(&[low, high], 2, |word| word / 2 + 16 * (word % 2)));
+                continue;
+            }
             let [first, second] = self.interleave(low, high);
             for halves in [0x20, 0x31] {
-                joined.push(self.ymm_with(
+                joined.push(self.whole_with(
                     VEX_Vperm2f128_ymm_ymm_ymmm256_imm8,
                     first,
                     second,

@@ -1,7 +1,7 @@
 //! Integer arithmetic, comparisons and selects on scalars.
 
 use super::control::Flag;
-use super::{Selector, by_width, is_wide, size_of};
+use super::{Selector, by_width, is_wide};
 use crate::machine::{Address, Arg, Base, Kind, RAX, RDX, Size};
 use iced_x86::Code::{self, *};
 use iced_x86::OpKind;
@@ -13,7 +13,7 @@ impl Selector<'_> {
     pub(super) fn scalar(&mut self, alu: Alu, data: &InstData) -> VReg {
         let (a, b, ty) =
             (data.args[0], data.args[data.args.len() - 1], self.source.ty(data.results[0]));
-        let size = size_of(ty);
+        let size = self.size_of(ty);
         match alu {
             Add => {
                 let sum = self.sum(a, b);
@@ -77,8 +77,12 @@ impl Selector<'_> {
                     let [.., code] = self.test(a).codes();
                     return self.move_if(code, if_true, if_false);
                 }
-                let mask = self.splat(a);
-                self.blend(Type::F32, mask, if_true, if_false)
+                let mask = self.mask_for_scalar(a, ty);
+                self.blend(ty, mask, if_true, if_false)
+            }
+            FEq | FNe if self.level.is_avx512() => {
+                let mask = self.compare_lanes(alu, a, b)[0];
+                self.define(VEX_Kmovw_r32_kr, Size::Dword, &[Arg::Use(mask, Size::Mask)])
             }
             FEq | FNe => {
                 let mask = self.compare_lanes(alu, a, b)[0];
@@ -87,6 +91,18 @@ impl Selector<'_> {
                 self.update(Shr_rm32_imm8, Size::Dword, bits, &[Arg::byte(31)])
             }
             _ => self.bool_of(Op::Alu(alu), &data.args),
+        }
+    }
+
+    /// A mask that chooses between two floats of this type.
+    fn mask_for_scalar(&mut self, condition: Value, ty: Type) -> VReg {
+        match self.source.as_alu(condition) {
+            Some((alu @ (FEq | FNe | FLt | FLe), &[a, b]))
+                if self.is_near(condition) && self.source.ty(a) == ty =>
+            {
+                self.compare_lanes(alu, a, b)[0]
+            }
+            _ => self.splat(condition, Size::Ymm),
         }
     }
 
@@ -110,7 +126,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn lea(&mut self, ty: Type, address: Address) -> VReg {
-        self.define(by_width(ty, Lea_r32_m, Lea_r64_m), size_of(ty), &[Arg::Memory(address)])
+        self.define(by_width(ty, Lea_r32_m, Lea_r64_m), self.size_of(ty), &[Arg::Memory(address)])
     }
 
     /// The first code and a register, or the second and a constant that fits.
@@ -127,7 +143,7 @@ impl Selector<'_> {
             Some(bits) if i32::try_from(bits as i64).is_ok() => {
                 (by_constant, Arg::Immediate(OpKind::Immediate32to64, bits as i64))
             }
-            _ => (by_register, Arg::Source(self.register(value), size_of(ty))),
+            _ => (by_register, Arg::Source(self.register(value), self.size_of(ty))),
         }
     }
 
@@ -141,7 +157,7 @@ impl Selector<'_> {
         let ty = self.source.ty(a);
         let (left, (code, right)) =
             (self.register(a), self.with_immediate(b, by_width(ty, narrow, wide)));
-        self.update(code, size_of(ty), left, &[right])
+        self.update(code, self.size_of(ty), left, &[right])
     }
 
     fn shift(&mut self, alu: Alu, a: Value, count: Value) -> VReg {
@@ -153,7 +169,7 @@ impl Selector<'_> {
             _ => ([VEX_Sarx_r32_rm32_r32, Sar_rm32_imm8], [VEX_Sarx_r64_rm64_r64, Sar_rm64_imm8]),
         };
         let (ty, input) = (self.source.ty(a), self.register(a));
-        let ([by_register, by_constant], size) = (by_width(ty, narrow, wide), size_of(ty));
+        let ([by_register, by_constant], size) = (by_width(ty, narrow, wide), self.size_of(ty));
         if let Some(count) = self.source.bits(count) {
             return self.update(by_constant, size, input, &[Arg::byte(count as u8)]);
         }
@@ -165,7 +181,7 @@ impl Selector<'_> {
     }
 
     fn count(&mut self, a: Value, code: Code) -> VReg {
-        let (input, size) = (self.register(a), size_of(self.source.ty(a)));
+        let (input, size) = (self.register(a), self.size_of(self.source.ty(a)));
         self.define(code, size, &[Arg::Source(input, size)])
     }
 
@@ -184,7 +200,7 @@ impl Selector<'_> {
     fn divide(&mut self, a: Value, b: Value, signed: bool) -> [VReg; 2] {
         let ty = self.source.ty(a);
         let (size, dividend, divisor, one) =
-            (size_of(ty), self.register(a), self.register(b), self.immediate(1));
+            (self.size_of(ty), self.register(a), self.register(b), self.immediate(1));
         let shifted = self.lea(ty, Address::new(Base::Register(divisor), signed.into()));
         let negated = self.update(by_width(ty, Neg_rm32, Neg_rm64), size, dividend, &[]);
         let limit = Arg::Source(self.immediate(signed.into()), size);

@@ -1,7 +1,8 @@
 //! Vectors that follow from the lanes' numbers alone. Each is read from the pool where it is used, and
 //! a shuffle or a select by one needs no such vector at all.
 
-use super::{Parts, Selector, lanes_per_part};
+use super::{Parts, Selector};
+use crate::machine::Size;
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Def, InstData, LaneOp, Op, Type, Value};
 
@@ -42,8 +43,23 @@ impl Selector<'_> {
     }
 
     pub(super) fn load_lanes(&mut self, ty: Type, lanes: &[u64]) -> Parts {
-        let stored = |bits: u64| if ty.is_bool() { bits.wrapping_neg() } else { bits };
-        let part = |part: &[u64]| self.table(ty, |lane| stored(part[lane % part.len()]));
-        lanes.chunks(lanes_per_part(ty)).map(part).collect()
+        if ty.is_bool() {
+            return self.known_mask(ty, lanes);
+        }
+        let (size, count) = (self.vector_size(ty), self.lanes_per_part(ty));
+        let part = |part: &[u64]| self.table_in(size, ty, |lane| part[lane % part.len()]);
+        lanes.chunks(count).map(part).collect()
+    }
+
+    /// A mask for the parts of a value of this type.
+    pub(super) fn known_mask(&mut self, ty: Type, lanes: &[u64]) -> Parts {
+        let count = self.lanes_per_part(ty);
+        let part = |part: &[u64]| match self.level.is_avx512() {
+            true => {
+                self.mask_of_bits(part.iter().rev().fold(0, |bits, &lane| bits << 1 | lane as u16))
+            }
+            false => self.table_in(Size::Ymm, ty, |lane| part[lane % part.len()].wrapping_neg()),
+        };
+        lanes.chunks(count).map(part).collect()
     }
 }

@@ -39,8 +39,8 @@ pub(super) fn inputs<'a>(
     source: &'a Function,
     data: &'a InstData,
 ) -> impl Iterator<Item = Value> + 'a {
-    let has_address =
-        data.op.access().is_some() || matches!(data.op, Op::Lanes(LaneOp::Gather { .. }));
+    let has_address = data.op.access().is_some()
+        || matches!(data.op, Op::Lanes(LaneOp::Gather { .. } | LaneOp::Scatter { .. }));
     let input =
         move |(at, &arg)| if at == 0 && has_address { displaced(source, arg).0 } else { arg };
     data.args.iter().enumerate().map(input)

@@ -1,20 +1,29 @@
-//! Integer arithmetic, comparisons and selects on vectors.
+//! Integer arithmetic on vectors.
 
 use super::{Parts, Selector, by_width, is_wide};
+use crate::Level;
+use crate::machine::Arg;
 use iced_x86::Code::{self, *};
 use regalloc2::VReg;
 use warpsmith_ir::Alu::{self, *};
-use warpsmith_ir::{InstData, LaneOp, Op, Signature, Type, Value};
+use warpsmith_ir::{InstData, LaneOp, Op, Type, Value};
 
 impl Selector<'_> {
     pub(super) fn vector(&mut self, alu: Alu, data: &InstData) -> Parts {
         let (a, b, result) = (data.args[0], data.args[data.args.len() - 1], data.results[0]);
         let ty = self.source.ty(b);
-        if alu.signature().is_compare() {
-            return self.compare_vectors(alu, a, b, result);
-        }
-        if ty.is_bool() && alu != Select {
-            self.combine_wide_masks(alu, a, b, result);
+        match self.level.is_avx512() {
+            true if alu.signature().is_compare() => {
+                return self.compare_into_masks(alu, a, b, result);
+            }
+            true if ty.is_bool() => return self.mask_logic(alu, data),
+            true if alu == Select => return self.select_by_masks(a, data.args[1], b),
+            false if alu.signature().is_compare() => {
+                return self.compare_vectors(alu, a, b, result);
+            }
+            false if alu == Select => return self.select(a, data.args[1], b, ty),
+            false if ty.is_bool() => self.combine_wide_masks(alu, a, b, result),
+            _ => {}
         }
         if alu == And
             && let Some((inverse, other)) =
@@ -22,7 +31,7 @@ impl Selector<'_> {
         {
             let pairs = inverse.into_iter().zip(self.parts(other));
             return pairs
-                .map(|(x, other)| self.ymm(VEX_Vpandn_ymm_ymm_ymmm256, x, other))
+                .map(|(x, other)| self.whole(VEX_Vpandn_ymm_ymm_ymmm256, x, other))
                 .collect();
         }
         if alu == Or
@@ -33,34 +42,35 @@ impl Selector<'_> {
         }
         let fits_32_bits = |value| self.ranges.get(self.source, value).high <= Type::I32.mask();
         match alu {
-            Select => self.select(a, data.args[1], b, ty),
+            FunnelLeft | FunnelRight => self.funnel(alu, &data.args, ty),
+            LeadingZeros | CountOnes => {
+                let code = match alu {
+                    LeadingZeros => by_width(
+                        ty,
+                        EVEX_Vplzcntd_zmm_k1z_zmmm512b32,
+                        EVEX_Vplzcntq_zmm_k1z_zmmm512b64,
+                    ),
+                    _ => by_width(
+                        ty,
+                        EVEX_Vpopcntd_zmm_k1z_zmmm512b32,
+                        EVEX_Vpopcntq_zmm_k1z_zmmm512b64,
+                    ),
+                };
+                self.map([a], |this, [a]| this.unary(code, a, this.full, this.full))
+            }
+            SwapBytes => self.map([a], |this, [a]| this.swap_bytes(ty, a)),
             Shl | ShrU | ShrS => self.shift_lanes(alu, a, b, ty),
             Mul if is_wide(ty) && fits_32_bits(a) && fits_32_bits(b) => {
-                self.map([a, b], |this, [a, b]| this.ymm(VEX_Vpmuludq_ymm_ymm_ymmm256, a, b))
+                self.map([a, b], |this, [a, b]| this.whole(VEX_Vpmuludq_ymm_ymm_ymmm256, a, b))
             }
             Mul if is_wide(ty) && self.is_extended(a) && self.is_extended(b) => {
-                self.map([a, b], |this, [a, b]| this.ymm(VEX_Vpmuldq_ymm_ymm_ymmm256, a, b))
+                self.map([a, b], |this, [a, b]| this.whole(VEX_Vpmuldq_ymm_ymm_ymmm256, a, b))
             }
             _ => {
                 let (a, b) = if alu.is_commutative() { self.memory_last(a, b) } else { (a, b) };
                 self.map([a, b], |this, [a, b]| this.combine(alu, ty, a, b))
             }
         }
-    }
-
-    /// Beside the usual form, so that masks of doubles need not be packed and unpacked again.
-    fn combine_wide_masks(&mut self, alu: Alu, a: Value, b: Value, result: Value) {
-        let is_wide = |mask| self.wide_masks.contains_key(&mask);
-        if !is_wide(a)
-            || !is_wide(b) && self.source.bits(b).is_none()
-            || self.uses[result].is_distant
-        {
-            return;
-        }
-        let ty = Type::I64.with_lanes(self.source.ty(a).lanes);
-        let pairs = self.mask_for(a, ty).into_iter().zip(self.mask_for(b, ty));
-        let combined = pairs.map(|(a, b)| self.combine(alu, ty, a, b)).collect();
-        self.wide_masks.insert(result, combined);
     }
 
     /// Whether 64 bits hold no more than a signed number of 32.
@@ -85,29 +95,6 @@ impl Selector<'_> {
         }
     }
 
-    fn compare_vectors(&mut self, alu: Alu, a: Value, b: Value, result: Value) -> Parts {
-        let ty = self.source.ty(a);
-        let (mut mask, is_inverted) = match alu.signature() {
-            Signature::FloatCompare => (self.compare_lanes(alu, a, b), false),
-            _ => self.compare_ints(alu, a, b),
-        };
-        if is_inverted {
-            let inverse = if is_wide(ty) { self.pack(&mask) } else { mask.clone() };
-            self.inverses.insert(result, inverse);
-            for part in &mut mask {
-                *part = self.mask_bits(VEX_Vpxor_ymm_ymm_ymmm256, ty, *part, u64::MAX);
-            }
-        }
-        if !is_wide(ty) {
-            return mask;
-        }
-        let packed = self.pack(&mask);
-        if !self.uses[result].is_distant {
-            self.wide_masks.insert(result, mask);
-        }
-        packed
-    }
-
     /// Arithmetic on one part of each operand.
     pub(super) fn combine(&mut self, alu: Alu, ty: Type, a: VReg, b: VReg) -> VReg {
         let code = match (alu, is_wide(ty)) {
@@ -123,6 +110,11 @@ impl Selector<'_> {
             (MaxU, false) => VEX_Vpmaxud_ymm_ymm_ymmm256,
             (MulHighS, false) => return self.multiply_high(VEX_Vpmuldq_ymm_ymm_ymmm256, a, b),
             (MulHighU, false) => return self.multiply_high(VEX_Vpmuludq_ymm_ymm_ymmm256, a, b),
+            (Mul, true) if self.level.is_avx512() => EVEX_Vpmullq_zmm_k1z_zmm_zmmm512b64,
+            (MinS, true) if self.level.is_avx512() => EVEX_Vpminsq_zmm_k1z_zmm_zmmm512b64,
+            (MinU, true) if self.level.is_avx512() => EVEX_Vpminuq_zmm_k1z_zmm_zmmm512b64,
+            (MaxS, true) if self.level.is_avx512() => EVEX_Vpmaxsq_zmm_k1z_zmm_zmmm512b64,
+            (MaxU, true) if self.level.is_avx512() => EVEX_Vpmaxuq_zmm_k1z_zmm_zmmm512b64,
             (Mul, true) => return self.multiply_wide(a, b),
             (MinS | MinU | MaxS | MaxU, true) => {
                 let a_is_greater = self.greater(ty, matches!(alu, MinS | MaxS), a, b);
@@ -131,28 +123,31 @@ impl Selector<'_> {
             }
             _ => unreachable!("{alu:?} on vectors is legalised before selection"),
         };
-        self.ymm(code, a, b)
+        self.whole(code, a, b)
     }
 
     /// `code` multiplies the even lanes into 64 bits.
     fn multiply_high(&mut self, code: Code, a: VReg, b: VReg) -> VReg {
-        let [odd_a, odd_b] = [a, b].map(|part| self.ymm_by(VEX_Vpsrlq_ymm_ymm_imm8, part, 32));
-        let (even, odd) = (self.ymm(code, a, b), self.ymm(code, odd_a, odd_b));
-        let even = self.ymm_by(VEX_Vpsrlq_ymm_ymm_imm8, even, 32);
-        self.ymm_with(VEX_Vpblendd_ymm_ymm_ymmm256_imm8, even, odd, 0b1010_1010)
+        let [odd_a, odd_b] = [a, b].map(|part| self.whole_by(VEX_Vpsrlq_ymm_ymm_imm8, part, 32));
+        let (even, odd) = (self.whole(code, a, b), self.whole(code, odd_a, odd_b));
+        if self.level.is_avx512() {
+            return self.permute_pair([even, odd], |word| (word | 1) + 16 * (word % 2));
+        }
+        let even = self.whole_by(VEX_Vpsrlq_ymm_ymm_imm8, even, 32);
+        self.whole_with(VEX_Vpblendd_ymm_ymm_ymmm256_imm8, even, odd, 0b1010_1010)
     }
 
     fn multiply_wide(&mut self, a: VReg, b: VReg) -> VReg {
         let [first, second] = [(a, b), (b, a)].map(|(high, low)| {
-            let high = self.ymm_by(VEX_Vpsrlq_ymm_ymm_imm8, high, 32);
-            self.ymm(VEX_Vpmuludq_ymm_ymm_ymmm256, high, low)
+            let high = self.whole_by(VEX_Vpsrlq_ymm_ymm_imm8, high, 32);
+            self.whole(VEX_Vpmuludq_ymm_ymm_ymmm256, high, low)
         });
-        let middle = self.ymm(VEX_Vpaddq_ymm_ymm_ymmm256, first, second);
+        let middle = self.whole(VEX_Vpaddq_ymm_ymm_ymmm256, first, second);
         let (high, low) = (
-            self.ymm_by(VEX_Vpsllq_ymm_ymm_imm8, middle, 32),
-            self.ymm(VEX_Vpmuludq_ymm_ymm_ymmm256, a, b),
+            self.whole_by(VEX_Vpsllq_ymm_ymm_imm8, middle, 32),
+            self.whole(VEX_Vpmuludq_ymm_ymm_ymmm256, a, b),
         );
-        self.ymm(VEX_Vpaddq_ymm_ymm_ymmm256, high, low)
+        self.whole(VEX_Vpaddq_ymm_ymm_ymmm256, high, low)
     }
 
     fn shift_lanes(&mut self, alu: Alu, a: Value, count: Value, ty: Type) -> Parts {
@@ -161,86 +156,86 @@ impl Selector<'_> {
             (Shl, true) => (VEX_Vpsllq_ymm_ymm_imm8, VEX_Vpsllvq_ymm_ymm_ymmm256),
             (ShrU, false) => (VEX_Vpsrld_ymm_ymm_imm8, VEX_Vpsrlvd_ymm_ymm_ymmm256),
             (ShrU, true) => (VEX_Vpsrlq_ymm_ymm_imm8, VEX_Vpsrlvq_ymm_ymm_ymmm256),
-            _ => (VEX_Vpsrad_ymm_ymm_imm8, VEX_Vpsravd_ymm_ymm_ymmm256),
+            (_, false) => (VEX_Vpsrad_ymm_ymm_imm8, VEX_Vpsravd_ymm_ymm_ymmm256),
+            (_, true) => (EVEX_Vpsraq_zmm_k1z_zmmm512b64_imm8, EVEX_Vpsravq_zmm_k1z_zmm_zmmm512b64),
         };
-        match self.source.bits(count) {
-            Some(count) => self.map([a], |this, [a]| this.ymm_by(by_constant, a, count as u8)),
-            None => self.map([a, count], |this, [a, count]| this.ymm(by_lane, a, count)),
-        }
+        self.by_count([by_constant, by_lane], a, count)
     }
 
-    fn greater(&mut self, ty: Type, signed: bool, a: VReg, b: VReg) -> VReg {
-        let [a, b] = [a, b].map(|part| {
-            if signed {
-                part
-            } else {
-                self.mask_bits(VEX_Vpxor_ymm_ymm_ymmm256, ty, part, ty.sign_bit())
-            }
-        });
-        self.ymm(by_width(ty, VEX_Vpcmpgtd_ymm_ymm_ymmm256, VEX_Vpcmpgtq_ymm_ymm_ymmm256), a, b)
-    }
-
-    /// A mask, and whether it is the opposite of what was asked for.
-    fn compare_ints(&mut self, alu: Alu, a: Value, b: Value) -> (Parts, bool) {
-        let ty = self.source.ty(a);
-        let is_small = |value| self.ranges.get(self.source, value).is_non_negative(ty);
-        let signed = matches!(alu, LtS | LeS) || is_small(a) && is_small(b);
-        let equal = by_width(ty, VEX_Vpcmpeqd_ymm_ymm_ymmm256, VEX_Vpcmpeqq_ymm_ymm_ymmm256);
-        let by_minimum = !signed && !is_wide(ty);
-        let mask = self.map([a, b], |this, [a, b]| match alu {
-            Eq | Ne => this.ymm(equal, a, b),
-            _ if by_minimum => {
-                let least = this.combine(MinU, ty, a, b);
-                this.ymm(equal, least, if alu == LeU { a } else { b })
-            }
-            LtS | LtU => this.greater(ty, signed, b, a),
-            _ => this.greater(ty, signed, a, b),
-        });
-        (mask, alu == Ne || if by_minimum { alu == LtU } else { matches!(alu, LeS | LeU) })
-    }
-
-    fn select(&mut self, condition: Value, mut a: Value, mut b: Value, ty: Type) -> Parts {
-        if let Some(lanes) = self.known_lanes(condition) {
-            let (if_true, if_false, width) = (self.parts(a), self.parts(b), by_width(ty, 1, 2));
-            let part = |part: usize| {
-                let bit = |word: usize| (lanes[(8 * part + word) / width] as u8) << word;
-                self.blend_words((0..8).map(bit).sum(), if_true[part], if_false[part])
+    /// A rotation, or from Ice Lake on any funnel shift.
+    fn funnel(&mut self, alu: Alu, args: &[Value], ty: Type) -> Parts {
+        let (high, low, count) = (args[0], args[1], args[2]);
+        if high == low {
+            let (by_constant, by_lane) = match (alu, is_wide(ty)) {
+                (FunnelLeft, false) => {
+                    (EVEX_Vprold_zmm_k1z_zmmm512b32_imm8, EVEX_Vprolvd_zmm_k1z_zmm_zmmm512b32)
+                }
+                (FunnelLeft, true) => {
+                    (EVEX_Vprolq_zmm_k1z_zmmm512b64_imm8, EVEX_Vprolvq_zmm_k1z_zmm_zmmm512b64)
+                }
+                (_, false) => {
+                    (EVEX_Vprord_zmm_k1z_zmmm512b32_imm8, EVEX_Vprorvd_zmm_k1z_zmm_zmmm512b32)
+                }
+                (_, true) => {
+                    (EVEX_Vprorq_zmm_k1z_zmmm512b64_imm8, EVEX_Vprorvq_zmm_k1z_zmm_zmmm512b64)
+                }
             };
-            return (0..if_true.len()).map(part).collect();
+            return self.by_count([by_constant, by_lane], high, count);
         }
-        if self.source.with_constant(Add, a) == Some((b, 1)) && ty.bits() == 32 {
-            // A lane of a mask is -1.
-            return self
-                .map([b, condition], |this, [count, mask]| this.combine(Sub, ty, count, mask));
-        }
-        let inverse = if is_wide(ty) { None } else { self.inverse(condition) };
-        if inverse.is_some() {
-            std::mem::swap(&mut a, &mut b);
-        }
-        let mask = inverse.unwrap_or_else(|| self.mask_for(condition, ty));
-        let (if_true, if_false) = (self.parts(a), self.parts(b));
-        let part = |index: usize| match (self.source.bits(a), self.source.bits(b)) {
-            (_, Some(0)) => self.ymm(VEX_Vpand_ymm_ymm_ymmm256, mask[index], if_true[index]),
-            (Some(0), _) => self.ymm(VEX_Vpandn_ymm_ymm_ymmm256, mask[index], if_false[index]),
-            _ => self.blend(ty, mask[index], if_true[index], if_false[index]),
+        debug_assert_eq!(self.level, Level::Avx512Icl);
+        let (code, operands) = match alu {
+            FunnelLeft => (
+                by_width(
+                    ty,
+                    EVEX_Vpshldvd_zmm_k1z_zmm_zmmm512b32,
+                    EVEX_Vpshldvq_zmm_k1z_zmm_zmmm512b64,
+                ),
+                [high, low, count],
+            ),
+            _ => (
+                by_width(
+                    ty,
+                    EVEX_Vpshrdvd_zmm_k1z_zmm_zmmm512b32,
+                    EVEX_Vpshrdvq_zmm_k1z_zmm_zmmm512b64,
+                ),
+                [low, high, count],
+            ),
         };
-        (0..mask.len()).map(part).collect()
+        let size = self.full;
+        self.map(operands, |this, [shifted, filler, count]| {
+            this.update(code, size, shifted, &[Arg::Use(filler, size), Arg::Source(count, size)])
+        })
     }
 
-    /// A mask whose lanes are as wide as those of `ty`.
+    fn by_count(&mut self, [by_constant, by_lane]: [Code; 2], a: Value, count: Value) -> Parts {
+        match self.source.bits(count) {
+            Some(count) => self.map([a], |this, [a]| this.whole_by(by_constant, a, count as u8)),
+            None => self.map([a, count], |this, [a, count]| this.whole(by_lane, a, count)),
+        }
+    }
+
+    fn swap_bytes(&mut self, ty: Type, part: VReg) -> VReg {
+        let last = ty.bytes() as usize - 1;
+        let order = self.byte_table(|byte| (byte % 16) ^ last);
+        self.whole(VEX_Vpshufb_ymm_ymm_ymmm256, part, order)
+    }
+
+    /// A mask for the parts of a value of this type.
     pub(super) fn mask_for(&mut self, mask: Value, ty: Type) -> Parts {
         if !is_wide(ty) {
             return self.parts(mask);
         }
-        if let Some(mut lanes) = self.known_lanes(mask) {
-            lanes.iter_mut().for_each(|lane| *lane = lane.wrapping_neg());
-            return self.load_lanes(ty, &lanes);
+        if let Some(lanes) = self.known_lanes(mask) {
+            return self.known_mask(ty, &lanes);
         }
         if let Some(known) = self.wide_masks.get(&mask).or(self.expanded_masks.get(&mask)) {
             return known.clone();
         }
         let narrow = self.parts(mask);
-        let wide = self.unpack(VEX_Vpmovsxdq_ymm_xmmm128, &narrow);
+        let wide = match self.level.is_avx512() {
+            true => self.split_masks(&narrow),
+            false => self.unpack(VEX_Vpmovsxdq_ymm_xmmm128, &narrow),
+        };
         self.expanded_masks.insert(mask, wide.clone());
         wide
     }

@@ -5,7 +5,7 @@ mod arithmetic;
 mod lanes;
 mod waiting;
 
-use warpsmith_back_x86::{Options, compile};
+use warpsmith_back_x86::{Level, Options, compile};
 use warpsmith_check::Arg;
 use warpsmith_driver::{Shape, cpu};
 use warpsmith_ir::{
@@ -53,19 +53,36 @@ fn put(b: &mut Builder, buffer: Value, index: Value, value: Value) {
     b.store(GLOBAL, address, value);
 }
 
-/// The buffers after a launch, or `None` if this processor cannot run it.
+/// The buffers after a launch, or `None` if this processor cannot run it. Every level that it has
+/// must give the same.
+#[track_caller]
 fn run(
-    mut kernel: Kernel,
+    kernel: Kernel,
     blocks: u32,
     block: [u32; 3],
     buffers: &[Vec<u8>],
 ) -> Option<Result<Vec<Vec<u8>>, Diagnostic>> {
-    if let Some(feature) = cpu::missing_feature() {
+    if let Some(feature) = Level::Avx2.missing_feature() {
         warpsmith_testing::skip(&format!("a processor with {feature}"));
         return None;
     }
+    let first = run_at(Level::Avx2, kernel.clone(), blocks, block, buffers);
+    for level in Level::present().skip(1) {
+        let other = run_at(level, kernel.clone(), blocks, block, buffers);
+        assert!(other.as_ref().ok() == first.as_ref().ok(), "{level:?} differs:\n{kernel}");
+    }
+    Some(first)
+}
+
+fn run_at(
+    level: Level,
+    mut kernel: Kernel,
+    blocks: u32,
+    block: [u32; 3],
+    buffers: &[Vec<u8>],
+) -> Result<Vec<Vec<u8>>, Diagnostic> {
     let sites = report::attach(&mut kernel, warpsmith_lower::Native::NONE).unwrap();
-    let program = compile(kernel, &Options::default()).unwrap();
+    let program = compile(kernel, level, &Options::default()).unwrap();
     let code = cpu::Code::new(&program.code, program.scratch_bytes).unwrap();
     let mut memory: Vec<Vec<u128>> =
         buffers.iter().map(|bytes| bytemuck::pod_collect_to_vec(bytes)).collect();
@@ -84,7 +101,7 @@ fn run(
         .iter()
         .zip(buffers)
         .map(|(words, first)| bytemuck::cast_slice(words)[..first.len()].to_vec());
-    Some(fault.map_or(Ok(finals.collect()), Err))
+    fault.map_or(Ok(finals.collect()), Err)
 }
 
 /// Runs a kernel on the interpreter, then as x86 code with and without knowing its block's size.

@@ -27,7 +27,7 @@ pub(crate) enum Compiler {
     /// Writes what a GPU would get, and reads it back for the interpreter.
     #[cfg(all(feature = "testing", feature = "ptx"))]
     RoundTrip,
-    X86,
+    X86(warpsmith_back_x86::Level),
     Cuda(&'static cuda::Gpu),
     #[cfg(feature = "vulkan")]
     Vulkan(&'static warpsmith_driver::vulkan::Gpu),
@@ -97,11 +97,11 @@ impl Compiler {
                 let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
                 Code::Vulkan(super::vulkan::compile(gpu, kernel, sources)?.into(), sites)
             }
-            Self::X86 => {
+            Self::X86(level) => {
                 let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
                 let padded = padding == Padding::Present;
                 let options = warpsmith_back_x86::Options { padded, ..Default::default() };
-                Code::X86(super::cpu::compile(kernel, options, sources)?, sites)
+                Code::X86(super::cpu::compile(kernel, *level, options, sources)?, sites)
             }
         };
         Ok(Compiled { code, sources: sources.clone() })

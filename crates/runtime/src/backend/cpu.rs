@@ -9,7 +9,7 @@ use std::ptr::{self, with_exposed_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use warpsmith_back_x86::Options;
+use warpsmith_back_x86::{Level, Options};
 use warpsmith_driver::Shape;
 use warpsmith_driver::cpu::{self, Memory, Runner};
 use warpsmith_ir::Kernel;
@@ -39,8 +39,13 @@ struct Cpu {
 }
 
 /// Vector code, with scalar code as its rival if the kernel wastes lanes.
-pub(super) fn compile(kernel: Kernel, options: Options, sources: &Sources) -> Result<cpu::Code> {
-    let (code, may_lose) = machine_code(kernel.clone(), options, sources)?;
+pub(super) fn compile(
+    kernel: Kernel,
+    level: Level,
+    options: Options,
+    sources: &Sources,
+) -> Result<cpu::Code> {
+    let (code, may_lose) = machine_code(kernel.clone(), level, options, sources)?;
     if !may_lose {
         return Ok(code);
     }
@@ -48,15 +53,21 @@ pub(super) fn compile(kernel: Kernel, options: Options, sources: &Sources) -> Re
     let patience = LEAST_PATIENCE + PATIENCE_PER_INSTRUCTION * instructions as u32;
     let options = Options { scalar: true, ..options };
     Ok(code.with_rival(patience, move || {
-        let compiled = with_deep_stack(|| machine_code(kernel, options, &Sources::default()));
+        let compiled =
+            with_deep_stack(|| machine_code(kernel, level, options, &Sources::default()));
         compiled.ok().map(|(code, _)| code)
     }))
 }
 
 /// Also says whether scalar code may be quicker.
-fn machine_code(kernel: Kernel, options: Options, sources: &Sources) -> Result<(cpu::Code, bool)> {
-    let compiled = cached(kernel, &options, |kernel| {
-        let program = warpsmith_back_x86::compile(kernel, &options)?;
+fn machine_code(
+    kernel: Kernel,
+    level: Level,
+    options: Options,
+    sources: &Sources,
+) -> Result<(cpu::Code, bool)> {
+    let compiled = cached(kernel, &(level, options), |kernel| {
+        let program = warpsmith_back_x86::compile(kernel, level, &options)?;
         Ok((program.code, program.scratch_bytes, program.may_lose_to_scalar))
     });
     let (text, scratch_bytes, may_lose) =

@@ -2,9 +2,10 @@
 
 use super::{Context, DeviceKind, Hardware};
 use crate::backend::{CheckerHeap, Compiler, CpuHeap};
+use crate::level::host_level;
 use crate::warnings::to_stderr;
 use crate::{Error, Result};
-use warpsmith_driver::cpu::{available_threads, missing_feature};
+use warpsmith_driver::cpu::available_threads;
 
 /// As much as a block can have on any NVIDIA card, so that all their kernels run on the host too.
 const SHARED_BYTES: u32 = 227 << 10;
@@ -17,14 +18,17 @@ impl Context {
             let message = format!("a CPU device has 1 to {MAX_THREADS} threads, not {threads}");
             return Err(Error::argument(message));
         }
-        if let Some(feature) = missing_feature() {
+        let level = host_level()?;
+        if let Some(feature) = level.missing_feature() {
             to_stderr(format_args!(
                 "warning: this processor has no {feature}, so kernels run slowly, on the checker"
             ));
             return Self::open("check");
         }
-        let description = format!("AVX2, {threads} thread{}", if threads == 1 { "" } else { "s" });
-        let hardware = hardware(DeviceKind::Cpu, "cpu", &description, Compiler::X86);
+        let unit = if level.is_avx512() { "AVX-512" } else { "AVX2" };
+        let description =
+            format!("{unit}, {threads} thread{}", if threads == 1 { "" } else { "s" });
+        let hardware = hardware(DeviceKind::Cpu, "cpu", &description, Compiler::X86(level));
         Ok(Self::new(hardware, CpuHeap::new(threads)))
     }
 }

@@ -101,7 +101,7 @@ pub(super) fn open(name: &str, input: Input<'_>) -> Result<Opened> {
         "cl" => refused("OpenCL C (compile it with `clang -target spir64 -c -emit-llvm`)"),
         "metal" => refused("Metal source (compile it with `xcrun metal`)"),
         #[cfg(feature = "ispc")]
-        "ispc" => super::ispc::open(name, input, Default::default()),
+        "ispc" => super::ispc::open(name, input, Default::default(), Default::default()),
         #[cfg(not(feature = "ispc"))]
         "ispc" => refused("ISPC without the `ispc` feature"),
         "cu" => refused("CUDA C++ (compile it with `nvcc -ptx`)"),

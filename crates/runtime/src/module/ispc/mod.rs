@@ -7,14 +7,17 @@ mod call;
 mod callbacks;
 mod mirrors;
 mod routines;
+mod target;
 mod text;
 
+pub use target::Target;
 pub use text::Text;
 
 use super::language::{Input, Language, Opened};
 use super::usage::{BufferUsage, Element, Usage};
 use super::variables::Variables;
 use super::{Function, Module, RawArg, Signature};
+use crate::level::host_level;
 use crate::remarks::by_line;
 use crate::{
     DeviceKind, Error, Grid, Padding, Remark, Result, Sources, Stream, lock, with_deep_stack,
@@ -22,7 +25,7 @@ use crate::{
 use routines::Routines;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
-use warpsmith_back_x86::Routine;
+use warpsmith_back_x86::{Level, Routine};
 use warpsmith_front_ispc::{Host, Launchable, MAX_SOURCE_BYTES, Options, Plan, Unit};
 use warpsmith_ir::{Class, Diagnostic, Kernel};
 
@@ -32,16 +35,22 @@ const WARP: u32 = 32;
 pub(super) type SharedRoutines = Arc<Mutex<Option<Routines>>>;
 
 /// Like [`Module::load`], for ISPC with these options.
-pub fn load(path: &Path, options: Options) -> Result<Module> {
+pub fn load(path: &Path, target: Target, options: Options) -> Result<Module> {
     let name = path.to_string_lossy();
-    let opened = with_deep_stack(|| open(&name, Input::File(path), options))?;
+    let opened = with_deep_stack(|| open(&name, Input::File(path), target, options))?;
     Ok(Module::new(&name, opened))
 }
 
-pub(super) fn open(name: &str, input: Input<'_>, options: Options) -> Result<Opened> {
+pub(super) fn open(
+    name: &str,
+    input: Input<'_>,
+    target: Target,
+    options: Options,
+) -> Result<Opened> {
     let text = Text::new(name, &input.read(MAX_SOURCE_BYTES)?);
     let sources = text.sources();
-    let source = Source { text, sources: sources.clone(), options, units: Default::default() };
+    let source =
+        Source { text, sources: sources.clone(), target, options, units: Default::default() };
     // A program may be written for one size of gang alone.
     let unit = source.unit(false).or_else(|refusal| source.unit(true).map_err(|_| refusal));
     let unit = unit.map_err(|refusal| source.refused(&refusal))?;
@@ -50,15 +59,11 @@ pub(super) fn open(name: &str, input: Input<'_>, options: Options) -> Result<Ope
     Ok((Box::new(ispc), sources))
 }
 
-pub fn for_avx2(mut options: Options) -> Options {
-    options.defines.insert(0, "ISPC_TARGET_AVX2".into());
-    options
-}
-
 /// A file is parsed for each size of gang, since that is a constant of the program.
 struct Source {
     text: Text,
     sources: Sources,
+    target: Target,
     options: Options,
     /// For the CPU, and for a warp.
     units: [OnceLock<Result<Arc<Unit>, Diagnostic>>; 2],
@@ -69,7 +74,7 @@ impl Source {
         let parse = || {
             let options = match self.options.clone() {
                 options if is_for_warp => Options { gang: WARP, element_bytes: 4, ..options },
-                options => for_avx2(options),
+                options => self.target.applied_to(options),
             };
             self.text.unit(options).map(Arc::new)
         };
@@ -98,12 +103,12 @@ impl Source {
     }
 
     /// For an export on the CPU, with all that it calls and launches.
-    fn remarks(&self, name: &str) -> Result<Vec<Remark>, Diagnostic> {
+    fn remarks(&self, name: &str, level: Level) -> Result<Vec<Remark>, Diagnostic> {
         let unit = self.unit(false)?;
         let mut plan = Plan::new(&unit, Host::Object);
         plan.add_entry(&unit, find_export(&unit, name)?.function);
         let routines = plan.routines(&unit)?.into_iter();
-        Ok(by_line(routines.flat_map(|it| Routine::remarks(it.kernel)).collect()))
+        Ok(by_line(routines.flat_map(|it| Routine::remarks(it.kernel, level)).collect()))
     }
 
     /// What a GPU runs: tasks, and exports that launch nothing.
@@ -234,7 +239,9 @@ impl Function for Export {
     }
 
     fn remarks(&self, _: Option<[u32; 3]>) -> Result<Vec<Remark>> {
-        self.source.remarks(self.signature.name()).map_err(|it| self.source.refused(&it))
+        self.source
+            .remarks(self.signature.name(), host_level()?)
+            .map_err(|it| self.source.refused(&it))
     }
 
     fn standing_alone(&self, _: bool) -> Result<Kernel> {

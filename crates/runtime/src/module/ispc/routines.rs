@@ -3,6 +3,7 @@
 use super::call::{Call, Heap};
 use super::{WARP, callbacks, find_export};
 use crate::cache::cached;
+use crate::level::host_level;
 use crate::module::linked::Linked;
 use crate::module::variables::{Addresses, Variables, undefined};
 use crate::module::{RawArg, Signature};
@@ -14,7 +15,7 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
-use warpsmith_back_x86::Routine;
+use warpsmith_back_x86::{Level, Routine};
 use warpsmith_driver::cpu;
 use warpsmith_front_ispc::{FunctionId, Host, Launchable, Plan, Service, Unit};
 use warpsmith_ir::{Diagnostic, Kernel, SideTable, Space};
@@ -125,7 +126,7 @@ impl Routines {
         let mut plan = self.plan.clone();
         let runs_on_host = export.launches || !self.is_remote;
         let symbol = runs_on_host.then(|| plan.add_entry(&self.unit, export.function));
-        if runs_on_host && let Some(feature) = cpu::missing_feature() {
+        if runs_on_host && let Some(feature) = host_level()?.missing_feature() {
             let message = format!("`{name}` runs on the host, and this processor has no {feature}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
@@ -145,7 +146,7 @@ impl Routines {
     fn load(&mut self, mut plan: Plan, variables: &Variables, stream: &Stream) -> Result<()> {
         let routines = plan.routines(&self.unit).map_err(|it| self.refused(&it))?;
         let kernels = routines.into_iter().map(|routine| routine.kernel).collect();
-        let routines = compile(kernels).map_err(|it| self.refused(&it))?;
+        let routines = compile(kernels, host_level()?).map_err(|it| self.refused(&it))?;
         let mut addresses = self.addresses.clone();
         let fresh = &plan.data[self.defined..];
         variables.define(fresh, stream, &mut addresses, |it| self.link(&routines, it))?;
@@ -213,11 +214,12 @@ impl Routines {
 }
 
 /// The routines make one entry of the cache. They hold no address until they are linked.
-fn compile(kernels: Vec<Kernel>) -> Result<Vec<Routine>, Diagnostic> {
+fn compile(kernels: Vec<Kernel>, level: Level) -> Result<Vec<Routine>, Diagnostic> {
     if kernels.is_empty() {
         return Ok(Vec::new());
     }
-    let parts = |kernel| Routine::compile(kernel).map(|it| (it.name, it.code, it.links));
-    let all: Vec<_> = cached(kernels, &"routines", |all| all.into_iter().map(parts).collect())?;
+    let parts = |kernel| Routine::compile(kernel, level).map(|it| (it.name, it.code, it.links));
+    let all: Vec<_> =
+        cached(kernels, &("routines", level), |all| all.into_iter().map(parts).collect())?;
     Ok(all.into_iter().map(|(name, code, links)| Routine { name, code, links }).collect())
 }

@@ -1,18 +1,24 @@
 //! Clean-up after selection, which emits every value plainly even where a user has absorbed it.
 
+mod fusion;
+
+use crate::Level;
 use crate::machine::{Address, Arg, Base, BlockData, Function, Inst, Kind};
 use iced_x86::{Code, OpKind};
 use regalloc2::VReg;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-pub fn improve(function: &mut Function) {
+pub fn improve(function: &mut Function, level: Level) {
     let mut uses = vec![0u32; function.vregs];
     // Definitions come before their uses in program order, so one backward walk finds all that is dead.
     for &block in function.order.iter().rev() {
         drop_unused(&mut function.blocks[block], &mut uses);
     }
     for block in function.blocks.values_mut() {
+        if level.is_avx512() {
+            fusion::fuse(block, &mut uses);
+        }
         add_in_memory(block, &uses);
         fold_loads(block, &uses);
     }
@@ -62,9 +68,15 @@ fn fold_loads(block: &mut BlockData, uses: &[u32]) {
             (Kind::Load, Some(&Arg::Def(def, _))) if uses[def.vreg()] == 1 => {
                 _ = loads.insert(def, index)
             }
-            (Kind::Store | Kind::Locked | Kind::Yield | Kind::HostCall | Kind::Call(_), _) => {
-                loads.clear()
-            }
+            (
+                Kind::Store
+                | Kind::Scatter
+                | Kind::Locked
+                | Kind::Yield
+                | Kind::HostCall
+                | Kind::Call(_),
+                _,
+            ) => loads.clear(),
             _ => {}
         }
     }

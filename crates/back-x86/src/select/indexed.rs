@@ -1,0 +1,84 @@
+//! Gathers and scatters.
+
+use super::memory::displaced;
+use super::{Parts, Selector, is_wide};
+use crate::machine::{Address, Arg, Kind, Size};
+use iced_x86::Code::*;
+use regalloc2::VReg;
+use warpsmith_ir::{InstData, Type};
+
+/// What one instruction does. Where the widths of elements and indexes differ, the narrower side
+/// takes half a register at a time.
+struct Piece {
+    address: Address,
+    mask: VReg,
+}
+
+impl Selector<'_> {
+    /// The pieces of an access to elements of this type, and the size of the elements of each.
+    fn pieces(&mut self, data: &InstData, scale: u8, ty: Type) -> (Vec<Piece>, Size) {
+        let (predicate, index_ty) = (data.args[1], self.source.ty(data.args[2]));
+        let (base, offset) = displaced(self.source, data.args[0]);
+        let base = self.based_on(base);
+        let (mut masks, mut indexes) = (self.mask_for(predicate, ty), self.parts(data.args[2]));
+        let (mut size, mut index_size) = (self.full, self.full);
+        match (is_wide(ty), is_wide(index_ty)) {
+            (true, false) => (indexes, index_size) = (self.halves(&indexes), size.half()),
+            (false, true) if self.level.is_avx512() => {
+                (masks, size) = (self.mask_for(predicate, index_ty), size.half())
+            }
+            (false, true) => (masks, size) = (self.halves(&masks), size.half()),
+            _ => {}
+        }
+        let piece = |(mask, index)| {
+            let index = Some((index, index_size, scale));
+            Piece { address: Address { index, offset: base.offset + offset, ..base }, mask }
+        };
+        (masks.into_iter().zip(indexes).map(piece).collect(), size)
+    }
+
+    pub(super) fn gather(&mut self, data: &InstData, scale: u8) -> Parts {
+        let (ty, index_ty) = (self.source.ty(data.results[0]), self.source.ty(data.args[2]));
+        let (pieces, size) = self.pieces(data, scale, ty);
+        let (narrow, wide) = match (is_wide(ty), is_wide(index_ty)) {
+            (false, false) => (VEX_Vpgatherdd_ymm_vm32y_ymm, EVEX_Vpgatherdd_zmm_k1_vm32z),
+            (false, true) => (VEX_Vpgatherqd_xmm_vm64y_xmm, EVEX_Vpgatherqd_ymm_k1_vm64z),
+            (true, false) => (VEX_Vpgatherdq_ymm_vm32x_ymm, EVEX_Vpgatherdq_zmm_k1_vm32y),
+            (true, true) => (VEX_Vpgatherqq_ymm_vm64y_ymm, EVEX_Vpgatherqq_zmm_k1_vm64z),
+        };
+        let (code, mask_size) =
+            if self.level.is_avx512() { (wide, Size::Mask) } else { (narrow, size) };
+        let gather = |Piece { address, mask }| {
+            let (result, spare) = (self.fresh(size), self.fresh(mask_size));
+            let args = [
+                Arg::EarlyDef(result, size),
+                Arg::Memory(address),
+                Arg::EarlyDef(spare, mask_size),
+                Arg::Use(mask, mask_size),
+            ];
+            self.push(Kind::Gather, code, &args);
+            result
+        };
+        let results: Parts = pieces.into_iter().map(gather).collect();
+        if size == self.full { results } else { self.join_halves(self.full, &results) }
+    }
+
+    pub(super) fn scatter(&mut self, data: &InstData, scale: u8) {
+        let (ty, index_ty) = (self.source.ty(data.args[3]), self.source.ty(data.args[2]));
+        let (pieces, size) = self.pieces(data, scale, ty);
+        let code = match (is_wide(ty), is_wide(index_ty)) {
+            (false, false) => EVEX_Vpscatterdd_vm32z_k1_zmm,
+            (false, true) => EVEX_Vpscatterqd_vm64z_k1_ymm,
+            (true, false) => EVEX_Vpscatterdq_vm32y_k1_zmm,
+            (true, true) => EVEX_Vpscatterqq_vm64z_k1_zmm,
+        };
+        let parts = self.parts(data.args[3]);
+        let stored = if size == self.full { parts } else { self.halves(&parts) };
+        for (Piece { address, mask }, part) in pieces.into_iter().zip(stored) {
+            let spare = Arg::EarlyDef(self.fresh(Size::Mask), Size::Mask);
+            let args =
+                [Arg::Memory(address), Arg::Use(part, size), spare, Arg::Use(mask, Size::Mask)];
+            self.push(Kind::Scatter, code, &args);
+        }
+    }
+}
