@@ -122,7 +122,7 @@ pub fn prepare(
     run!(kernel, calls::return_in_one_place);
     run!(kernel, calls::pass_specials);
     let data_bytes = run!(kernel, launch::run_blocks_in_gangs, &gangs, private_bytes)?;
-    shape_for_lanes(kernel, gangs.in_step);
+    shape_for_lanes(kernel, unit, gangs.in_step);
     let remarks = remarks::survey(kernel, unit);
     vectorise(kernel, unit, options);
     let recurses = CallGraph::of(kernel).has_recursion();
@@ -137,14 +137,14 @@ pub fn prepare(
 /// For optimised IR that is one gang already: its control flow is uniform, and so are its parameters.
 pub fn prepare_gang(kernel: &mut Kernel, unit: &VectorUnit) {
     lower_arithmetic(kernel);
-    shape_for_lanes(kernel, true);
+    shape_for_lanes(kernel, unit, true);
     vectorise(kernel, unit, &Options::DEFAULT);
 }
 
 /// What [`prepare_gang`] could not make quick.
 pub fn remarks_on_gang(mut kernel: Kernel, unit: &VectorUnit) -> Vec<Remark> {
     lower_arithmetic(&mut kernel);
-    shape_for_lanes(&mut kernel, true);
+    shape_for_lanes(&mut kernel, unit, true);
     remarks::survey(&kernel, unit)
 }
 
@@ -155,11 +155,11 @@ fn lower_arithmetic(kernel: &mut Kernel) {
 }
 
 /// The last changes to the program of one thread.
-fn shape_for_lanes(kernel: &mut Kernel, in_step: bool) {
+fn shape_for_lanes(kernel: &mut Kernel, unit: &VectorUnit, in_step: bool) {
     enter(kernel, BEFORE_WIDENING);
     tidy(kernel);
     if kernel.warp_width > 1 {
-        if run!(kernel, rows::unroll_row_walks) {
+        if run!(kernel, rows::unroll_row_walks, unit) {
             tidy(kernel);
         }
         run!(kernel, each passes::gather_checks);

@@ -96,7 +96,7 @@ impl Surveyor<'_> {
             return Some(Cost::BoundsCheck);
         }
         let varies = |&value| self.divergence.shape(value).stride().is_none();
-        let pattern = || Pattern::of(self.function, &self.divergence, inst);
+        let pattern = || Pattern::of(self.function, &self.divergence, inst, self.unit);
         match inst.op {
             _ if self.kernel.warp_width == 1 => None,
             Op::Load(_) if pattern() == Pattern::Scattered => Some(Cost::Gather),

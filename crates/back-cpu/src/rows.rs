@@ -3,6 +3,7 @@
 //! Each iteration of such a loop gathers. Four iterations read four neighbours in each lane, which
 //! `records` then merges. The arithmetic keeps its order, so no sum of floats changes.
 
+use crate::VectorUnit;
 use crate::pattern::Pattern;
 use warpsmith_ir::{
     Alu, Builder, Effect, Function, Inst, Kernel, Label, Op, Region, Space, Type, Value, Values,
@@ -35,7 +36,7 @@ struct Walk {
 }
 
 /// Says whether it unrolled any.
-pub fn unroll_row_walks(kernel: &mut Kernel) -> bool {
+pub fn unroll_row_walks(kernel: &mut Kernel, unit: &VectorUnit) -> bool {
     let function = &kernel.body;
     let incoming = std::cell::LazyCell::new(|| Incoming::of(function));
     let divergence = std::cell::LazyCell::new(|| Divergence::of(kernel));
@@ -46,7 +47,7 @@ pub fn unroll_row_walks(kernel: &mut Kernel) -> bool {
             && let Some(mut walk) = Walk::of(function, &incoming, label, exit)
         {
             let gathers = |&(load, _): &(Inst, i64)| {
-                Pattern::of(function, &divergence, &function[load]) == Pattern::Scattered
+                Pattern::of(function, &divergence, &function[load], unit) == Pattern::Scattered
             };
             walk.loads.retain(gathers);
             if !walk.loads.is_empty() && divergence.is_uniform(function[exit].args[0]) {

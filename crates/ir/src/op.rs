@@ -113,14 +113,16 @@ impl Op {
         match self {
             Alu(_) | Math(_) | Special(_) | SlotAddress(_) | SymbolAddress(_) => Effect::Pure,
             KernelParam(_) | ToGeneric(_) | FromGeneric(_) | IsInSpace(_) => Effect::Pure,
-            Load(access) | Lanes(LaneOp::Gather { access, .. }) => match access {
-                Access { atomic: Some(_), .. } => Effect::Acts,
-                Access { space: Space::Constant, .. } => Effect::ReadsConstant,
-                _ => Effect::Reads,
-            },
+            Load(access) | Lanes(LaneOp::Gather { access, .. } | LaneOp::LookUp { access, .. }) => {
+                match access {
+                    Access { atomic: Some(_), .. } => Effect::Acts,
+                    Access { space: Space::Constant, .. } => Effect::ReadsConstant,
+                    _ => Effect::Reads,
+                }
+            }
             Lanes(LaneOp::Yield | LaneOp::Call | LaneOp::Scatter { .. }) => Effect::Acts,
             // What is pure has one result, and three operands at most.
-            Lanes(LaneOp::Join | LaneOp::Transpose) => Effect::Reads,
+            Lanes(LaneOp::Join | LaneOp::Permute | LaneOp::Transpose) => Effect::Reads,
             Lanes(_) => Effect::Pure,
             Warp(WarpOp::Barrier | WarpOp::ExpectLanes | WarpOp::Members(_)) => Effect::Acts,
             Warp(WarpOp::Tile(TileOp::Store(_)) | WarpOp::Custom(_)) => Effect::Acts,
@@ -362,6 +364,10 @@ pub enum LaneOp {
     Any,
     /// `(vector, selector: i32 vector) -> vector`
     Shuffle(Shuffle),
+    /// `(selector: i32 vector, vectors...) -> vector`: a shuffle by index of all the vectors, end to end.
+    Permute,
+    /// `(bool vector, vector) -> vector` of 32-bit elements: the lanes that are on, and then anything.
+    Compress,
     /// `(vector) -> scalar`: the first lane, of 32 or 64 bits.
     First,
     /// `(vector) -> scalar`: every lane, combined by an associative opcode.
@@ -376,6 +382,8 @@ pub enum LaneOp {
     Gather { access: Access, scale: u8 },
     /// `(base: i64, predicate, indexes, vector)`: stores where a gather would load, lowest lane first.
     Scatter { access: Access, scale: u8 },
+    /// `(base: i64, indexes: i32 vector) -> vector`: elements of a table, all of whose bytes it reads.
+    LookUp { access: Access, bytes: u32 },
     /// `(scalars or whole registers...) -> vector`: all their lanes, in order.
     Join,
     /// `(vector) -> vector`: the whole register with this number.

@@ -295,6 +295,15 @@ fn is_lane_op(op: LaneOp, args: &[Type], results: &[Type]) -> bool {
         (LaneOp::MaskBits, [from]) => from.is_vector() && from.is_bool() && to == Type::I32,
         (LaneOp::Any, [from]) => from.is_vector() && from.is_bool() && to == Type::BOOL,
         (LaneOp::Shuffle(_), &[from, selector]) => from == to && selector == each(Scalar::I32),
+        (LaneOp::Permute, [selector, from @ ..]) => {
+            *selector == each(Scalar::I32) && !from.is_empty() && from.iter().all(|&ty| ty == to)
+        }
+        (LaneOp::Compress, &[mask, from]) => {
+            mask == each(Scalar::Bool) && from == to && to.bits() == 32
+        }
+        (LaneOp::LookUp { bytes, .. }, &[Type::I64, index]) => {
+            index == each(Scalar::I32) && bytes.is_power_of_two()
+        }
         (LaneOp::First, [from]) => from.is_vector() && from.element() == to && to.bits() >= 32,
         (LaneOp::Reduce(alu), [from]) => alu.is_associative() && from.element() == to,
         (LaneOp::Join, &[first, ..]) => {

@@ -14,6 +14,8 @@ pub(super) struct Indexed {
     pub base: Value,
     pub index: Value,
     pub scale: u64,
+    /// The greatest index, if none is negative.
+    reach: Option<u64>,
 }
 
 /// Values of the source, each with its factor.
@@ -30,9 +32,48 @@ impl Widener<'_> {
         element: Type,
     ) -> Value {
         let ty = element.with_lanes(self.lanes);
-        let unaligned = Access { align: 1, ..access };
         let mut indexed = self.indexed(address);
         indexed.base = self.b.alu_with(Alu::Add, indexed.base, offset);
+        let Some(bytes) = self.table_bytes(indexed, ty) else {
+            return self.load_indexed(access, address, indexed, mask, ty);
+        };
+        let is_readable = match self.may_read_past {
+            true => self.any(mask),
+            false => self.is_readable(indexed.base, bytes, mask),
+        };
+        let label = self.b.begin_if(is_readable, &[ty]);
+        let index = self.b.alu_with(Alu::Mul, indexed.index, indexed.scale / u64::from(ty.bytes()));
+        let look_up = Op::Lanes(LaneOp::LookUp { access: Access { align: 1, ..access }, bytes });
+        let (found, zero) =
+            (self.b.value(look_up, &[indexed.base, index], ty), self.b.constant(ty, 0));
+        let found = self.b.select(mask, found, zero);
+        self.b.break_to(label, &[found]);
+        self.b.begin_else();
+        self.b.mark_cold();
+        let gathered = self.load_indexed(access, address, indexed, mask, ty);
+        self.b.break_to(label, &[gathered]);
+        self.b.end()[0]
+    }
+
+    /// The size of the whole vectors that hold all that the lanes can read, if those are few.
+    fn table_bytes(&self, indexed: Indexed, element: Type) -> Option<u32> {
+        let size = u64::from(element.bytes());
+        let bytes = indexed.reach? * indexed.scale + size;
+        let fits = bytes <= self.unit.table_bytes.into()
+            && element.bits() >= self.unit.least_table_bits
+            && indexed.scale >= size;
+        fits.then(|| (bytes as u32).next_power_of_two().max(self.unit.vector_bytes))
+    }
+
+    fn load_indexed(
+        &mut self,
+        access: Access,
+        address: Value,
+        indexed: Indexed,
+        mask: Value,
+        ty: Type,
+    ) -> Value {
+        let unaligned = Access { align: 1, ..access };
         match ty.bits() {
             32.. => self.gather(unaligned, indexed, mask, ty),
             16 if access.align < 2 => self.gather_halves(unaligned, address, indexed, mask, ty),
@@ -42,7 +83,8 @@ impl Widener<'_> {
 
     /// For elements of 32 bits or more, on a unit that scatters.
     pub(super) fn scatter(&mut self, access: Access, address: Value, mask: Value, value: Value) {
-        let (Indexed { base, index, scale }, vector) = (self.indexed(address), self.vector(value));
+        let (Indexed { base, index, scale, .. }, vector) =
+            (self.indexed(address), self.vector(value));
         let op = LaneOp::Scatter { access: Access { align: 1, ..access }, scale: scale as u8 };
         self.b.emit(Op::Lanes(op), &[base, mask, index, vector], &[]);
     }
@@ -114,7 +156,7 @@ impl Widener<'_> {
 
     /// Gathers the aligned words that hold the elements. Such a word never crosses into another page.
     fn gather_narrow(&mut self, access: Access, indexed: Indexed, mask: Value, ty: Type) -> Value {
-        let Indexed { base, index, scale } = indexed;
+        let Indexed { base, index, scale, .. } = indexed;
         let (b, word) = (&mut self.b, Type::I32.with_lanes(self.lanes));
         let (aligned, spare) = (b.alu_with(Alu::And, base, !3), b.alu_with(Alu::And, base, 3));
         let (spare, bytes) = (b.resize(spare, Type::I32, false), b.resize(index, Type::I32, false));
@@ -130,7 +172,7 @@ impl Widener<'_> {
             let carry = b.resize(carry, b.ty(index), false);
             b.add(words, carry)
         };
-        let words = Indexed { base: aligned, index, scale: scale.max(4) };
+        let words = Indexed { base: aligned, index, scale: scale.max(4), reach: None };
         let (words, b) = (self.gather(access, words, mask, word), &mut self.b);
         let bits = b.alu_with(Alu::Shl, within, 3);
         let bits = b.alu_with(Alu::And, bits, 31);
@@ -180,6 +222,7 @@ impl Widener<'_> {
         let reach = uneven.iter().fold(ramp, |reach, ((_, _, range), factor)| {
             reach.saturating_add(range.high.saturating_mul(steps(*factor).unsigned_abs()))
         });
+        let rises = steps(stride) >= 0 && uneven.iter().all(|(_, factor)| steps(*factor) >= 0);
         let mut index = self.ramp(Type::I32, steps(stride));
         match *uneven {
             _ if reach < Type::I32.sign_bit() => {}
@@ -200,7 +243,8 @@ impl Widener<'_> {
             let scaled = self.b.alu_with(Alu::Mul, vector, steps(factor) as u64);
             index = self.b.add(scaled, index);
         }
-        Some(Indexed { base, index, scale })
+        let reach = (rises && reach < Type::I32.sign_bit()).then_some(reach);
+        Some(Indexed { base, index, scale, reach })
     }
 
     /// What an index was extended from, whether that is signed, and the index's range.
@@ -217,6 +261,6 @@ impl Widener<'_> {
         // The instruction scales by 8 at most.
         let (scale, index) = (1 << linear.scale.trailing_zeros().min(3), self.vector(linear.rest));
         let index = self.b.alu_with(Alu::Mul, index, linear.scale / scale);
-        Indexed { base: linear.offset, index, scale }
+        Indexed { base: linear.offset, index, scale, reach: None }
     }
 }

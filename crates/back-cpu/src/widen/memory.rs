@@ -13,7 +13,7 @@ const MAX_UNROLLED_LANES: u8 = 16;
 
 impl Widener<'_> {
     pub(super) fn pattern(&self, access: &InstData) -> Pattern {
-        Pattern::of(self.source, &self.divergence, access)
+        Pattern::of(self.source, &self.divergence, access, self.unit)
     }
 
     /// A load or a store.
@@ -22,6 +22,12 @@ impl Widener<'_> {
         let is_uniform = |values: &[Value]| values.iter().all(|&it| self.divergence.is_uniform(it));
         if is_uniform(&data.args) && is_uniform(&data.results) {
             return self.once(data);
+        }
+        if let Pattern::Interleaved(step) = self.pattern(data) {
+            return match is_load {
+                true => self.load_interleaved(access, data, step),
+                false => self.store_interleaved(access, data, step),
+            };
         }
         match (is_load, moved(data).len()) {
             (true, 1) => self.wide[data.results[0]] = Wide::vector(self.load(access, data)),
@@ -32,7 +38,7 @@ impl Widener<'_> {
     }
 
     /// `fits`, and that the lanes of an address are as even as they are likely to be.
-    fn and_guard(&mut self, address: Value, fits: Value) -> Value {
+    pub(super) fn and_guard(&mut self, address: Value, fits: Value) -> Value {
         self.wide[address].guard.map_or(fits, |guard| self.b.and(fits, guard))
     }
 
@@ -45,11 +51,10 @@ impl Widener<'_> {
         element.bits() >= self.unit.least_masked_bits || self.b.bits(mask) == Some(1)
     }
 
-    /// Whether a whole vector lies in a page that an active lane reads.
-    fn is_readable(&mut self, base: Value, element: Type, mask: Value) -> Value {
+    /// Whether these bytes, of which any lane of the mask reads some, are sure to lie in its page.
+    pub(super) fn is_readable(&mut self, base: Value, bytes: u32, mask: Value) -> Value {
         let (is_busy, within) = (self.any(mask), self.b.alu_with(Alu::And, base, PAGE_BYTES - 1));
-        let last_start = PAGE_BYTES - u64::from(element.bytes()) * u64::from(self.lanes);
-        let fits = self.b.alu_with(Alu::LeU, within, last_start);
+        let fits = self.b.alu_with(Alu::LeU, within, PAGE_BYTES - u64::from(bytes));
         self.b.and(is_busy, fits)
     }
 
@@ -90,7 +95,7 @@ impl Widener<'_> {
             }
             Pattern::Contiguous | Pattern::Reversed => {
                 let lowest = self.lowest_address(address, pattern, ty);
-                self.is_readable(lowest, ty, read)
+                self.is_readable(lowest, ty.bytes() * u32::from(self.lanes), read)
             }
             _ => return self.load_scattered(access, address, 0, mask, ty),
         };
@@ -168,24 +173,32 @@ impl Widener<'_> {
         });
     }
 
+    pub(super) fn store_scattered(&mut self, access: Access, data: &InstData, mask: Value) {
+        let (address, value) = (data.args[0], data.args[2]);
+        let is_word = self.source.ty(value).bits() >= 32;
+        if self.unit.scatters && is_word && self.pattern(data) != Pattern::Same {
+            return self.scatter(access, address, mask, value);
+        }
+        if self.lanes > MAX_UNROLLED_LANES {
+            return self.store_by_lane(access, data, mask);
+        }
+        let is_full = self.all(mask);
+        self.b.begin_if(is_full, &[]);
+        self.store_each_lane(access, address, value);
+        self.b.begin_else();
+        self.store_by_lane(access, data, mask);
+        self.b.end();
+    }
+
     fn store(&mut self, access: Access, data: &InstData) {
         let (address, predicate, value) = (data.args[0], data.args[1], data.args[2]);
         let (mask, ty) = (self.lanes_where(predicate, true), self.source.ty(value));
         let pattern = self.pattern(data);
         if !matches!(pattern, Pattern::Contiguous | Pattern::Reversed) {
-            if self.unit.scatters && ty.bits() >= 32 && pattern != Pattern::Same {
-                return self.scatter(access, address, mask, value);
-            }
-            if self.lanes > MAX_UNROLLED_LANES {
-                return self.store_by_lane(access, data, mask);
-            }
-            let is_full = self.all(mask);
-            self.b.begin_if(is_full, &[]);
-            self.store_each_lane(access, address, value);
-            self.b.begin_else();
-            self.store_by_lane(access, data, mask);
-            self.b.end();
-            return;
+            return match self.compaction(address, ty) {
+                Some(compaction) => self.store_compacted(access, data, mask, compaction),
+                None => self.store_scattered(access, data, mask),
+            };
         }
         let fits = if self.is_maskable(ty, mask) { self.b.bool(true) } else { self.all(mask) };
         let is_even = self.and_guard(address, fits);

@@ -7,10 +7,12 @@
 //! Invariant: an instruction that is not pure runs only while some lane is active.
 
 mod calls;
+mod compaction;
 mod conditions;
 mod control;
 mod gather;
 mod guesses;
+mod interleaved;
 mod linear;
 mod memory;
 mod records;

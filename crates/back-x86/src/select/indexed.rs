@@ -1,4 +1,4 @@
-//! Gathers and scatters.
+//! Gathers, scatters, and look-ups in small tables.
 
 use super::memory::displaced;
 use super::{Parts, Selector, is_wide};
@@ -61,6 +61,38 @@ impl Selector<'_> {
         };
         let results: Parts = pieces.into_iter().map(gather).collect();
         if size == self.full { results } else { self.join_halves(self.full, &results) }
+    }
+
+    pub(super) fn look_up(&mut self, data: &InstData, bytes: u32) -> Parts {
+        let (ty, size) = (self.source.ty(data.results[0]), self.full);
+        let (base, offset) = displaced(self.source, data.args[0]);
+        let base = self.based_on(base);
+        let base = Address { offset: base.offset + offset, ..base };
+        let starts = (0..bytes as usize).step_by(size.bytes());
+        let table: Parts = starts.map(|start| self.load_vector(size, base.plus(start))).collect();
+        if ty.bits() >= 32 {
+            return self.shuffle(ty, &table, data.args[1]);
+        }
+        // Each lane's lowest element is its index, and its others pick what is then cleared.
+        let (code, pair_bit) = match ty.bits() {
+            8 => (EVEX_Vpermi2b_zmm_k1z_zmm_zmmm512, 7),
+            _ => (EVEX_Vpermi2w_zmm_k1z_zmm_zmmm512, 6),
+        };
+        self.map([data.args[1]], |this, [index]| {
+            let pick = |pair: &[VReg]| {
+                let inputs = [Arg::Use(pair[0], size), Arg::Source(pair[pair.len() - 1], size)];
+                this.update(code, size, index, &inputs)
+            };
+            let found = match *table.chunks(2).map(pick).collect::<Parts>() {
+                [low, high] => {
+                    let raised = this.whole_by(VEX_Vpslld_ymm_ymm_imm8, index, 31 - pair_bit);
+                    let is_high = this.lanes_to_masks(&[raised])[0];
+                    this.blend(ty, is_high, high, low)
+                }
+                ref only => only[0],
+            };
+            this.mask_bits(VEX_Vpand_ymm_ymm_ymmm256, ty, found, ty.mask())
+        })
     }
 
     pub(super) fn scatter(&mut self, data: &InstData, scale: u8) {

@@ -10,6 +10,7 @@ mod calls;
 mod control;
 mod convert;
 mod convert_lanes;
+mod dots;
 mod float;
 mod homes;
 mod indexed;

@@ -27,6 +27,20 @@ impl Selector<'_> {
             LaneOp::Part(index) => smallvec![self.parts(first)[usize::from(index)]],
             LaneOp::Reduce(alu) => smallvec![self.reduce(alu, first, ty)],
             LaneOp::Gather { scale, .. } => self.gather(data, scale),
+            LaneOp::LookUp { bytes, .. } => self.look_up(data, bytes),
+            LaneOp::Compress => self.compress(first, data.args[1]),
+            LaneOp::Permute => {
+                let parts: Vec<_> =
+                    data.args[1..].iter().flat_map(|&arg| self.parts(arg)).collect();
+                let (width, last) =
+                    (by_width(ty, 1, 2), usize::from(ty.lanes) * (data.args.len() - 1) - 1);
+                match self.known_lanes(first) {
+                    Some(lanes) => self.pick_all(&parts, self.part_count(ty), |word| {
+                        (lanes[word / width] as usize).min(last) * width + word % width
+                    }),
+                    None => self.shuffle(ty, &parts, first),
+                }
+            }
             LaneOp::Shuffle(mode) => {
                 let parts = self.lanes_of(first);
                 let moved = match self.known_lanes(data.args[1]) {
@@ -82,6 +96,27 @@ impl Selector<'_> {
     fn first_integer(&mut self, part: VReg, ty: Type) -> VReg {
         let code = by_width(ty, VEX_Vmovd_rm32_xmm, VEX_Vmovq_rm64_xmm);
         self.define(code, self.size_of(ty), &[Arg::Use(part, Size::Xmm)])
+    }
+
+    fn compress(&mut self, mask: Value, vector: Value) -> Parts {
+        let masks = self.parts(mask);
+        let parts = self.parts(vector);
+        let compress = |(part, &mask)| {
+            let inputs = [Arg::Use(part, Size::Zmm), Arg::clearing(mask)];
+            self.define(EVEX_Vpcompressd_zmmm512_k1z_zmm, Size::Zmm, &inputs)
+        };
+        let parts: Parts = parts.into_iter().zip(&masks).map(compress).collect();
+        let [low, high] = *parts else { return parts };
+        // The second part turns until it starts where the first ends.
+        let bits = self.define(VEX_Kmovw_r32_kr, Size::Dword, &[Arg::Use(masks[0], Size::Mask)]);
+        let count = self.unary(Popcnt_r32_rm32, bits, Size::Dword, Size::Dword);
+        let count =
+            self.define(EVEX_Vpbroadcastd_zmm_k1z_r32, Size::Zmm, &[Arg::Use(count, Size::Dword)]);
+        let lanes = self.word_table(|lane| lane);
+        let order = self.whole(VEX_Vpsubd_ymm_ymm_ymmm256, lanes, count);
+        let turned = self.whole(VEX_Vpermd_ymm_ymm_ymmm256, order, high);
+        let is_low = self.lanes_to_masks(&[order])[0];
+        smallvec![self.blend(self.source.ty(vector), is_low, low, turned), turned]
     }
 
     /// Shuffles move words of 32 bits, so a wide lane is two.
@@ -199,7 +234,7 @@ impl Selector<'_> {
     }
 
     /// Permutes every part, or every pair, then chooses among them by the higher bits of each word's number.
-    fn shuffle(&mut self, ty: Type, parts: &[VReg], lanes: Value) -> Parts {
+    pub(super) fn shuffle(&mut self, ty: Type, parts: &[VReg], lanes: Value) -> Parts {
         let mut words = self.parts(lanes);
         if is_wide(ty) {
             let lanes = self.unpack(VEX_Vpmovzxdq_ymm_xmmm128, &words);
@@ -213,6 +248,7 @@ impl Selector<'_> {
                 _ => self.whole(VEX_Vpermd_ymm_ymm_ymmm256, order, parts[0]),
             };
             let mut choices: Parts = parts.chunks(at_once).map(permute).collect();
+            choices.resize(choices.len().next_power_of_two(), choices[0]);
             for bit in first_bit..first_bit + choices.len().ilog2() as u8 {
                 let mut is_set = self.whole_by(VEX_Vpslld_ymm_ymm_imm8, order, 31 - bit);
                 if self.level.is_avx512() {

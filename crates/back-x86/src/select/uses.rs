@@ -40,7 +40,10 @@ pub(super) fn inputs<'a>(
     data: &'a InstData,
 ) -> impl Iterator<Item = Value> + 'a {
     let has_address = data.op.access().is_some()
-        || matches!(data.op, Op::Lanes(LaneOp::Gather { .. } | LaneOp::Scatter { .. }));
+        || matches!(
+            data.op,
+            Op::Lanes(LaneOp::Gather { .. } | LaneOp::Scatter { .. } | LaneOp::LookUp { .. })
+        );
     let input =
         move |(at, &arg)| if at == 0 && has_address { displaced(source, arg).0 } else { arg };
     data.args.iter().enumerate().map(input)

@@ -40,6 +40,17 @@ impl Selector<'_> {
         {
             return parts;
         }
+        if alu == Add
+            && let Some(parts) = self.dot_product(result)
+        {
+            return parts;
+        }
+        if alu == MaxS
+            && let Some(signed) = self.as_magnitude(a, b)
+        {
+            let code = by_width(ty, VEX_Vpabsd_ymm_ymmm256, EVEX_Vpabsq_zmm_k1z_zmmm512b64);
+            return self.map([signed], |this, [part]| this.unary(code, part, this.full, this.full));
+        }
         let fits_32_bits = |value| self.ranges.get(self.source, value).high <= Type::I32.mask();
         match alu {
             FunnelLeft | FunnelRight => self.funnel(alu, &data.args, ty),
@@ -71,6 +82,17 @@ impl Selector<'_> {
                 self.map([a, b], |this, [a, b]| this.combine(alu, ty, a, b))
             }
         }
+    }
+
+    /// The one of which the other is the negation, if an instruction gives its magnitude.
+    fn as_magnitude(&self, a: Value, b: Value) -> Option<Value> {
+        let negates = |&(value, negated): &(Value, Value)| {
+            let difference = self.source.operands_of(Sub, negated);
+            difference
+                .is_some_and(|[zero, taken]| taken == value && self.source.bits(zero) == Some(0))
+        };
+        let (value, _) = [(a, b), (b, a)].into_iter().find(negates)?;
+        (self.level.is_avx512() || !is_wide(self.source.ty(a))).then_some(value)
     }
 
     /// Whether 64 bits hold no more than a signed number of 32.

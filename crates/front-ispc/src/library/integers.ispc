@@ -50,34 +50,35 @@
 [uint8 uint16 uint32 uint64] inline T saturating_div(T a, T b) { return a / b; }
 
 // A word holds several numbers of type T. `b` holds signed ones if `is_signed`.
-[varying int8 uint8 int16 uint16] inline int64 __dot(uint32 a, uint32 b, T, uniform bool is_signed) {
+[varying int8 uint8 int16 uint16 | int32 int64] inline $ __dot_$(uint32 a, uint32 b, T, uniform bool is_signed) {
     const uniform int width = 8 * sizeof(uniform T);
-    int64 sum = 0;
+    $ sum = 0;
     for (uniform int shift = 0; shift < 32; shift += width) {
         int right = is_signed ? (int)(b << 32 - width - shift) >> 32 - width : (int)(Bits)(b >> shift);
-        sum += (int64)(T)(a >> shift) * right;
+        sum += ($)(T)(a >> shift) * right;
     }
     return sum;
 }
 
-[varying int32] inline int64 __dot4add_u8i8packed(uint32 a, uint32 b) { return __dot(a, b, (varying uint8)0, true); }
-[varying int32] inline int64 __dot4add_i8i8packed(uint32 a, uint32 b) { return __dot(a, b, (varying int8)0, true); }
-[varying int32] inline int64 __dot4add_u8u8packed(uint32 a, uint32 b) { return __dot(a, b, (varying uint8)0, false); }
-[varying int32] inline int64 __dot2add_u16i16packed(uint32 a, uint32 b) { return __dot(a, b, (varying uint16)0, true); }
-[varying int32] inline int64 __dot2add_i16i16packed(uint32 a, uint32 b) { return __dot(a, b, (varying int16)0, true); }
-[varying int32] inline int64 __dot2add_u16u16packed(uint32 a, uint32 b) { return __dot(a, b, (varying uint16)0, false); }
+// Only the products of 16-bit numbers can pass 32 bits, which matters only if the sum saturates.
+[varying int32] inline T __dot4add_u8i8packed(uint32 a, uint32 b) { return __dot_int32(a, b, (varying uint8)0, true); }
+[varying int32] inline T __dot4add_i8i8packed(uint32 a, uint32 b) { return __dot_int32(a, b, (varying int8)0, true); }
+[varying int32] inline T __dot4add_u8u8packed(uint32 a, uint32 b) { return __dot_int32(a, b, (varying uint8)0, false); }
+[varying int32] inline int64 __dot2add_u16i16packed(uint32 a, uint32 b) { return __dot_int64(a, b, (varying uint16)0, true); }
+[varying int32] inline int64 __dot2add_i16i16packed(uint32 a, uint32 b) { return __dot_int64(a, b, (varying int16)0, true); }
+[varying int32] inline int64 __dot2add_u16u16packed(uint32 a, uint32 b) { return __dot_int64(a, b, (varying uint16)0, false); }
+
+[varying int32 | dot4add_u8i8packed dot4add_i8i8packed] inline T $(uint32 a, uint32 b, T total) { return total + __$(a, b); }
+[varying uint32] inline T dot4add_u8u8packed(uint32 a, uint32 b, T total) { return total + __dot4add_u8u8packed(a, b); }
+[varying int32] inline T dot2add_u16i16packed(uint32 a, uint32 b, T total) { return total + __dot_int32(a, b, (varying uint16)0, true); }
+[varying int32] inline T dot2add_i16i16packed(uint32 a, uint32 b, T total) { return total + __dot_int32(a, b, (varying int16)0, true); }
+[varying uint32] inline T dot2add_u16u16packed(uint32 a, uint32 b, T total) { return total + __dot_int32(a, b, (varying uint16)0, false); }
 
 [varying int32 | dot4add_u8i8packed dot4add_i8i8packed dot2add_u16i16packed dot2add_i16i16packed]
-inline T $(uint32 a, uint32 b, T total) { return total + __$(a, b); }
+inline T $_sat(uint32 a, uint32 b, T total) { return clamp((int64)total + __$(a, b), -0x80000000ll, 0x7fffffffll); }
 
 [varying uint32 | dot4add_u8u8packed dot2add_u16u16packed]
-inline T $(uint32 a, uint32 b, T total) { return total + __$(a, b); }
-
-[varying int32 | dot4add_u8i8packed dot4add_i8i8packed dot2add_u16i16packed dot2add_i16i16packed]
-inline T $_sat(uint32 a, uint32 b, T total) { return clamp(total + __$(a, b), -0x80000000ll, 0x7fffffffll); }
-
-[varying uint32 | dot4add_u8u8packed dot2add_u16u16packed]
-inline T $_sat(uint32 a, uint32 b, T total) { return min(total + __$(a, b), 0xffffffffll); }
+inline T $_sat(uint32 a, uint32 b, T total) { return min((int64)total + __$(a, b), 0xffffffffll); }
 
 // L'Ecuyer's combination of four shift registers, LFSR113.
 [] struct RNGState { unsigned int z1, z2, z3, z4; };

@@ -256,7 +256,8 @@ enums! {
     Tile { A(ty), B(ty), Sum }
     LaneOp {
         Splat, Ramp { stride }, MaskBits, Any, Shuffle(mode), First, Reduce(alu), Yield, Call,
-        Gather { access, scale }, Scatter { access, scale }, Join, Part(index), Transpose
+        Gather { access, scale }, Scatter { access, scale }, LookUp { access, bytes }, Permute, Compress,
+        Join, Part(index), Transpose
     }
     Class {
         Invalid, Unsupported, Limit, Internal, Bounds, Arithmetic, Assert, Align, Race, Uninit, Barrier, Hang

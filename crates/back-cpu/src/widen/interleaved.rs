@@ -1,0 +1,93 @@
+//! Accesses whose lanes lie a few elements apart. All that lies between the first and the last moves
+//! as whole vectors, under masks that leave the gaps alone, and permutations sort out the fields.
+
+use super::Widener;
+use super::values::Wide;
+use warpsmith_ir::{Access, Alu, InstData, LaneOp, Op, Shuffle, Type, Value, Values};
+use warpsmith_opt::address::{advance, moved};
+
+/// One vector's worth of the memory.
+struct Piece {
+    address: Value,
+    /// For each element, the lane whose record holds it, and its place in that.
+    lane: Value,
+    field: Value,
+    /// The elements that the access touches.
+    mask: Value,
+}
+
+impl Widener<'_> {
+    pub(super) fn load_interleaved(&mut self, access: Access, data: &InstData, step: i64) {
+        let (address, ty) = (data.args[0], self.source.ty(data.results[0]));
+        let types = vec![ty.with_lanes(self.lanes); data.results.len()];
+        let mask = self.lanes_where(data.args[1], true);
+        let always = self.b.bool(true);
+        let is_even = self.and_guard(address, always);
+        let label = self.b.begin_if(is_even, &types);
+        let mut operands = Values::from_slice(&[self.ramp(Type::I32, step)]);
+        for piece in self.pieces(data, step, mask) {
+            let load = Op::Load(Access { align: 1, ..access });
+            operands.push(self.b.value(load, &[piece.address, piece.mask], types[0]));
+        }
+        let mut fields = Values::new();
+        for &ty in &types {
+            fields.push(self.b.value(Op::Lanes(LaneOp::Permute), &operands, ty));
+            operands[0] = self.b.alu_with(Alu::Add, operands[0], 1);
+        }
+        self.b.break_to(label, &fields);
+        self.b.begin_else();
+        self.b.mark_cold();
+        let offsets = (0..).step_by(ty.bytes() as usize).take(types.len());
+        let fields: Values =
+            offsets.map(|at| self.load_scattered(access, address, at, mask, ty)).collect();
+        self.b.break_to(label, &fields);
+        for (&result, field) in data.results.iter().zip(self.b.end()) {
+            self.wide[result] = Wide::vector(field);
+        }
+    }
+
+    pub(super) fn store_interleaved(&mut self, access: Access, data: &InstData, step: i64) {
+        let mask = self.lanes_where(data.args[1], true);
+        let always = self.b.bool(true);
+        let is_even = self.and_guard(data.args[0], always);
+        self.b.begin_if(is_even, &[]);
+        let fields: Values = moved(data).iter().map(|&value| self.vector(value)).collect();
+        for piece in self.pieces(data, step, mask) {
+            let field = self.b.alu_with(Alu::MinU, piece.field, fields.len() as u64 - 1);
+            let first = self.b.alu_with(Alu::Mul, field, self.lanes.into());
+            let operands = [&[self.b.add(first, piece.lane)], &fields[..]].concat();
+            let mixed = self.b.value(Op::Lanes(LaneOp::Permute), &operands, self.b.ty(fields[0]));
+            let store = Op::Store(Access { align: 1, ..access });
+            self.b.emit(store, &[piece.address, piece.mask, mixed], &[]);
+        }
+        self.b.begin_else();
+        self.b.mark_cold();
+        self.store_by_lane(access, data, mask);
+        self.b.end();
+    }
+
+    fn pieces(&mut self, data: &InstData, step: i64, active: Value) -> Vec<Piece> {
+        let (base, lanes) = (self.base_address(data.args[0]), i64::from(self.lanes));
+        let (fields, bytes) = (moved(data).len() as u64, self.source.ty(moved(data)[0]).bytes());
+        let is_full = self.b.bits(active) == Some(1);
+        let piece = |index: i64| {
+            let element = self.ramp(Type::I32, 1);
+            let element = self.b.alu_with(Alu::Add, element, (index * lanes) as u64);
+            let lane = self.b.alu_with(Alu::DivU, element, step as u64);
+            let field = self.b.alu_with(Alu::RemU, element, step as u64);
+            // To read a gap does no harm, but past the last record the memory may end.
+            let mut mask = match is_full && !data.results.is_empty() {
+                true => self.b.alu_with(Alu::LtU, element, (step * (lanes - 1)) as u64 + fields),
+                false => self.b.alu_with(Alu::LtU, field, fields),
+            };
+            if !is_full {
+                let shuffle = Op::Lanes(LaneOp::Shuffle(Shuffle::Index));
+                let is_active = self.b.value(shuffle, &[active, lane], self.b.ty(active));
+                mask = self.b.and(mask, is_active);
+            }
+            let address = advance(&mut self.b, base, index * lanes * i64::from(bytes));
+            Piece { address, lane, field, mask }
+        };
+        (0..step).map(piece).collect()
+    }
+}
