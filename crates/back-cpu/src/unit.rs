@@ -9,8 +9,8 @@ pub struct VectorUnit {
     /// How many vectors a gang's value spans, so that one hides another's latency. With more, a
     /// kernel's values would not fit the registers.
     pub vectors_in_flight: u32,
-    /// The narrowest element that a masked load or store can leave alone, in bits.
-    pub least_masked_bits: u32,
+    /// The narrowest element that a masked load or store can leave alone, or a look-up can pick.
+    pub narrowest_bits: u32,
     /// Whether one instruction stores each lane at its own address.
     pub scatters: bool,
     /// Whether one instruction moves the lanes that are on to the front.
@@ -18,10 +18,8 @@ pub struct VectorUnit {
     /// Whether one instruction picks lanes from two vectors, and a store under a mask is quick.
     /// Elements that lie a few apart then move as whole vectors.
     pub interleaves: bool,
-    /// The largest table that is quicker to hold in registers than to gather from, and the narrowest
-    /// element, in bits, that can be picked from there.
+    /// The largest table that is quicker to hold in registers than to gather from.
     pub table_bytes: u32,
-    pub least_table_bits: u32,
     /// Takes an opcode, its first operand's type and its result's. Other arithmetic runs lane by lane.
     pub has_vector_form: fn(Alu, Type, Type) -> bool,
     /// Spells out whatever the processor has no instruction for, after widening.

@@ -20,12 +20,12 @@ pub enum Level {
 const AVX2: VectorUnit = VectorUnit {
     vector_bytes: 32,
     vectors_in_flight: 2,
-    least_masked_bits: 32,
+    narrowest_bits: 32,
     scatters: false,
     compresses: false,
     interleaves: false,
     table_bytes: 64,
-    least_table_bits: 32,
+
     has_vector_form,
     legalise: |function| legalise(function, Level::Avx2),
     registers: |class| registers(class, Level::Avx2),
@@ -35,12 +35,12 @@ const AVX2: VectorUnit = VectorUnit {
 const AVX512: VectorUnit = VectorUnit {
     vector_bytes: 64,
     vectors_in_flight: 2,
-    least_masked_bits: 8,
+    narrowest_bits: 8,
     scatters: true,
     compresses: true,
     interleaves: true,
     table_bytes: 256,
-    least_table_bits: 16,
+
     has_vector_form: |alu, from, to| {
         let converts =
             matches!(alu, FloatToSigned | FloatToUnsigned | SignedToFloat | UnsignedToFloat);
@@ -51,11 +51,8 @@ const AVX512: VectorUnit = VectorUnit {
     narrower: Some(&AVX2),
 };
 
-const AVX512_ICL: VectorUnit = VectorUnit {
-    least_table_bits: 8,
-    legalise: |function| legalise(function, Level::Avx512Icl),
-    ..AVX512
-};
+const AVX512_ICL: VectorUnit =
+    VectorUnit { legalise: |function| legalise(function, Level::Avx512Icl), ..AVX512 };
 
 impl Level {
     pub const ALL: [Self; 3] = [Self::Avx2, Self::Avx512, Self::Avx512Icl];

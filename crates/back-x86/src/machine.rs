@@ -35,7 +35,7 @@ pub const R10: PReg = PReg::new(10, RegClass::Int);
 pub const R11: PReg = PReg::new(11, RegClass::Int);
 
 /// How much of a register an operand names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
     Byte,
     Word,
@@ -181,14 +181,23 @@ impl Arg {
         }
     }
 
-    pub fn for_each_use(self, mut visit: impl FnMut(VReg)) {
+    pub fn for_each_use(mut self, mut visit: impl FnMut(VReg)) {
+        self.for_each_use_mut(|used| visit(*used));
+    }
+
+    pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut VReg)) {
         match self {
             Self::Use(from, _)
             | Self::Source(from, _)
             | Self::Update { from, .. }
             | Self::Mask { mask: from, .. }
             | Self::ImpliedUse(from, _) => visit(from),
-            Self::Memory(address) => address.registers().for_each(visit),
+            Self::Memory(Address { base, index, .. }) => {
+                if let Base::Register(base) = base {
+                    visit(base);
+                }
+                index.iter_mut().for_each(|(index, ..)| visit(index));
+            }
             _ => {}
         }
     }
@@ -224,6 +233,13 @@ pub enum Kind {
     /// Leaves the kernel's entry point from a callee.
     Exit,
     Trap,
+}
+
+impl Kind {
+    /// Whether other code runs, which keeps no vector.
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Yield | Self::HostCall | Self::Call(_))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -60,7 +60,7 @@ impl Widener<'_> {
         let size = u64::from(element.bytes());
         let bytes = indexed.reach? * indexed.scale + size;
         let fits = bytes <= self.unit.table_bytes.into()
-            && element.bits() >= self.unit.least_table_bits
+            && element.bits() >= self.unit.narrowest_bits
             && indexed.scale >= size;
         fits.then(|| (bytes as u32).next_power_of_two().max(self.unit.vector_bytes))
     }

@@ -48,7 +48,7 @@ impl Widener<'_> {
     }
 
     fn is_maskable(&self, element: Type, mask: Value) -> bool {
-        element.bits() >= self.unit.least_masked_bits || self.b.bits(mask) == Some(1)
+        element.bits() >= self.unit.narrowest_bits || self.b.bits(mask) == Some(1)
     }
 
     /// Whether these bytes, of which any lane of the mask reads some, are sure to lie in its page.
@@ -59,7 +59,7 @@ impl Widener<'_> {
     }
 
     fn mask_for(&mut self, element: Type, mask: Value) -> Value {
-        if element.bits() >= self.unit.least_masked_bits { mask } else { self.every_lane(true) }
+        if element.bits() >= self.unit.narrowest_bits { mask } else { self.every_lane(true) }
     }
 
     /// Where a contiguous or reversed access starts in memory.

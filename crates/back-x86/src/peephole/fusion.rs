@@ -32,7 +32,7 @@ struct Fuser<'a> {
 
 impl Fuser<'_> {
     fn add(&mut self, inst: Inst) {
-        if matches!(inst.kind, Kind::Yield | Kind::HostCall | Kind::Call(_)) {
+        if inst.kind.is_call() {
             self.makers.clear();
         }
         if let Some(result) = inst.args.first().and_then(|arg| arg.def()) {

@@ -1,5 +1,6 @@
 //! Clean-up after selection, which emits every value plainly even where a user has absorbed it.
 
+mod constants;
 mod fusion;
 
 use crate::Level;
@@ -15,10 +16,11 @@ pub fn improve(function: &mut Function, level: Level) {
     for &block in function.order.iter().rev() {
         drop_unused(&mut function.blocks[block], &mut uses);
     }
+    if level.is_avx512() {
+        function.blocks.values_mut().for_each(|block| fusion::fuse(block, &mut uses));
+    }
+    constants::hoist_constants(function, level, &mut uses);
     for block in function.blocks.values_mut() {
-        if level.is_avx512() {
-            fusion::fuse(block, &mut uses);
-        }
         add_in_memory(block, &uses);
         fold_loads(block, &uses);
     }

@@ -7,11 +7,11 @@
 use super::uses::inputs;
 use super::{Parts, Selector};
 use crate::machine::{Address, Base, Size};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use warpsmith_ir::{Op, Region, Value};
 
 const SMALL_LOOP: usize = 64;
-const TINY_LOOP: usize = 24;
+
 /// How many values a large loop holds in general, vector and mask registers, under AVX2 and AVX-512.
 const HELD_IN_LARGE_LOOP: [[usize; 3]; 2] = [[7, 4, 0], [7, 8, 1]];
 
@@ -89,26 +89,6 @@ impl Selector<'_> {
                 *room = room.saturating_sub(1);
                 let parts = self.parts(value);
                 self.held.insert(value, parts);
-            }
-        }
-        if size <= TINY_LOOP {
-            self.hold_constants(&used, room[1]);
-        }
-    }
-
-    /// A tiny loop is often bound by its loads, and has registers to spare.
-    fn hold_constants(&mut self, used: &[Value], mut room: usize) {
-        for &value in used {
-            let ty = self.source.ty(value);
-            if let Some(bits) = self.source.bits(value)
-                && ty.is_vector()
-                && ty.is_float()
-                && room > 0
-                && !self.held.contains_key(&value)
-            {
-                let part = self.repeated(ty, bits);
-                self.held.insert(value, smallvec![part; self.part_count(ty)]);
-                room -= 1;
             }
         }
     }

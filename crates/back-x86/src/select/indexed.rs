@@ -2,10 +2,11 @@
 
 use super::memory::displaced;
 use super::{Parts, Selector, is_wide};
+use crate::Level;
 use crate::machine::{Address, Arg, Kind, Size};
 use iced_x86::Code::*;
 use regalloc2::VReg;
-use warpsmith_ir::{InstData, Type};
+use warpsmith_ir::{InstData, Scalar, Type};
 
 /// What one instruction does. Where the widths of elements and indexes differ, the narrower side
 /// takes half a register at a time.
@@ -73,26 +74,38 @@ impl Selector<'_> {
         if ty.bits() >= 32 {
             return self.shuffle(ty, &table, data.args[1]);
         }
-        // Each lane's lowest element is its index, and its others pick what is then cleared.
+        self.map([data.args[1]], |this, [index]| {
+            let found = match ty.bits() {
+                8 if this.level == Level::Avx512Icl => this.pick_narrow(ty, &table, index),
+                8 => {
+                    let pair = this.whole_by(VEX_Vpsrld_ymm_ymm_imm8, index, 1);
+                    let pair = this.pick_narrow(ty.with_scalar(Scalar::I16), &table, pair);
+                    let bits = this.whole_by(VEX_Vpslld_ymm_ymm_imm8, index, 3);
+                    let bits = this.mask_bits(VEX_Vpand_ymm_ymm_ymmm256, ty, bits, 8);
+                    this.whole(VEX_Vpsrlvd_ymm_ymm_ymmm256, pair, bits)
+                }
+                _ => this.pick_narrow(ty, &table, index),
+            };
+            this.mask_bits(VEX_Vpand_ymm_ymm_ymmm256, ty, found, ty.mask())
+        })
+    }
+
+    /// Puts an element of up to four `zmm` registers at the bottom of each lane, and anything above.
+    fn pick_narrow(&mut self, ty: Type, table: &[VReg], index: VReg) -> VReg {
         let (code, pair_bit) = match ty.bits() {
             8 => (EVEX_Vpermi2b_zmm_k1z_zmm_zmmm512, 7),
             _ => (EVEX_Vpermi2w_zmm_k1z_zmm_zmmm512, 6),
         };
-        self.map([data.args[1]], |this, [index]| {
-            let pick = |pair: &[VReg]| {
-                let inputs = [Arg::Use(pair[0], size), Arg::Source(pair[pair.len() - 1], size)];
-                this.update(code, size, index, &inputs)
-            };
-            let found = match *table.chunks(2).map(pick).collect::<Parts>() {
-                [low, high] => {
-                    let raised = this.whole_by(VEX_Vpslld_ymm_ymm_imm8, index, 31 - pair_bit);
-                    let is_high = this.lanes_to_masks(&[raised])[0];
-                    this.blend(ty, is_high, high, low)
-                }
-                ref only => only[0],
-            };
-            this.mask_bits(VEX_Vpand_ymm_ymm_ymmm256, ty, found, ty.mask())
-        })
+        let pick = |pair: &[VReg]| {
+            let inputs =
+                [Arg::Use(pair[0], Size::Zmm), Arg::Source(pair[pair.len() - 1], Size::Zmm)];
+            self.update(code, Size::Zmm, index, &inputs)
+        };
+        let picked: Parts = table.chunks(2).map(pick).collect();
+        let [low, high] = *picked else { return picked[0] };
+        let raised = self.whole_by(VEX_Vpslld_ymm_ymm_imm8, index, 31 - pair_bit);
+        let is_high = self.lanes_to_masks(&[raised])[0];
+        self.blend(ty, is_high, high, low)
     }
 
     pub(super) fn scatter(&mut self, data: &InstData, scale: u8) {

@@ -149,6 +149,16 @@ impl<'s, 'a> Packer<'s, 'a> {
         let words = match whole.and_then(|wide| self.packed(wide, Width::Word)) {
             Some(words) if fitting.is_some() || width == Width::Word => words,
             Some(words) => self.with_constant(VEX_Vpand_ymm_ymm_ymmm256, words, 0xff),
+            // AVX-512 also has a packing that truncates, of one register.
+            None if self.selector.level.is_avx512() && self.size == Size::Ymm => {
+                let part = [Arg::Use(self.selector.register(whole.unwrap_or(value)), Size::Zmm)];
+                let code = width.pick(EVEX_Vpmovdb_xmmm128_k1z_zmm, EVEX_Vpmovdw_ymmm256_k1z_zmm);
+                return smallvec![self.selector.define(
+                    code,
+                    width.pick(Size::Xmm, Size::Ymm),
+                    &part
+                )];
+            }
             None => self.words_of(fitting.unwrap_or(value)),
         };
         if width == Width::Word {

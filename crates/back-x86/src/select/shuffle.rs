@@ -5,7 +5,7 @@ use crate::machine::{Arg, Size};
 use iced_x86::Code::*;
 use regalloc2::VReg;
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, InstData, LaneOp, Shuffle, Type, Value};
+use warpsmith_ir::{Alu, InstData, LaneOp, Op, Shuffle, Type, Value};
 
 impl Selector<'_> {
     pub(super) fn across_lanes(&mut self, op: LaneOp, data: &InstData) -> Parts {
@@ -61,6 +61,13 @@ impl Selector<'_> {
         }
         if ty.is_bool() {
             input = self.update(Neg_rm32, Size::Dword, input, &[]);
+        }
+        // From memory a broadcast is only a load.
+        let is_loaded = self.source.source(scalar).is_some_and(|it| matches!(it.op, Op::Load(_)))
+            && ty.bits() >= 32;
+        if size == Size::Zmm && self.size_of(ty) != Size::Xmm && !is_loaded {
+            let code = by_width(ty, EVEX_Vpbroadcastd_zmm_k1z_r32, EVEX_Vpbroadcastq_zmm_k1z_r64);
+            return self.define(code, size, &[Arg::Use(input, self.size_of(ty))]);
         }
         if self.size_of(ty) != Size::Xmm {
             input = self.define(
