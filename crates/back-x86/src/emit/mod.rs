@@ -1,5 +1,6 @@
 //! Lays out the blocks and encodes them.
 
+mod alignment;
 mod evex;
 mod frame;
 
@@ -13,7 +14,6 @@ use warpsmith_back_cpu::{Needs, SPILL_SLOT_BYTES, too_large};
 use warpsmith_ir::limits::MAX_CALL_DEPTH;
 use warpsmith_ir::{Callee, Class, Diagnostic, Entity, SideTable, Symbol};
 
-const LOOP_ALIGN: usize = 32;
 /// A loop's first block is repeated at its end, in place of a jump, if it is a test this short.
 const SHORT_TEST: usize = 6;
 
@@ -196,11 +196,7 @@ impl Emitter<'_> {
         });
         for (position, &block) in layout.iter().enumerate() {
             if function.blocks[block].is_loop_head && !function.blocks[block].cold {
-                // Padding runs each time that a loop starts, which a short scalar one does often.
-                let works_on_vectors =
-                    function.blocks[block].params.iter().any(|it| it.class() == RegClass::Float);
-                let is_near = self.length % LOOP_ALIGN >= LOOP_ALIGN / 2;
-                self.align(if works_on_vectors || is_near { LOOP_ALIGN } else { LOOP_ALIGN / 2 })?;
+                self.align_loop(&layout[position..], &destinations)?;
             }
             self.starts[block] = self.length;
             self.block(block, layout.get(position + 1).copied(), &destinations)?;
@@ -245,20 +241,6 @@ impl Emitter<'_> {
         let data = &self.function.blocks[block];
         let is_short_test = data.insts.len() <= SHORT_TEST && data.successors.len() == 2;
         data.is_loop_head && is_short_test && self.is_placed(block)
-    }
-
-    /// Pads with instructions that do nothing, eight bytes at a time while it can.
-    fn align(&mut self, to: usize) -> Encoded {
-        while !self.length.is_multiple_of(to) {
-            let wide = MemoryOperand::new(RAX, RAX, 1, 0, 8, false, Register::None);
-            match self.length.next_multiple_of(to) - self.length {
-                8.. => self.put(Instruction::with1(Nop_rm32, wide)?),
-                4.. => self.put(Instruction::with1(Nop_rm32, at(RAX, 1))?),
-                3 => self.put(Instruction::with1(Nop_rm32, at(RAX, 0))?),
-                _ => self.put(Instruction::with(Nopd)),
-            }?;
-        }
-        Ok(())
     }
 
     fn jump(&mut self, code: Code, target: Block, next: Option<Block>) -> Encoded {
