@@ -48,6 +48,11 @@ def atanh_tail(z: Real) -> Real:
     return 2 * (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
 
 
+def erfc_tail(t: Real) -> Real:
+    x = 4 * (1 + t) / (1 - t)
+    return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x) - 1
+
+
 FITS = [
     Fit("EXP", "exp(x) = 1 + x + x² P(x)", -0.35, 0.35,
         lambda x: (mp.expm1(x) - x) / x**2, lambda x: x**2 / mp.exp(x)),
@@ -75,7 +80,9 @@ FITS = [
     Fit("ERF", "erf(x) = x + x P(x²)", 0, 1,
         lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z))),
     Fit("LN_ERFC", "ln erfc(1 + x) = P(x)", 0, 5,
-        lambda x: mp.log(mp.erfc(1 + x)), lambda x: mp.erfc(1 + x) / mp.erf(1 + x), floor=1e-6),
+        lambda x: mp.log(mp.erfc(1 + x)), lambda x: mp.erfc(1 + x) / mp.erf(1 + x), floor=1e-9),
+    Fit("ERFC", "(1 + 2x) exp(x²) erfc(x) = 1 + P((x - 4) / (x + 4))", -1, 1,
+        erfc_tail, lambda t: 1 / (1 + erfc_tail(t))),
 ]  # fmt: skip
 
 CONSTANTS = [

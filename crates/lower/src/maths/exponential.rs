@@ -59,12 +59,26 @@ fn exp_tail(rest: Pair) -> Number {
     (rounded * rounded).fma(rounded.polynomial(&EXP_M1), rest.low)
 }
 
-/// The exponential of a pair, close enough that a result which a float can hold comes out exactly.
+/// Close enough that a result which a float can hold comes out exactly.
+fn exp_of_rest(rest: Pair) -> Number {
+    let head = Pair::sum(rest.high.literal(1.0), rest.high);
+    head.high + (head.low + exp_tail(rest))
+}
+
 pub fn exp_of_pair(Pair { high, low }: Pair) -> Number {
     let (biased, rest) = reduce(high.clamp(-limit(high), limit(high)), 2.0 * high.exponent_bias());
     let rest = rest.plus_low(low.only_if(high.abs().lt(limit(high)), 0.0));
-    let head = Pair::sum(high.literal(1.0), rest.high);
-    scale(head.high + (head.low + exp_tail(rest)), biased)
+    scale(exp_of_rest(rest), biased)
+}
+
+/// Whether the exponential is sure to be a normal number.
+pub fn is_moderate(x: Number) -> Number {
+    x.abs().lt(x.by_width(86.0, 707.0))
+}
+
+pub fn exp_of_moderate_pair(Pair { high, low }: Pair) -> Number {
+    let (biased, rest) = reduce(high, high.exponent_bias());
+    exp_of_rest(rest.plus_low(low)) * biased.as_exponent()
 }
 
 pub fn exp_m1(x: Number) -> Number {

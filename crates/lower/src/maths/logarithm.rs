@@ -1,7 +1,7 @@
 //! The logarithms, and what is made of them: the inverse hyperbolic functions and powers.
 
 use super::coefficients::{ATANH, ATANH_FINE, LN_1P, LN_2, LOG2_E, LOG10_2, LOG10_E, TWO_THIRDS};
-use super::exponential::exp_of_pair;
+use super::exponential::{exp_of_moderate_pair, exp_of_pair, is_moderate};
 use super::number::{Number, Pair};
 use std::f64::consts::FRAC_1_SQRT_2;
 use warpsmith_ir::{Alu, Type, float};
@@ -110,28 +110,42 @@ pub fn atanh(x: Number) -> Number {
 }
 
 /// The logarithm with about 12 more bits than a float has, which `pow` multiplies away.
-fn ln_as_pair(x: Number) -> Pair {
-    let (exponent, mantissa) = split(x);
+///
+/// It is `2 atanh(s)`, whose series takes only the high part of `s`. The low part comes in by the
+/// derivative, so that the polynomial need not wait for it.
+fn ln_as_pair<'a>(exponent: Number<'a>, mantissa: Number<'a>) -> Pair<'a> {
     let above = mantissa - 1.0;
-    let divisor = Pair::sum(x.literal(2.0), above);
-    let inverse = x.literal(1.0) / divisor.high;
-    let high = above * inverse;
-    let s =
-        Pair { high, low: (-high).fma(divisor.low, (-high).fma(divisor.high, above)) * inverse };
+    let divisor = Pair::sum(above.literal(2.0), above);
+    let inverse = above.literal(1.0) / divisor.high;
+    let s = above * inverse;
+    let s_low = (-s).fma(divisor.low, (-s).fma(divisor.high, above)) * inverse;
 
-    let square = s.times(s);
-    let rounded = square.high + square.low;
-    let first = x.constant(&TWO_THIRDS);
-    let series =
-        Pair::sum(first.high, rounded * rounded.polynomial(&ATANH_FINE)).plus_low(first.low);
-    let twice = Pair { high: s.high + s.high, low: s.low + s.low };
-    let fraction = twice.plus_smaller(square.times(s).times(series));
-    let sum = x.constant(&LN_2).scaled(exponent).plus_smaller(fraction);
-    Pair { high: with_special_cases(sum.high, x), ..sum }
+    let square = s * s;
+    let cube = Pair { high: square, low: s.fma(s, -square) }.scaled(s);
+    let (first, rest) = (s.constant(&TWO_THIRDS), square * square.polynomial(&ATANH_FINE));
+    let third = first.scaled(cube.high);
+    let fraction = Pair::sum(s + s, third.high).plus_low(third.low);
+    let sum = s.constant(&LN_2).scaled(exponent).plus_smaller(fraction);
+    let slope = square.fma(square.fma(2.0, 2.0), 2.0);
+    let small = cube.low.fma(first.high + rest, s_low.fma(slope, sum.low));
+    Pair::sum(sum.high, cube.high.fma(rest, small))
 }
 
 pub fn pow<'a>(x: Number<'a>, y: Number<'a>) -> Number<'a> {
-    let size = exp_of_pair(ln_as_pair(x.abs()).scaled(y));
+    // Whatever is not a positive normal number.
+    let (least, infinity) = (1 << x.fraction_bits(), float::encode(x.ty(), f64::INFINITY));
+    let is_unusual = !(x.bits() - least).lt(infinity - least);
+    let [exponent, mantissa] = is_unusual.rarely(|| split(x.abs()).into(), split_normal(x).into());
+    let logarithm = ln_as_pair(exponent, mantissa);
+    let product = logarithm.scaled(y);
+    let is_unusual = is_unusual | !is_moderate(product.high);
+    is_unusual.rarely(|| [any_power(x, y, logarithm)], [exp_of_moderate_pair(product)])[0]
+}
+
+/// `logarithm` is that of `|x|`, if that is positive and finite.
+fn any_power<'a>(x: Number<'a>, y: Number<'a>, logarithm: Pair<'a>) -> Number<'a> {
+    let high = with_special_cases(logarithm.high, x.abs());
+    let size = exp_of_pair(Pair { high, ..logarithm }.scaled(y));
     let is_whole = |y: Number<'a>| y.unary(Alu::Floor).eq(y);
     let (whole, even) = (is_whole(y), is_whole(y * 0.5));
     let is_one = y.eq(0.0) | x.eq(1.0) | x.eq(-1.0) & y.abs().eq(f64::INFINITY);

@@ -1,8 +1,7 @@
-//! The error function and the gamma function, with their relatives. But for `erf`, which must be
-//! quick, they are sums whose terms have closed forms.
+//! The error function and the gamma function, with their relatives.
 
 use super::Number;
-use super::coefficients::{ERF, LN_ERFC};
+use super::coefficients::{ERF, ERFC, LN_ERFC};
 use super::elementary::sin_cos_pi;
 use super::exponential::exp_of_moderate;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI};
@@ -20,26 +19,21 @@ fn gaussian(x: Number, factor: f64) -> Number {
     (square * factor).math(Math::Exp) * x.fma(x, -square).fma(factor, 1.0)
 }
 
-/// `exp(x²) erfc(x)` from a half on: the trapezium rule on its integral, less the term of its pole.
+/// `exp(x²) erfc(x)` from zero on, in Shepherd and Laframboise's form.
 fn scaled_tail(x: Number) -> Number {
-    let (step, terms): (f64, i32) = x.by_width((0.7, 6), (0.5, 12));
-    let inverse = x.literal(1.0) / x;
-    let sum = (1..=terms)
-        .rev()
-        .map(|n| (step * f64::from(n)).powi(2))
-        .fold(x.literal(0.0), |sum, square| {
-            sum + x.literal((-square).exp()) / inverse.fma(square, x)
-        });
-    let decay = (x * (-2.0 * PI / step)).math(Math::Exp);
-    let pole = (x * (x - 2.0 * PI / step)).math(Math::Exp) * 2.0 / (x.literal(1.0) - decay);
-    inverse.fma(0.5, sum).fma(2.0 * step / PI, -pole.only_if(x.lt(PI / step), 0.0))
+    let near = x.clamp(0.0, 1e18);
+    let inverse = x.literal(1.0) / (near + 4.0);
+    let rough = (near - 4.0) * inverse;
+    // The sum and the difference have lost the low bits of a small `x`.
+    let residual = (-rough).fma(near, (rough + 1.0).fma(-4.0, near));
+    let half = residual.fma(inverse, rough).polynomial(&ERFC).fma(0.5, 0.5);
+    half / (x + 0.5)
 }
 
 /// `erfc(x)`, given `exp(-x²)`.
 fn complement<'a>(x: Number<'a>, bell: Number<'a>) -> Number<'a> {
     let tail = bell * scaled_tail(x.abs());
     tail.unless(x.lt(0.0), x.literal(2.0) - tail)
-        .unless(x.abs().lt(0.5), x.literal(1.0) - erf_near_zero(x))
 }
 
 pub fn erf(x: Number) -> Number {
@@ -61,7 +55,6 @@ pub fn normal_distribution(x: Number) -> Number {
 pub fn erfcx(x: Number) -> Number {
     let (tail, growth) = (scaled_tail(x.abs()), gaussian(x, 1.0));
     tail.unless(x.lt(0.0), growth.fma(2.0, -tail))
-        .unless(x.abs().lt(0.5), growth.fma(-erf_near_zero(x), growth))
 }
 
 /// The inverse of `erf` at `y`, given `1 - |y|` too: Winitzki's estimate, and then Newton's method.
