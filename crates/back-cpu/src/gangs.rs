@@ -38,7 +38,8 @@ impl Gangs {
             _ if locks || options.scalar => 1,
             Some([1, 1, 1]) => 1,
             Some(block) if let Some(lanes) = one_vector_for(block, unit) => lanes,
-            _ if uses_f64 => usual_lanes / 2,
+            // Doubles take twice the registers.
+            _ if uses_f64 && unit.register_count() < 32 => usual_lanes / 2,
             _ => usual_lanes,
         };
         let threads = kernel.block.map(|block| block.iter().product());

@@ -191,9 +191,14 @@ impl<'a> Memory<'a> {
             let spread = b.alu_with(Alu::Mul, whole, self.layout.lanes.into());
             offset = b.add(spread, within);
         }
+        // An offset is small, so a small constant in it made nothing wrap. Added last, it costs nothing.
+        let is_small = |&(_, bits): &(Value, u64)| Type::I32.signed(bits).abs() < 1 << 30;
+        let (offset, last) =
+            b.with_constant(Alu::Add, offset).filter(is_small).unwrap_or((offset, 0));
         // No offset is negative, and knowing so saves a test that lanes do not wrap.
         let offset = b.resize(offset, Type::I64, true);
-        b.add(start, offset)
+        let address = b.add(start, offset);
+        b.alu_with(Alu::Add, address, Type::I32.signed(last) as u64)
     }
 
     fn access(&self, b: &mut Builder, access: Access, inst: &InstData) -> Values {

@@ -13,7 +13,7 @@ pub struct VectorUnit {
     pub narrowest_bits: u32,
     /// Whether one instruction stores each lane at its own address.
     pub scatters: bool,
-    /// Whether one instruction moves the lanes that are on to the front.
+    /// Whether one instruction moves the lanes that are on to the front, and another moves them back.
     pub compresses: bool,
     /// Whether one instruction picks lanes from two vectors, and a store under a mask is quick.
     /// Elements that lie a few apart then move as whole vectors.
@@ -34,6 +34,10 @@ impl VectorUnit {
     /// How many lanes of 32 bits one vector has.
     pub fn lanes(&self) -> u32 {
         self.vector_bytes / 4
+    }
+
+    pub(crate) fn register_count(&self) -> usize {
+        (self.registers)(RegClass::Float).into_iter().count()
     }
 
     /// The widest of this unit and the narrower ones whose vectors a gang fills.

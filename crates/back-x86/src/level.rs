@@ -114,6 +114,10 @@ impl Level {
         if is_narrow { Self::Avx2 } else { self }
     }
 
+    pub fn vector_bytes(self) -> u32 {
+        self.unit().vector_bytes
+    }
+
     /// Whether there are 32 `zmm` registers, and bools live in mask registers.
     pub fn is_avx512(self) -> bool {
         self >= Self::Avx512

@@ -368,6 +368,8 @@ pub enum LaneOp {
     Permute,
     /// `(bool vector, vector) -> vector` of 32-bit elements: the lanes that are on, and then anything.
     Compress,
+    /// The reverse: the first lanes go to those that are on, and the others get zero.
+    Expand,
     /// `(vector) -> scalar`: the first lane, of 32 or 64 bits.
     First,
     /// `(vector) -> scalar`: every lane, combined by an associative opcode.

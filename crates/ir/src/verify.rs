@@ -298,7 +298,7 @@ fn is_lane_op(op: LaneOp, args: &[Type], results: &[Type]) -> bool {
         (LaneOp::Permute, [selector, from @ ..]) => {
             *selector == each(Scalar::I32) && !from.is_empty() && from.iter().all(|&ty| ty == to)
         }
-        (LaneOp::Compress, &[mask, from]) => {
+        (LaneOp::Compress | LaneOp::Expand, &[mask, from]) => {
             mask == each(Scalar::Bool) && from == to && to.bits() == 32
         }
         (LaneOp::LookUp { bytes, .. }, &[Type::I64, index]) => {

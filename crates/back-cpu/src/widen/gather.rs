@@ -124,6 +124,66 @@ impl Widener<'_> {
         self.b.end()[0]
     }
 
+    /// Whether neighbouring lanes are likely to share elements, as they do in `x[i / 2]`.
+    pub(super) fn rises_slowly(&mut self, address: Value, element: Type) -> bool {
+        let rest = match self.split_element_address(address, element) {
+            Some([.., rest]) => rest,
+            None => self.split(address, |this, term| this.divergence.is_uniform(term)).rest,
+        };
+        let Some((Alu::DivS | Alu::DivU | Alu::ShrS | Alu::ShrU, &[dividend, divisor])) =
+            self.source.as_alu(rest)
+        else {
+            return false;
+        };
+        self.divergence.shape(dividend).stride() == Some(1)
+            && self.divergence.is_uniform(divisor)
+            && element.bits() >= self.unit.narrowest_bits
+    }
+
+    /// If every lane's element lies within a vector of the first's, and none past the last's, loads
+    /// from the one to the other and hands them out.
+    pub(super) fn load_stretched(
+        &mut self,
+        access: Access,
+        address: Value,
+        mask: Value,
+        element: Type,
+    ) -> Value {
+        let (ty, indexed) = (element.with_lanes(self.lanes), self.indexed(address));
+        let size = u64::from(element.bytes());
+        if indexed.scale != size {
+            return self.load_scattered(access, address, 0, mask, element);
+        }
+        let (index_ty, last_lane) = (self.b.ty(indexed.index), u64::from(self.lanes) - 1);
+        let first = self.b.value(Op::Lanes(LaneOp::First), &[indexed.index], index_ty.element());
+        let firsts = self.splat(first);
+        let steps = self.b.sub(indexed.index, firsts);
+        let selector = self.b.constant(Type::I32.with_lanes(self.lanes), last_lane);
+        let last =
+            self.b.value(Op::Lanes(LaneOp::Shuffle(Shuffle::Index)), &[steps, selector], index_ty);
+        let bound = self.b.alu_with(Alu::MinU, last, last_lane);
+        let is_inside = self.b.alu(Alu::LeU, &[steps, bound]);
+        // An index that is near the first only by wrapping is far from it.
+        let is_above = self.b.alu(Alu::LeS, &[firsts, indexed.index]);
+        let is_near = self.b.and(is_inside, is_above);
+        let is_near = self.b.and(is_near, mask);
+        let are_near = self.all(is_near);
+
+        let label = self.b.begin_if(are_near, &[ty]);
+        let first = self.b.resize(first, Type::I64, true);
+        let offset = self.b.alu_with(Alu::Mul, first, size);
+        let lanes = self.ramp(index_ty.element(), 1);
+        let args = [self.b.add(indexed.base, offset), self.b.alu(Alu::LeU, &[lanes, last])];
+        let loaded = self.b.value(Op::Load(Access { align: 1, ..access }), &args, ty);
+        let steps = self.b.resize(steps, Type::I32, false);
+        let spread = self.b.value(Op::Lanes(LaneOp::Permute), &[steps, loaded], ty);
+        self.b.break_to(label, &[spread]);
+        self.b.begin_else();
+        let gathered = self.load_indexed(access, address, indexed, mask, ty);
+        self.b.break_to(label, &[gathered]);
+        self.b.end()[0]
+    }
+
     /// Loads all from the first lane's element to the last's, and picks every `step`th.
     pub(super) fn load_strided(
         &mut self,

@@ -24,16 +24,12 @@ impl Widener<'_> {
         let always = self.b.bool(true);
         let is_even = self.and_guard(address, always);
         let label = self.b.begin_if(is_even, &types);
-        let mut operands = Values::from_slice(&[self.ramp(Type::I32, step)]);
-        for piece in self.pieces(data, step, mask) {
-            let load = Op::Load(Access { align: 1, ..access });
-            operands.push(self.b.value(load, &[piece.address, piece.mask], types[0]));
-        }
-        let mut fields = Values::new();
-        for &ty in &types {
-            fields.push(self.b.value(Op::Lanes(LaneOp::Permute), &operands, ty));
-            operands[0] = self.b.alu_with(Alu::Add, operands[0], 1);
-        }
+        let (load, pieces) =
+            (Op::Load(Access { align: 1, ..access }), self.pieces(data, step, mask));
+        let loaded = |piece: &Piece| self.b.value(load, &[piece.address, piece.mask], types[0]);
+        let loaded: Values = pieces.iter().map(loaded).collect();
+        let mut fields = self.deinterleave(&loaded);
+        fields.truncate(types.len());
         self.b.break_to(label, &fields);
         self.b.begin_else();
         self.b.mark_cold();
@@ -44,6 +40,26 @@ impl Widener<'_> {
         for (&result, field) in data.results.iter().zip(self.b.end()) {
             self.wide[result] = Wide::vector(field);
         }
+    }
+
+    /// As many vectors again, each with every so many elements of these. To take them apart in halves
+    /// shares work between the fields.
+    fn deinterleave(&mut self, vectors: &[Value]) -> Values {
+        let count = vectors.len();
+        if count > 2 && count.is_multiple_of(2) {
+            let pairs: Vec<_> = vectors.chunks(2).map(|pair| self.deinterleave(pair)).collect();
+            let [evens, odds] =
+                [0, 1].map(|side| Values::from_iter(pairs.iter().map(|it| it[side])));
+            let [evens, odds] = [evens, odds].map(|half| self.deinterleave(&half));
+            return evens.into_iter().zip(odds).flat_map(<[_; 2]>::from).collect();
+        }
+        let field = |first: usize| {
+            let starts = self.ramp(Type::I32, count as i64);
+            let selector = self.b.alu_with(Alu::Add, starts, first as u64);
+            let operands = [&[selector], vectors].concat();
+            self.b.value(Op::Lanes(LaneOp::Permute), &operands, self.b.ty(vectors[0]))
+        };
+        (0..count).map(field).collect()
     }
 
     pub(super) fn store_interleaved(&mut self, access: Access, data: &InstData, step: i64) {

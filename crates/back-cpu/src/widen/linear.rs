@@ -5,7 +5,7 @@
 
 use super::Widener;
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Alu, Def, Effect, Function, SideTable, Value};
+use warpsmith_ir::{Alu, Def, Effect, Function, SideTable, Type, Value};
 use warpsmith_opt::analysis::{Divergence, Shape};
 
 /// How many operations deep a value is taken apart.
@@ -62,6 +62,27 @@ impl Widener<'_> {
             (linear.rest, linear.scale) = (rest, scale);
         }
         linear
+    }
+
+    /// For `base + extend(start + rest) * size of element`, with a sum of 32 bits: the base, the start
+    /// and the rest. The first two are uniform.
+    pub(super) fn split_element_address(
+        &mut self,
+        address: Value,
+        element: Type,
+    ) -> Option<[Value; 3]> {
+        let is_uniform = |this: &Self, term| this.divergence.is_uniform(term);
+        let outer = self.split(address, is_uniform);
+        let (Alu::ZeroExtend | Alu::SignExtend, &[index]) = self.source.as_alu(outer.rest)? else {
+            return None;
+        };
+        let inner = self.split(index, is_uniform);
+        let is_dense = outer.scale == element.bytes().into() && inner.scale == 1;
+        (is_dense && self.source.ty(index) == Type::I32).then_some([
+            outer.offset,
+            inner.offset,
+            inner.rest,
+        ])
     }
 
     fn split_steady(&mut self, value: Value) -> Linear {

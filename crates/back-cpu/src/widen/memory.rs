@@ -97,6 +97,12 @@ impl Widener<'_> {
                 let lowest = self.lowest_address(address, pattern, ty);
                 self.is_readable(lowest, ty.bytes() * u32::from(self.lanes), read)
             }
+            _ if let Some(places) = self.compaction(address, ty) => {
+                return self.load_compacted(access, data, mask, places);
+            }
+            _ if self.rises_slowly(address, ty) => {
+                return self.load_stretched(access, address, mask, ty);
+            }
             _ => return self.load_scattered(access, address, 0, mask, ty),
         };
         let is_even = self.and_guard(address, fits);

@@ -1,7 +1,7 @@
 //! Makes one AVX-512 instruction of two, where the first's result has no other use.
 //!
 //! A select becomes the mask of the arithmetic that it selects, a conjunction that of a comparison,
-//! and bitwise logic on up to three vectors a `vpternlog`.
+//! a negation the opposite comparison, and bitwise logic on up to three vectors a `vpternlog`.
 
 use crate::machine::{Arg, BlockData, Inst, Kind, Size};
 use iced_x86::Code::*;
@@ -65,6 +65,9 @@ impl Fuser<'_> {
             (Vmovdqu32 | Vmovdqu64, &[Arg::Def(result, _), Arg::Source(chosen, _), mask]) => {
                 (result, chosen, None, mask)
             }
+            (Knotw, &[Arg::Def(result, _), Arg::Use(negated, _)]) => {
+                return self.opposite(result, negated);
+            }
             (Kandw, &[Arg::Def(result, _), Arg::Use(a, _), Arg::Use(b, _)]) => {
                 return self.masked_comparison(result, a, b);
             }
@@ -87,6 +90,18 @@ impl Fuser<'_> {
         };
         fused.args.push(mask);
         self.remove_maker(chosen);
+        Some(fused)
+    }
+
+    /// Bit 2 of a comparison's predicate negates it, for floats and integers alike.
+    fn opposite(&mut self, result: VReg, negated: VReg) -> Option<Inst> {
+        let mut fused =
+            self.movable(negated).filter(|it| is_comparison(it.code.mnemonic()))?.clone();
+        let [Arg::Def(compared, _), _, _, Arg::Immediate(_, predicate)] = &mut *fused.args else {
+            return None;
+        };
+        (*compared, *predicate) = (result, *predicate ^ 4);
+        self.remove_maker(negated);
         Some(fused)
     }
 

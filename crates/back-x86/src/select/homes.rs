@@ -2,12 +2,15 @@
 //!
 //! There are too many for the registers, and the allocator would move them in and out at every turn
 //! of the loops that they outlive. So each is stored once and read where it is used, often as a
-//! memory operand. An innermost loop takes its own into registers, or if it is large, a few of them.
+//! memory operand. An innermost loop takes its own into registers, or if it is large, those
+//! that it uses most.
 
 use super::uses::inputs;
 use super::{Parts, Selector};
 use crate::machine::{Address, Base, Size};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::cmp::Reverse;
 use warpsmith_ir::{Op, Region, Value};
 
 const SMALL_LOOP: usize = 64;
@@ -79,6 +82,9 @@ impl Selector<'_> {
             return;
         }
         let mut room = HELD_IN_LARGE_LOOP[usize::from(self.level.is_avx512())];
+        let mut counts = FxHashMap::<Value, u32>::default();
+        used.iter().for_each(|&value| *counts.entry(value).or_default() += 1);
+        used.sort_by_key(|value| Reverse(counts[value]));
         for &value in &used {
             if self.homes[value].is_empty() || self.held.contains_key(&value) {
                 continue;

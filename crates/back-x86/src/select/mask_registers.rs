@@ -7,7 +7,7 @@ use super::{Parts, Selector, by_width, is_wide};
 use crate::machine::{Arg, Kind, Size};
 use iced_x86::Code::{self, *};
 use regalloc2::VReg;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{InstData, Signature, Type, Value};
 
@@ -232,15 +232,55 @@ impl Selector<'_> {
                 .map(|(part, mask)| self.zero_unless(ty, mask, part))
                 .collect();
         }
-        let if_false = self.parts(b);
-        (0..mask.len())
-            .map(|part| self.blend(ty, mask[part], if_true[part], if_false[part]))
-            .collect()
+        let (if_false, known) = (self.parts(b), self.known_lanes(condition));
+        let count = self.lanes_per_part(ty);
+        let part = |part: usize| match known.as_ref().map(|lanes| &lanes[part * count..][..count]) {
+            Some(lanes) if !lanes.contains(&0) => if_true[part],
+            Some(lanes) if !lanes.contains(&1) => if_false[part],
+            _ => self.blend(ty, mask[part], if_true[part], if_false[part]),
+        };
+        (0..mask.len()).map(part).collect()
     }
 
     pub(super) fn zero_unless(&mut self, ty: Type, mask: VReg, part: VReg) -> VReg {
         let code = by_width(ty, EVEX_Vmovdqu32_zmm_k1z_zmmm512, EVEX_Vmovdqu64_zmm_k1z_zmmm512);
         self.define(code, Size::Zmm, &[Arg::Source(part, Size::Zmm), Arg::clearing(mask)])
+    }
+
+    /// How many lanes of a part are on, in every lane.
+    fn count_on(&mut self, mask: VReg) -> VReg {
+        let bits = self.define(VEX_Kmovw_r32_kr, Size::Dword, &[used(mask)]);
+        let count = self.unary(Popcnt_r32_rm32, bits, Size::Dword, Size::Dword);
+        self.define(EVEX_Vpbroadcastd_zmm_k1z_r32, Size::Zmm, &[Arg::Use(count, Size::Dword)])
+    }
+
+    fn under_masks(&mut self, code: Code, masks: &[VReg], parts: &[VReg]) -> Parts {
+        let each = |(&part, &mask)| {
+            self.define(code, Size::Zmm, &[Arg::Use(part, Size::Zmm), Arg::clearing(mask)])
+        };
+        parts.iter().zip(masks).map(each).collect()
+    }
+
+    pub(super) fn compress(&mut self, mask: Value, vector: Value) -> Parts {
+        let (masks, parts) = (self.parts(mask), self.parts(vector));
+        let parts = self.under_masks(EVEX_Vpcompressd_zmmm512_k1z_zmm, &masks, &parts);
+        let [low, high] = *parts else { return parts };
+        // The second part turns until it starts where the first ends.
+        let (lanes, count) = (self.word_table(|lane| lane), self.count_on(masks[0]));
+        let order = self.whole(VEX_Vpsubd_ymm_ymm_ymmm256, lanes, count);
+        let turned = self.whole(VEX_Vpermd_ymm_ymm_ymmm256, order, high);
+        let is_low = self.lanes_to_masks(&[order])[0];
+        smallvec![self.blend(self.source.ty(vector), is_low, low, turned), turned]
+    }
+
+    pub(super) fn expand(&mut self, mask: Value, vector: Value) -> Parts {
+        let (masks, mut parts) = (self.parts(mask), self.parts(vector));
+        if let [low, high] = *parts {
+            let (lanes, count) = (self.word_table(|lane| lane), self.count_on(masks[0]));
+            let order = self.whole(VEX_Vpaddd_ymm_ymm_ymmm256, lanes, count);
+            parts[1] = self.permute_pair_by([low, high], order);
+        }
+        self.under_masks(EVEX_Vpexpandd_zmm_k1z_zmmm512, &masks, &parts)
     }
 
     /// Sets the flags by whether any lane is on.

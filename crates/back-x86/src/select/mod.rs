@@ -508,8 +508,10 @@ impl Selector<'_> {
         mut each: impl FnMut(&mut Self, [VReg; N]) -> VReg,
     ) -> Parts {
         let mut parts = values.map(|value| self.parts(value));
-        // Only the last operand can come from memory, so another's constant is loaded once.
-        for (parts, value) in parts.iter_mut().zip(values).take(N - 1) {
+        // Only the last operand can come from memory, so another's constant is loaded once. With many
+        // parts, that is quicker for the last one's too.
+        let in_registers = if parts[0].len() < 4 { N - 1 } else { N };
+        for (parts, value) in parts.iter_mut().zip(values).take(in_registers) {
             if self.source.bits(value).is_some() {
                 *parts = smallvec![parts[0]; parts.len()];
             }

@@ -9,15 +9,30 @@ use regalloc2::VReg;
 use warpsmith_ir::Alu::{self, *};
 use warpsmith_ir::{InstData, Op, Type, Value};
 
+/// The type whose bits are just those that a mask keeps.
+fn kept_type(mask: u64) -> Option<Type> {
+    [Type::I8, Type::I16, Type::I32].into_iter().find(|ty| ty.mask() == mask)
+}
+
 impl Selector<'_> {
     pub(super) fn scalar(&mut self, alu: Alu, data: &InstData) -> VReg {
         let (a, b, ty) =
             (data.args[0], data.args[data.args.len() - 1], self.source.ty(data.results[0]));
         let size = self.size_of(ty);
+        if let Some((turned, count)) = self.as_rotation(data.results[0]) {
+            let code = by_width(ty, VEX_Rorx_r32_rm32_imm8, VEX_Rorx_r64_rm64_imm8);
+            let input = Arg::Source(self.register(turned), size);
+            return self.define(code, size, &[input, Arg::byte(count)]);
+        }
         match alu {
             Add => {
                 let sum = self.sum(a, b);
                 self.lea(ty, sum)
+            }
+            // Unlike `and`, these leave their operand alone.
+            And if let Some(narrow) = self.source.bits(b).and_then(kept_type) => {
+                let input = self.register(a);
+                self.clear_above(narrow, input)
             }
             Sub | And | Or | Xor => self.arithmetic(alu, a, b),
             Mul => {
@@ -92,6 +107,17 @@ impl Selector<'_> {
             }
             _ => self.bool_of(Op::Alu(alu), &data.args),
         }
+    }
+
+    /// What a value is a rotation of, and how far to the right, if it is written as two shifts.
+    pub(super) fn as_rotation(&self, value: Value) -> Option<(Value, u8)> {
+        let (Or | Xor | Add, &[a, b]) = self.source.as_alu(value)? else { return None };
+        [(a, b), (b, a)].into_iter().find_map(|(high, low)| {
+            let (raised, left) = self.source.with_constant(Shl, high)?;
+            let (lowered, right) = self.source.with_constant(ShrU, low)?;
+            let is_whole = left.checked_add(right) == Some(self.source.ty(value).bits().into());
+            (raised == lowered && is_whole && self.is_near(high)).then_some((raised, right as u8))
+        })
     }
 
     /// A mask that chooses between two floats of this type.

@@ -29,6 +29,7 @@ impl Selector<'_> {
             LaneOp::Gather { scale, .. } => self.gather(data, scale),
             LaneOp::LookUp { bytes, .. } => self.look_up(data, bytes),
             LaneOp::Compress => self.compress(first, data.args[1]),
+            LaneOp::Expand => self.expand(first, data.args[1]),
             LaneOp::Permute => {
                 let parts: Vec<_> =
                     data.args[1..].iter().flat_map(|&arg| self.parts(arg)).collect();
@@ -105,27 +106,6 @@ impl Selector<'_> {
         self.define(code, self.size_of(ty), &[Arg::Use(part, Size::Xmm)])
     }
 
-    fn compress(&mut self, mask: Value, vector: Value) -> Parts {
-        let masks = self.parts(mask);
-        let parts = self.parts(vector);
-        let compress = |(part, &mask)| {
-            let inputs = [Arg::Use(part, Size::Zmm), Arg::clearing(mask)];
-            self.define(EVEX_Vpcompressd_zmmm512_k1z_zmm, Size::Zmm, &inputs)
-        };
-        let parts: Parts = parts.into_iter().zip(&masks).map(compress).collect();
-        let [low, high] = *parts else { return parts };
-        // The second part turns until it starts where the first ends.
-        let bits = self.define(VEX_Kmovw_r32_kr, Size::Dword, &[Arg::Use(masks[0], Size::Mask)]);
-        let count = self.unary(Popcnt_r32_rm32, bits, Size::Dword, Size::Dword);
-        let count =
-            self.define(EVEX_Vpbroadcastd_zmm_k1z_r32, Size::Zmm, &[Arg::Use(count, Size::Dword)]);
-        let lanes = self.word_table(|lane| lane);
-        let order = self.whole(VEX_Vpsubd_ymm_ymm_ymmm256, lanes, count);
-        let turned = self.whole(VEX_Vpermd_ymm_ymm_ymmm256, order, high);
-        let is_low = self.lanes_to_masks(&[order])[0];
-        smallvec![self.blend(self.source.ty(vector), is_low, low, turned), turned]
-    }
-
     /// Shuffles move words of 32 bits, so a wide lane is two.
     fn fixed_shuffle(
         &mut self,
@@ -166,7 +146,7 @@ impl Selector<'_> {
         self.permute_pair_by(pair, order)
     }
 
-    fn permute_pair_by(&mut self, [first, second]: [VReg; 2], order: VReg) -> VReg {
+    pub(super) fn permute_pair_by(&mut self, [first, second]: [VReg; 2], order: VReg) -> VReg {
         let inputs = [Arg::Use(first, Size::Zmm), Arg::Source(second, Size::Zmm)];
         self.update(EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, Size::Zmm, order, &inputs)
     }

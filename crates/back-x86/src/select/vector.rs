@@ -45,6 +45,16 @@ impl Selector<'_> {
         {
             return parts;
         }
+        if self.level.is_avx512()
+            && let Some((turned, count)) = self.as_rotation(result)
+        {
+            let code = by_width(
+                ty,
+                EVEX_Vprord_zmm_k1z_zmmm512b32_imm8,
+                EVEX_Vprorq_zmm_k1z_zmmm512b64_imm8,
+            );
+            return self.map([turned], |this, [part]| this.whole_by(code, part, count));
+        }
         if alu == MaxS
             && let Some(signed) = self.as_magnitude(a, b)
         {

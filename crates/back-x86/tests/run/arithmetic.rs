@@ -72,7 +72,7 @@ fn check(alu: Alu, types: &[Type], to: Type) {
             .collect::<Vec<_>>()
     });
     let buffers = columns.each_ref().map(|column| bytemuck::cast_slice(column).to_vec());
-    for threads in [1, 32] {
+    for threads in [1, 16, 32] {
         let (block, blocks) = ([threads, 1, 1], CASES as u32 / threads);
         let Some(after) =
             run(Kernel { block: Some(block), ..kernel.clone() }, blocks, block, &buffers)

@@ -6,9 +6,9 @@ use warpsmith_ir::{
     Special, Type, Value, WarpOp,
 };
 
-const BLOCKS: [[u32; 3]; 7] =
-    [[1, 1, 1], [5, 1, 1], [64, 1, 1], [50, 1, 1], [3, 5, 2], [12, 3, 1], [32, 2, 2]];
-const ELEMENTS: [Type; 5] = [Type::I8, Type::I16, Type::I32, Type::I64, Type::F64];
+const BLOCKS: [[u32; 3]; 8] =
+    [[1, 1, 1], [5, 1, 1], [64, 1, 1], [50, 1, 1], [16, 2, 1], [3, 5, 2], [12, 3, 1], [32, 2, 2]];
+pub const ELEMENTS: [Type; 5] = [Type::I8, Type::I16, Type::I32, Type::I64, Type::F64];
 
 /// `body` gets the thread's number, an input and an output.
 fn check_blocks(blocks: &[[u32; 3]], body: impl FnOnce(&mut Builder, Value, Value, Value)) {
@@ -56,7 +56,7 @@ fn gathers_by_indexes_of_every_width() {
     for (ty, index_ty) in
         ELEMENTS.into_iter().flat_map(|ty| [Type::I32, Type::I64].map(|index| (ty, index)))
     {
-        check_blocks(&BLOCKS[2..4], |b, thread, input, output| {
+        check_blocks(&BLOCKS[2..5], |b, thread, input, output| {
             let bits = get(b, input, index_ty, thread);
             let index = b.alu_with(Alu::RemU, bits, 2000);
             let value = get(b, input, ty, index);
@@ -95,7 +95,7 @@ fn lanes_leave_nested_loops_at_different_times() {
 #[test]
 fn private_arrays_by_index_and_by_pointer() {
     for (ty, generic) in ELEMENTS.into_iter().flat_map(|ty| [(ty, false), (ty, true)]) {
-        check_blocks(&BLOCKS[2..4], |b, thread, input, output| {
+        check_blocks(&BLOCKS[2..5], |b, thread, input, output| {
             let slot = b.slots.push(SlotData { name: "array".into(), size: 64, align: 8 });
             let (start, private) =
                 (b.value(Op::SlotAddress(slot), &[], Type::I32), Access::new(Space::Private, 8));

@@ -1,7 +1,8 @@
 //! Generated code, run on this processor and compared with the opcode table and the interpreter.
-#![cfg(target_arch = "x86_64")]
+#![cfg(all(target_arch = "x86_64", unix))]
 
 mod arithmetic;
+mod idioms;
 mod lanes;
 mod waiting;
 
@@ -84,12 +85,20 @@ fn run_at(
     let sites = report::attach(&mut kernel, warpsmith_lower::Native::NONE).unwrap();
     let program = compile(kernel, level, &Options::default()).unwrap();
     let code = cpu::Code::new(&program.code, program.scratch_bytes).unwrap();
-    let mut memory: Vec<Vec<u128>> =
-        buffers.iter().map(|bytes| bytemuck::pod_collect_to_vec(bytes)).collect();
+    // Each buffer ends with its page, so that a read past it is a fault.
+    let fenced = |bytes: &Vec<u8>| cpu::Fenced::zeroed(bytes.len().next_multiple_of(16)).unwrap();
+    let memory: Vec<_> = buffers.iter().map(fenced).collect();
+    let start = |fenced: &cpu::Fenced| {
+        std::ptr::with_exposed_provenance_mut::<u8>(fenced.address() as usize)
+    };
+    for (fenced, bytes) in memory.iter().zip(buffers) {
+        // SAFETY: it has room for them.
+        unsafe { start(fenced).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
     let (mut words, mut report) = ([0u128; 8], [0u64; report::HEADER_BYTES / 8]);
     let arguments = bytemuck::cast_slice_mut::<_, u64>(&mut words);
-    for (argument, buffer) in arguments.iter_mut().zip(&mut memory) {
-        *argument = buffer.as_mut_ptr().expose_provenance() as u64;
+    for (argument, buffer) in arguments.iter_mut().zip(&memory) {
+        *argument = buffer.address();
     }
     let arguments = bytemuck::cast_slice_mut(arguments);
     sites.fill(arguments, report.as_mut_ptr().expose_provenance() as u64, 0);
@@ -97,10 +106,10 @@ fn run_at(
     // SAFETY: the processor has the features, and the tests' kernels stay in their buffers and print nothing.
     unsafe { cpu::Runner::new(1).run(&code, &shape, arguments, &|| false) }.unwrap();
     let fault = Header(bytemuck::cast_slice(&report).try_into().unwrap()).fault(&[&sites]);
-    let finals = memory
-        .iter()
-        .zip(buffers)
-        .map(|(words, first)| bytemuck::cast_slice(words)[..first.len()].to_vec());
+    let finals = memory.iter().zip(buffers).map(|(fenced, first)| {
+        // SAFETY: it has so many bytes, and the launch has ended.
+        unsafe { std::slice::from_raw_parts(start(fenced), first.len()) }.to_vec()
+    });
     fault.map_or(Ok(finals.collect()), Err)
 }
 

@@ -257,7 +257,7 @@ enums! {
     LaneOp {
         Splat, Ramp { stride }, MaskBits, Any, Shuffle(mode), First, Reduce(alu), Yield, Call,
         Gather { access, scale }, Scatter { access, scale }, LookUp { access, bytes }, Permute, Compress,
-        Join, Part(index), Transpose
+        Expand, Join, Part(index), Transpose
     }
     Class {
         Invalid, Unsupported, Limit, Internal, Bounds, Arithmetic, Assert, Align, Race, Uninit, Barrier, Hang
