@@ -52,8 +52,14 @@ pub fn matmul<T: MatrixElement>(
         _ if c.is_empty() => return Ok(()),
         DeviceKind::Cpu if n == 1 => Variant::Dots,
         DeviceKind::Cpu if m <= vectors::FEW_ROWS => Variant::WeightedRows,
-        DeviceKind::Cpu if m <= panels::THIN_ROWS => Variant::ThinPanels,
-        DeviceKind::Cpu => Variant::Panels,
+        DeviceKind::Cpu => {
+            match (m <= panels::THIN_ROWS, device.vector_bytes() >= Some(64) && n > 16) {
+                (true, false) => Variant::ThinPanels16,
+                (true, true) => Variant::ThinPanels32,
+                (false, false) => Variant::Panels16,
+                (false, true) => Variant::Panels32,
+            }
+        }
         _ if device.is_gpu() && c.len() as u128 * k as u128 >= WORTH_TUNING => {
             let sizes = [m, n, k].map(usize::ilog2);
             let key = ("matmul", std::any::type_name::<T>(), sizes, is_aligned(shape, a, b, c));
@@ -71,8 +77,10 @@ pub fn matmul<T: MatrixElement>(
 enum Variant {
     Dots,
     WeightedRows,
-    ThinPanels,
-    Panels,
+    ThinPanels16,
+    ThinPanels32,
+    Panels16,
+    Panels32,
     Squares64,
     Squares128,
     Squares128Deep,
@@ -129,8 +137,10 @@ impl Variant {
         match self {
             Self::Dots => vectors::plan_dots::<T>(shape),
             Self::WeightedRows => vectors::plan_weighted_rows::<T>(shape),
-            Self::ThinPanels => panels::plan_thin::<T>(shape),
-            Self::Panels => panels::plan::<T>(shape),
+            Self::ThinPanels16 => panels::plan_thin::<T, 16, 6, 8>(shape),
+            Self::ThinPanels32 => panels::plan_thin::<T, 32, 8, 6>(shape),
+            Self::Panels16 => panels::plan::<T, 16, 6>(shape),
+            Self::Panels32 => panels::plan::<T, 32, 12>(shape),
             Self::Squares64 => squares::plan::<T, 64, 2, ALIGNED>(shape),
             Self::Squares128 => squares::plan::<T, 128, 1, ALIGNED>(shape),
             Self::Squares128Deep => squares::plan::<T, 128, 2, ALIGNED>(shape),

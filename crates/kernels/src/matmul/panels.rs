@@ -1,4 +1,5 @@
-//! For the CPU. A block is two vectors wide, and keeps 6 rows of their sums in 12 of its 16 registers.
+//! For the CPU. A block is two vectors wide, and keeps a panel's rows of their sums in most of the
+//! registers.
 //!
 //! A slab of `b` is packed to stay in the second-level cache, and a panel of `a` in the first.
 
@@ -6,32 +7,46 @@ use super::tiling::{Shape, corner, element};
 use warpsmith::prelude::*;
 use warpsmith::{Kernel, Result};
 
-const LANES: usize = 16;
-const PANEL_ROWS: usize = 6;
 const PANELS: usize = 44;
 const STRIPS: usize = 8;
 const SLAB_DEPTH: usize = 256;
-const TILE: [usize; 2] = [PANELS * PANEL_ROWS, STRIPS * LANES];
 
 /// With no more rows than this, reading `b` takes much of the time.
-pub const THIN_ROWS: usize = THIN_PANELS * PANEL_ROWS;
-const THIN_PANELS: usize = 8;
+pub const THIN_ROWS: usize = 48;
 const THIN_STRIPS: usize = 32;
 /// The processor fetches ahead along about this many rows at once.
-const THIN_DEPTH: usize = LANES;
-const THIN_TILE: [usize; 2] = [THIN_ROWS, THIN_STRIPS * LANES];
+const THIN_DEPTH: usize = 16;
 
-pub fn plan<T: MatrixElement>(shape: Shape) -> Result<(&'static Kernel, Grid)> {
-    Ok((multiply::kernel::<T>()?, shape.grid(TILE, LANES)))
+pub fn plan<T: MatrixElement, const LANES: usize, const PANEL_ROWS: usize>(
+    shape: Shape,
+) -> Result<(&'static Kernel, Grid)> {
+    let grid = shape.grid([PANELS * PANEL_ROWS, STRIPS * LANES], LANES);
+    Ok((multiply::kernel::<T, LANES, PANEL_ROWS>()?, grid))
 }
 
-pub fn plan_thin<T: MatrixElement>(shape: Shape) -> Result<(&'static Kernel, Grid)> {
-    Ok((multiply_thin::kernel::<T>()?, shape.grid(THIN_TILE, LANES)))
+/// The panels make up [`THIN_ROWS`].
+pub fn plan_thin<
+    T: MatrixElement,
+    const LANES: usize,
+    const PANEL_ROWS: usize,
+    const THIN_PANELS: usize,
+>(
+    shape: Shape,
+) -> Result<(&'static Kernel, Grid)> {
+    const { assert!(PANEL_ROWS * THIN_PANELS == THIN_ROWS) };
+    let grid = shape.grid([THIN_ROWS, THIN_STRIPS * LANES], LANES);
+    Ok((multiply_thin::kernel::<T, LANES, PANEL_ROWS, THIN_PANELS>()?, grid))
 }
 
 #[kernel(fast_math)]
-fn multiply<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
-    let ((top, left), lane) = (corner(shape, TILE), thread_idx().x as usize);
+fn multiply<T: MatrixElement, const LANES: usize, const PANEL_ROWS: usize>(
+    shape: Shape,
+    a: &[T],
+    b: &[T],
+    c: &mut [T],
+) {
+    let tile = [PANELS * PANEL_ROWS, STRIPS * LANES];
+    let ((top, left), lane) = (corner(shape, tile), thread_idx().x as usize);
     let panels = (shape.rows - top).div_ceil(PANEL_ROWS).min(PANELS);
     let strips = (shape.columns - left).div_ceil(LANES).min(STRIPS);
     let column = |strip| left + strip * LANES + lane;
@@ -66,7 +81,7 @@ fn multiply<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
             sync_threads();
         }
     }
-    for row in 0..(shape.rows - top).min(TILE[0]) {
+    for row in 0..(shape.rows - top).min(tile[0]) {
         for strip in (0..strips).filter(|&strip| column(strip) < shape.columns) {
             let sum = sums[row / PANEL_ROWS][strip][row % PANEL_ROWS];
             c[(top + row) * shape.columns + column(strip)] = sum.cast();
@@ -76,8 +91,19 @@ fn multiply<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
 
 /// Uses each piece of `b` for all of `a` as soon as it has come, so that memory works during the sums.
 #[kernel(fast_math)]
-fn multiply_thin<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
-    let ((top, left), lane) = (corner(shape, THIN_TILE), thread_idx().x as usize);
+fn multiply_thin<
+    T: MatrixElement,
+    const LANES: usize,
+    const PANEL_ROWS: usize,
+    const THIN_PANELS: usize,
+>(
+    shape: Shape,
+    a: &[T],
+    b: &[T],
+    c: &mut [T],
+) {
+    let ((top, left), lane) =
+        (corner(shape, [THIN_ROWS, THIN_STRIPS * LANES]), thread_idx().x as usize);
     let panels = (shape.rows - top).div_ceil(PANEL_ROWS).min(THIN_PANELS);
     let strips = (shape.columns - left).div_ceil(LANES).min(THIN_STRIPS);
     let column = |strip| left + strip * LANES + lane;
@@ -90,7 +116,9 @@ fn multiply_thin<T: MatrixElement>(shape: Shape, a: &[T], b: &[T], c: &mut [T]) 
         for index in 0..panels {
             for row in 0..PANEL_ROWS {
                 let from = top + index * PANEL_ROWS + row;
-                packed[index][row][lane] = element(a, shape.depth, from, start + lane).cast();
+                if lane < THIN_DEPTH {
+                    packed[index][row][lane] = element(a, shape.depth, from, start + lane).cast();
+                }
             }
         }
         sync_threads();

@@ -81,7 +81,16 @@ fn any_size_and_offset_works() -> Result<()> {
 fn tiles_past_the_first_band_find_their_place() -> Result<()> {
     let cpu = Device::open("cpu")?;
     check::<f32>(&cpu, Some(Variant::Squares64), [64 * 9 + 1, 130, 3], 0)?;
-    check::<f32>(&cpu, Some(Variant::Panels), [271, 135, 259], 0)
+    check::<f32>(&cpu, Some(Variant::Panels16), [271, 135, 259], 0)?;
+    check::<f32>(&cpu, Some(Variant::Panels32), [541, 263, 259], 0)
+}
+
+#[test]
+fn panels_of_either_width_multiply_on_any_processor() -> Result<()> {
+    use Variant::*;
+    let cpu = Device::open("cpu")?;
+    let variants = [ThinPanels16, ThinPanels32, Panels16, Panels32];
+    variants.into_iter().try_for_each(|it| check::<f32>(&cpu, Some(it), [43, 1030, 37], 0))
 }
 
 #[test]

@@ -42,6 +42,7 @@ pub(super) fn open(ordinal: usize) -> Result<Context> {
         is_gpu: true,
         max_shared_bytes: gpu.max_shared_bytes,
         keeps_subnormals: true,
+        vector_bytes: None,
         matrix_types: if *arch >= 80 { &[Type::F16, Type::BF16, Type::F32] } else { &[] },
         compiler: Compiler::Cuda(gpu),
     };

@@ -29,6 +29,7 @@ impl Context {
         let description =
             format!("{unit}, {threads} thread{}", if threads == 1 { "" } else { "s" });
         let hardware = hardware(DeviceKind::Cpu, "cpu", &description, Compiler::X86(level));
+        let hardware = Hardware { vector_bytes: Some(level.vector_bytes()), ..hardware };
         Ok(Self::new(hardware, CpuHeap::new(threads)))
     }
 }
@@ -50,6 +51,7 @@ fn hardware(kind: DeviceKind, name: &str, description: &str, compiler: Compiler)
         is_gpu: false,
         max_shared_bytes: SHARED_BYTES,
         keeps_subnormals: true,
+        vector_bytes: None,
         matrix_types: &[],
         compiler,
     }

@@ -42,6 +42,8 @@ pub struct Hardware {
     pub max_shared_bytes: u32,
     /// Whether arithmetic on `f32`, `bf16` and `f64` is sure to keep subnormal numbers.
     pub keeps_subnormals: bool,
+    /// The size of the CPU's vector registers. Other devices have none.
+    pub vector_bytes: Option<u32>,
     /// The elements of the matrices that it multiplies in hardware.
     pub matrix_types: &'static [Type],
     pub(crate) compiler: Compiler,

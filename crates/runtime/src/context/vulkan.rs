@@ -38,6 +38,7 @@ pub fn open(ordinal: usize) -> Result<Context> {
         description,
         is_gpu: !adapter.is_software,
         max_shared_bytes: adapter.max_shared_bytes,
+        vector_bytes: None,
         keeps_subnormals: [Feature::Subnormals32, Feature::Subnormals64]
             .iter()
             .all(|it| options.features.contains(it)),

@@ -75,6 +75,17 @@ impl Device {
         self.hardware().max_shared_bytes as usize
     }
 
+    /// On the CPU, the size of a vector register: 32 under AVX2, which has 16 of them, and 64 under
+    /// AVX-512, which has 32. Kernels that keep many sums in registers can choose their tiles by it.
+    ///
+    /// ```
+    /// assert_eq!(warpsmith::Device::open("check")?.vector_bytes(), None);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn vector_bytes(&self) -> Option<usize> {
+        self.hardware().vector_bytes.map(|bytes| bytes as usize)
+    }
+
     /// Whether arithmetic on `f32`, `bf16` and `f64` is sure to keep subnormal numbers. Some Vulkan
     /// drivers take them for zero.
     pub fn keeps_subnormals(&self) -> bool {

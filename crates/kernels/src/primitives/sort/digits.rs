@@ -12,17 +12,41 @@ fn sign_bit<K: Number>() -> u64 {
     if K::MIN < K::ZERO { 1 << (8 * size_of::<K>() - 1) } else { 0 }
 }
 
-/// One byte of a form of the key that sorts as an unsigned number does.
+#[device]
+fn is_float<K: Number>() -> bool {
+    0.5f32.cast::<K>() != K::ZERO
+}
+
+/// A form of the key that sorts as an unsigned number does. Above the key's own bits it has anything.
+#[device]
+pub fn rank_of<K: Number>(key: K) -> u64 {
+    let bits = bits_of(key);
+    let flipped =
+        if is_float::<K>() && bits & sign_bit::<K>() != 0 { u64::MAX } else { sign_bit::<K>() };
+    bits ^ flipped
+}
+
+#[device]
+pub fn with_rank<K: Number>(rank: u64) -> K {
+    let flipped =
+        if is_float::<K>() && rank & sign_bit::<K>() == 0 { u64::MAX } else { sign_bit::<K>() };
+    with_bits(rank ^ flipped)
+}
+
+/// The key's rank, from one of its bits up.
+#[device]
+pub fn bits_from<K: Number>(key: K, shift: u32) -> usize {
+    if size_of::<K>() == 8 {
+        (rank_of(key) >> shift) as usize
+    } else {
+        (rank_of(key) as u32 >> shift) as usize
+    }
+}
+
+/// One byte of the key's rank.
 #[device]
 pub fn digit_of<K: Number>(key: K, pass: u8) -> usize {
-    let (bits, is_float) = (bits_of(key), 0.5f32.cast::<K>() != K::ZERO);
-    let flipped = if is_float && bits & sign_bit::<K>() != 0 { u64::MAX } else { sign_bit::<K>() };
-    let shift = 8 * u32::from(pass);
-    if size_of::<K>() == 8 {
-        ((bits ^ flipped) >> shift) as usize % DIGITS
-    } else {
-        ((bits as u32 ^ flipped as u32) >> shift) as usize % DIGITS
-    }
+    bits_from(key, 8 * u32::from(pass)) % DIGITS
 }
 
 /// The key whose every digit is the greatest.

@@ -3,6 +3,7 @@
 //! One launch counts every digit of every key. Then each pass reads and writes the keys once: a
 //! block learns where its tile's keys go by looking back at the counts of the tiles before it.
 
+mod bins;
 mod cpu;
 pub(super) mod digits;
 pub(super) mod pass;
@@ -79,7 +80,7 @@ impl Primitives {
         let mut spare = (key_bytes.cast_mut::<K>()?, value_bytes.cast_mut::<V>()?);
         let (mut from, mut to) = ((&mut *spare.0, &mut *spare.1), (sorted_keys, sorted_values));
         if self.shape == Shape::Cpu {
-            let mut counters = self.signals.resize(cpu::counters(keys.len()))?;
+            let mut counters = self.signals.zeroed(cpu::counters::<K, V>(keys))?;
             return cpu::sort::<K, V, PAIRS>((keys, values), to, from, &mut counters);
         }
 

@@ -74,6 +74,35 @@ fn a_cpu_sorts_even_and_skewed_keys() -> warpsmith::Result<()> {
     Ok(())
 }
 
+/// Keys that are spread evenly end in bins, unless some bin has too many.
+#[test]
+fn a_cpu_sorts_bins_up_to_and_past_their_room() -> warpsmith::Result<()> {
+    let device = Device::open("cpu")?;
+    let mut primitives = Primitives::new(&device)?;
+    let mut keys = noise::<u64>(40_000);
+    // Each highest byte has a cluster of its own size and place.
+    for top in 0..256u64 {
+        let centre = top << 56 | keys[top as usize] >> 16 << 8;
+        keys.extend((0..top % 24).map(|at| centre + at * 77 % 256));
+    }
+    let floats = Vec::from_iter(keys.iter().map(|&key| f64::from_bits(key)));
+    let words = Vec::from_iter(keys.iter().map(|&key| ((key >> 40 << 8) | key & 255) as i32));
+    fn check<K: Number>(
+        primitives: &mut Primitives,
+        device: &Device,
+        mut keys: Vec<K>,
+        order: fn(&K, &K) -> Ordering,
+    ) -> warpsmith::Result<()> {
+        let (given, mut sorted) = (device.upload(&keys)?, device.zeros(keys.len())?);
+        primitives.sort(&given, &mut sorted)?;
+        keys.sort_by(order);
+        assert_same_bits(&sorted.to_vec()?, &keys);
+        Ok(())
+    }
+    check(&mut primitives, &device, floats, f64::total_cmp)?;
+    check(&mut primitives, &device, words, i32::cmp)
+}
+
 fn check_transpose<T: Number>() {
     on_each_subject::<T>(|device, primitives| {
         for size @ [rows, columns] in [[0, 3], [1, 5], [2, 2], [64, 64], [3, 200], [131, 70]] {
