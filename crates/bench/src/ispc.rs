@@ -5,10 +5,17 @@ use libloading::Library;
 use std::process::Command;
 use std::time::Duration;
 
-/// ispc's two AVX2 targets. Each figure is held to the faster.
-pub const TARGETS: [&str; 2] = ["avx2-i32x8", "avx2-i32x16"];
+/// ispc's targets for this processor. Each figure is held to the fastest.
+fn targets() -> &'static [&'static str] {
+    const ALL: [&str; 4] = ["avx2-i32x8", "avx2-i32x16", "avx512skx-x16", "avx512skx-x32"];
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vl") {
+        return &ALL;
+    }
+    &ALL[..2]
+}
 
-/// The source, built for each of [`TARGETS`].
+/// The source, built for each target.
 pub fn build(source: &str) -> Result<Vec<Library>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("baseline.ispc"), source)?;
@@ -28,11 +35,11 @@ pub fn build(source: &str) -> Result<Vec<Library>> {
         // SAFETY: ispc's objects run nothing when they are loaded.
         Ok(unsafe { Library::new(folder.path().join(library)) }?)
     };
-    TARGETS.into_iter().map(load).collect()
+    targets().iter().copied().map(load).collect()
 }
 
-/// The name and the time of the faster target, given a time for each.
+/// The name and the time of the fastest target, given a time for each.
 pub fn fastest(times: &[Duration]) -> (String, Duration) {
-    let best = usize::from(times[1] < times[0]);
-    (format!("ispc {}", &TARGETS[best][5..]), times[best])
+    let (time, target) = times.iter().zip(targets()).min().expect("there are targets");
+    (format!("ispc {target}"), *time)
 }

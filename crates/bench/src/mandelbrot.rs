@@ -102,9 +102,10 @@ pub fn measure() -> Result<()> {
         }));
     }
     let times = race(&mut contenders)?;
-    let (baseline, theirs) = ispc::fastest(&times);
-    compare("mandelbrot, fast_math", times[2], &baseline, theirs);
-    compare("mandelbrot, strict", times[3], &baseline, theirs);
-    compare("mandelbrot, two threads", times[4], "one thread", times[2]);
+    let (baselines, ours) = times.split_at(libraries.len());
+    let (baseline, theirs) = ispc::fastest(baselines);
+    compare("mandelbrot, fast_math", ours[0], &baseline, theirs);
+    compare("mandelbrot, strict", ours[1], &baseline, theirs);
+    compare("mandelbrot, two threads", ours[2], "one thread", ours[0]);
     Ok(())
 }

@@ -60,7 +60,8 @@ pub fn measure() -> Result<()> {
     }
     contenders.push(Box::new(|| run_ours(&our_vsq, &mut ours)));
     let times = race(&mut contenders)?;
-    let (baseline, theirs) = ispc::fastest(&times);
-    compare("stencil", times[2], &baseline, theirs);
+    let (baselines, ours) = times.split_at(libraries.len());
+    let (baseline, theirs) = ispc::fastest(baselines);
+    compare("stencil", ours[0], &baseline, theirs);
     Ok(())
 }

@@ -51,7 +51,7 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
 
 fn compare_ispc(folder: &str) -> Cmd {
     cmd(format!(
-        "crates/bench/compare_ispc.py {RELEASE_COMMAND} --programs crates/bench/ispc/{folder}"
+        "crates/bench/compare_ispc.py {RELEASE_COMMAND} --wide --programs crates/bench/ispc/{folder}"
     ))
 }
 

@@ -50,6 +50,11 @@ fn cuda_cases(form: &str, compiler: &'static str) -> Step {
         .build()
         .run(build_cases(form))
         .run_each(ROUTES.map(|route| run_cases().args([BUILT_CASES, "--form", form, route])))
+        .run(
+            run_cases()
+                .args([BUILT_CASES, "--form", form, "--device=cpu"])
+                .env("WARPSMITH_CPU", "avx2"),
+        )
 }
 
 /// An export that launches has host code too, so its round trip is a device and not a file of PTX.
@@ -64,7 +69,17 @@ fn ispc_objects() -> Step {
     step("ispc-objects")
         .needs([Need::NUMPY, Program("cc")])
         .build()
-        .run_each(["avx2-i32x8", "avx2-i32x16"].map(|target| cmd(&line).arg(target)))
+        .run_each(ispc_targets().iter().map(|target| cmd(&line).arg(target)))
+}
+
+/// Those whose objects this processor can run.
+fn ispc_targets() -> &'static [&'static str] {
+    const ALL: [&str; 4] = ["avx2-i32x8", "avx2-i32x16", "avx512skx-x16", "avx512skx-x32"];
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vl") {
+        return &ALL;
+    }
+    &ALL[..2]
 }
 
 fn count_instructions() -> Step {

@@ -16,6 +16,8 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
         step("workspace").run(cmd("cargo test --workspace")),
         // This one needs 8 GiB on the CPU, which is too much to ask of every `cargo test`.
         step("huge").run(cmd(KERNEL_TESTS).args(["--", "--ignored", "huge::"])),
+        // Where the processor has AVX-512, that is what the other steps use.
+        step("avx2").run(cmd(KERNEL_TESTS).env("WARPSMITH_CPU", "avx2")),
         step("fuzz/ir").build().run(cmd(format!("{FUZZER} --seed 0 --seconds 60"))),
         step("fuzz/rust")
             .needs(lavapipe())
