@@ -300,3 +300,7 @@ mod cache;
 
 #[path = "command/tables.rs"]
 mod tables;
+
+#[cfg(target_arch = "x86_64")]
+#[path = "command/levels.rs"]
+mod levels;

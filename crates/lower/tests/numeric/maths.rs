@@ -6,7 +6,7 @@ use astro_float_num::{BigFloat, Consts, RoundingMode};
 use fastrand::Rng;
 use std::f64::consts::{E, FRAC_PI_2, PI};
 use warpsmith_ir::{Kernel, Math, Op, Type, float};
-use warpsmith_lower::maths::lower_maths;
+use warpsmith_lower::maths::{self, lower_maths, special};
 
 const BITS: usize = 192;
 const MODE: RoundingMode = RoundingMode::ToEven;
@@ -254,6 +254,34 @@ fn fast_maths_keeps_its_own_bounds() {
             let bound =
                 2.0 + if math == Math::Pow { 3.0 * (y * x.ln()).abs().max(0.0) } else { 0.0 };
             assert!(got == wanted || error <= bound, "{name}({x:e}, {y:e}) is off by {error}");
+        }
+    }
+}
+
+/// The values are mpmath's.
+#[test]
+fn erfc_is_within_four_units_from_end_to_end() {
+    let cases = [
+        (f64::NEG_INFINITY, 2.0),
+        (-3.0, 1.9999779095030015),
+        (-0.5, 1.5204998778130465),
+        (0.0, 1.0),
+        (6.103515625e-05, 0.9999311292013126),
+        (0.25, 0.7236736098317631),
+        (0.75, 0.28884436634648486),
+        (1.5, 0.033894853524689274),
+        (4.0, 1.541725790028002e-08),
+        (9.0, 4.13703174651381e-37),
+        (26.0, 5.663192408856143e-296),
+        (f64::INFINITY, 0.0),
+    ];
+    for ty in [Type::F32, Type::F64] {
+        let mut kernel = formula(&[ty], |b, x| maths::formula(b, x, |x, _| special::erfc(x)));
+        lower_maths(&mut kernel);
+        let mut function = Evaluator::new(&kernel);
+        for (x, expected) in cases {
+            let got = function.call(&[float::encode(ty, x)]);
+            assert!(got.abs_diff(float::encode(ty, expected)) <= 4, "{x} as {ty:?} gave {got:x}");
         }
     }
 }

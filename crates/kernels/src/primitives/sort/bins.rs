@@ -84,7 +84,7 @@ fn sort_buckets<K: Number, R: Number, const MOST_BINS: usize>(
         earlier = window;
         sync_threads();
         let place = (first + lane).wrapping_sub(HALF);
-        if place < keys.len() && passes % 2 == 0 {
+        if place < keys.len() && passes.is_multiple_of(2) {
             keys[place] = with_rank(straddling.cast());
         } else if place < keys.len() {
             other_keys[place] = with_rank(straddling.cast());
@@ -135,7 +135,8 @@ pub fn visit_keys<K: Number>(keys: &[K], mut visit: impl FnMut(usize, K)) {
             visit(4 * batch + at, key);
         }
     }
-    for index in keys.len() / 4 * 4..keys.len() {
-        visit(index, keys[index]);
+    let done = keys.len() / 4 * 4;
+    for (at, &key) in keys[done..].iter().enumerate() {
+        visit(done + at, key);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A pass over memory counts each tile's digits, sums the counts, and moves the keys. If the highest
 //! digit that differs splits the keys evenly, that is the only such pass: one thread then sorts each
-//! bucket by the lower digits, while it stays in the cache.
+//! bucket by the lower digits, while it stays in the cache, unless `bins` has done so.
 
 use super::bins::{sort_by_bins, visit_keys};
 use super::digits::{DIGITS, digit_of};

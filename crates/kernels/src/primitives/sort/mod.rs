@@ -21,7 +21,7 @@ const MOST_PASSES: usize = 8;
 impl Primitives {
     /// Writes `keys` in ascending order. Floats are ordered as by `total_cmp`.
     ///
-    /// Its working memory is as large as `keys`, plus less than a byte for each.
+    /// Its working memory is as large as `keys`, plus at most about a byte for each.
     ///
     /// ```
     /// # use warpsmith_kernels::primitives::Primitives;
