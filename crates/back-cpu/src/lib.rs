@@ -36,8 +36,8 @@ use warpsmith_opt::{enter, flatten, has, optimise, optimise_in_rounds, passes, r
 pub struct Options {
     /// Whether to run more than the passes that are needed.
     pub optimise: bool,
-    /// Promises that a gang's longest vector can be read before and after each buffer and the
-    /// scratch memory, so that a contiguous load needs no mask.
+    /// Promises that a gang's longest vector, or a unit's largest table, can be read before and after each
+    /// buffer and the scratch memory, so that a load of one needs no mask.
     pub padded: bool,
     pub calls: Calls,
     /// Runs one thread at a time, unless the kernel looks at its warp.
@@ -167,7 +167,7 @@ fn shape_for_lanes(kernel: &mut Kernel, unit: &VectorUnit, in_step: bool) {
         run!(kernel, passes::drop_unreached_callees);
     }
     enter(kernel, BEFORE_WIDENING.with(&[Family::Vectors]));
-    run!(kernel, records::merge_records, in_step);
+    run!(kernel, records::merge_records, unit, in_step);
 }
 
 /// Leaves only what a back end has instructions for.

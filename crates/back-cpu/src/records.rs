@@ -3,6 +3,7 @@
 //!
 //! Neighbouring numbers that the whole gang shares are merged too, for `short_vectors`.
 
+use crate::VectorUnit;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 use warpsmith_ir::{Function, InstData, Kernel, Op, Type, Value};
@@ -16,13 +17,14 @@ pub const RECORD_BYTES: u32 = 16;
 pub const PIXEL_BYTES: u32 = 3;
 
 /// With `in_step`, one lane may rely on the order of another's accesses.
-pub fn merge_records(kernel: &mut Kernel, in_step: bool) {
+pub fn merge_records(kernel: &mut Kernel, unit: &VectorUnit, in_step: bool) {
     if !has_neighbours(&kernel.body) {
         return;
     }
     let divergence = Divergence::of(kernel);
     let has_seeds = has_seeds(&kernel.body, &divergence);
-    merge_accesses_for(&mut kernel.body, &Records { divergence, in_step, has_seeds });
+    let records = Records { divergence, in_step, has_seeds, interleaves: unit.interleaves };
+    merge_accesses_for(&mut kernel.body, &records);
 }
 
 /// Looking is far cheaper than the analysis.
@@ -62,6 +64,7 @@ struct Records {
     divergence: Divergence,
     in_step: bool,
     has_seeds: bool,
+    interleaves: bool,
 }
 
 impl Merging for Records {
@@ -89,6 +92,12 @@ impl Merging for Records {
         let stride = self.divergence.shape(base).stride();
         if stride == Some(0) {
             return if parts.len() == 3 && ty.bits() == 64 { 2 } else { parts.len().min(4) };
+        }
+        // Records that lie end to end are never moved one at a time, so they may be longer.
+        if let (Some(bytes @ (24 | 32)), 64, true) = (stride, ty.bits(), self.interleaves)
+            && parts.len() >= bytes as usize / 8
+        {
+            return bytes as usize / 8;
         }
         // Neighbours that other lanes read too are better left contiguous.
         let room = stride.map_or(u64::MAX, i64::unsigned_abs).min(RECORD_BYTES.into()) as u32;

@@ -1,6 +1,6 @@
 //! Unrolls the loops in which each lane walks along a row of its own.
 //!
-//! Each iteration of such a loop gathers. Four iterations read four neighbours in each lane, which
+//! Each iteration of such a loop gathers, or loads mostly gaps. Four iterations read four neighbours in each lane, which
 //! `records` then merges. The arithmetic keeps its order, so no sum of floats changes.
 
 use crate::VectorUnit;
@@ -47,7 +47,8 @@ pub fn unroll_row_walks(kernel: &mut Kernel, unit: &VectorUnit) -> bool {
             && let Some(mut walk) = Walk::of(function, &incoming, label, exit)
         {
             let gathers = |&(load, _): &(Inst, i64)| {
-                Pattern::of(function, &divergence, &function[load], unit) == Pattern::Scattered
+                let pattern = Pattern::of(function, &divergence, &function[load], unit);
+                matches!(pattern, Pattern::Scattered | Pattern::Interleaved(6..))
             };
             walk.loads.retain(gathers);
             if !walk.loads.is_empty() && divergence.is_uniform(function[exit].args[0]) {

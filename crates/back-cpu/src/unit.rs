@@ -9,7 +9,8 @@ pub struct VectorUnit {
     /// How many vectors a gang's value spans, so that one hides another's latency. With more, a
     /// kernel's values would not fit the registers.
     pub vectors_in_flight: u32,
-    /// The narrowest element that a masked load or store can leave alone, or a look-up can pick.
+    /// The narrowest element that a masked load or store can leave alone, or a look-up in a table
+    /// can pick.
     pub narrowest_bits: u32,
     /// Whether one instruction stores each lane at its own address.
     pub scatters: bool,

@@ -102,7 +102,7 @@ fn is_native(level: Level, alu: Alu, args: &[Value]) -> bool {
             level.is_avx512()
         }
         FunnelLeft | FunnelRight if args[0] == args[1] => level.is_avx512(),
-        FunnelLeft | FunnelRight | CountOnes => level == Level::Avx512Icl,
+        FunnelLeft | FunnelRight | CountOnes => level >= Level::Avx512Icl,
         _ => alu == SwapBytes,
     }
 }
@@ -186,6 +186,7 @@ fn expand(b: &mut Builder, level: Level, alu: Alu, args: &[Value], to: Type) -> 
         TrailingZeros => {
             let (below, clear) = (b.alu_with(Sub, x, 1), b.not(x));
             let trailing = b.and(below, clear);
+            // Skylake counts leading zeros, but not ones.
             if level != Level::Avx512 {
                 return Some(legal(b, level, CountOnes, &[trailing], to));
             }

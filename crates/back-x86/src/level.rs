@@ -1,5 +1,6 @@
 //! The generations of x86-64 that code can be made for, and the vector unit of each.
 
+use crate::PADDING;
 use crate::legalise::{has_vector_form, legalise};
 use crate::registers::registers;
 use warpsmith_back_cpu::VectorUnit;
@@ -39,7 +40,7 @@ const AVX512: VectorUnit = VectorUnit {
     scatters: true,
     compresses: true,
     interleaves: true,
-    table_bytes: 256,
+    table_bytes: PADDING as u32,
 
     has_vector_form: |alu, from, to| {
         let converts =

@@ -39,7 +39,7 @@ pub use warpsmith_back_cpu::{Cost, Options, Remark};
 use warpsmith_back_cpu::{Needs, Prepared, allocate, prepare};
 use warpsmith_ir::{Diagnostic, Kernel, Symbol};
 
-/// The longest vector: 32 lanes of 8 bytes.
+/// The longest vector, 32 lanes of 8 bytes, and the largest table that is read whole.
 pub const PADDING: usize = 256;
 
 /// Position-independent code with its entry at 0, to be placed at a multiple of 64 bytes.

@@ -40,14 +40,30 @@ const ACCEPTED: &[&str] = &[
     "--internal-export-functions", "--no-internal-export-functions", "--stack-protector=none",
 ];
 
-/// Processors that have all that our code needs.
 #[rustfmt::skip]
-const PROCESSORS: &[&str] = &[
-    "core-avx2", "haswell", "broadwell", "skylake", "skx", "icelake-client", "icl", "icelake-server",
-    "icx", "tigerlake", "tgl", "alderlake", "adl", "meteorlake", "mtl", "sapphirerapids", "spr",
-    "graniterapids", "gnr", "arrowlake", "arl", "lunarlake", "lnl", "znver1", "znver2", "znver3",
-    "znver4", "znver5",
+const AVX2_PROCESSORS: &[&str] = &[
+    "core-avx2", "haswell", "broadwell", "skylake", "alderlake", "adl", "meteorlake", "mtl",
+    "arrowlake", "arl", "lunarlake", "lnl", "znver1", "znver2", "znver3",
 ];
+#[rustfmt::skip]
+const ICE_LAKE_PROCESSORS: &[&str] = &[
+    "icelake-client", "icl", "icelake-server", "icx", "tigerlake", "tgl", "sapphirerapids", "spr",
+    "graniterapids", "gnr", "znver4", "znver5",
+];
+
+/// A processor that is named must have all that the target's code needs.
+fn check_processor(name: &str, target: &str) -> Result<()> {
+    let can_run = match name {
+        "skx" => !target.starts_with("avx512icl"),
+        _ if AVX2_PROCESSORS.contains(&name) => !target.starts_with("avx512"),
+        _ if ICE_LAKE_PROCESSORS.contains(&name) => true,
+        _ => {
+            let message = format!("cannot honour `--cpu={name}`: name a processor with AVX2");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+    };
+    if can_run { Ok(()) } else { Err(usage(format!("`{name}` cannot run code for `{target}`"))) }
+}
 
 #[derive(Default)]
 struct Job {
@@ -129,6 +145,7 @@ fn split(text: &str) -> Vec<String> {
 
 fn parse(words: &[String]) -> Result<(Job, Compiler)> {
     let (mut job, mut compiler, mut words) = (Job::default(), Compiler::new(), words.iter());
+    let (mut target, mut processor) = ("avx2", None);
     while let Some(word) = words.next() {
         let (flag, attached) = match word.split_at_checked(2) {
             Some((flag @ ("-D" | "-I"), value)) if !value.is_empty() => (flag, Some(value)),
@@ -154,7 +171,7 @@ fn parse(words: &[String]) -> Result<(Job, Compiler)> {
             ("--woff" | "--quiet", None) => job.is_quiet = true,
             ("-D", _) => compiler = compiler.define(value()?),
             ("-I", _) => compiler = compiler.include(value()?),
-            ("--target", _) => compiler = compiler.target(value()?)?,
+            ("--target", _) => target = value()?,
             ("--opt", Some("disable-assertions")) => compiler = compiler.assertions(false),
             ("--opt", Some("disable-fma")) => compiler = compiler.fused_multiply_add(false),
             ("--addressing", Some(bits @ ("32" | "64"))) => {
@@ -164,7 +181,7 @@ fn parse(words: &[String]) -> Result<(Job, Compiler)> {
             ("--wrap-signed-int", None) => compiler = compiler.wrap_signed_int(true),
             ("--no-wrap-signed-int", None) => compiler = compiler.wrap_signed_int(false),
             ("--nostdlib", None) => compiler = compiler.standard_library(false),
-            ("--cpu" | "--device", Some(name)) if PROCESSORS.contains(&name) => {}
+            ("--cpu" | "--device", Some(name)) => processor = Some(name),
             ("--error-limit", Some(_)) => {}
             _ if ACCEPTED.contains(&&**word) => {}
             _ if word.starts_with('-') && word != "-" => {
@@ -180,7 +197,10 @@ fn parse(words: &[String]) -> Result<(Job, Compiler)> {
             _ => job.source = Some(word.into()),
         }
     }
-    Ok((job, compiler))
+    if let Some(name) = processor {
+        check_processor(name, target)?;
+    }
+    Ok((job, compiler.target(target)?))
 }
 
 /// Everything is made before anything is written, so that a refusal leaves no file behind.

@@ -86,6 +86,17 @@ impl Target {
     }
 
     /// x86-64 with AVX-512, as every processor has it from Skylake-X and Zen 4 on.
+    ///
+    /// ```
+    /// use warpsmith::{Target, prelude::*};
+    ///
+    /// #[kernel]
+    /// fn clear(data: &mut [f32]) {
+    ///     data[global_index()] = 0.0;
+    /// }
+    /// assert!(clear::kernel()?.listing(&Target::x86_avx512())?.contains("zmm"));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub const fn x86_avx512() -> Self {
         Self { form: Form::X86(Level::Avx512), block: None }
     }

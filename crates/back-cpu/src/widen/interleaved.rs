@@ -21,18 +21,19 @@ impl Widener<'_> {
         let (address, ty) = (data.args[0], self.source.ty(data.results[0]));
         let types = vec![ty.with_lanes(self.lanes); data.results.len()];
         let mask = self.lanes_where(data.args[1], true);
-        let always = self.b.bool(true);
-        let is_even = self.and_guard(address, always);
-        let label = self.b.begin_if(is_even, &types);
+        let (is_worth_it, active) = self.worth_interleaving(data, step, mask);
+        let label = self.b.begin_if(is_worth_it, &types);
         let (load, pieces) =
-            (Op::Load(Access { align: 1, ..access }), self.pieces(data, step, mask));
+            (Op::Load(Access { align: 1, ..access }), self.pieces(data, step, active));
         let loaded = |piece: &Piece| self.b.value(load, &[piece.address, piece.mask], types[0]);
         let loaded: Values = pieces.iter().map(loaded).collect();
         let mut fields = self.deinterleave(&loaded);
         fields.truncate(types.len());
         self.b.break_to(label, &fields);
         self.b.begin_else();
-        self.b.mark_cold();
+        if active == mask {
+            self.b.mark_cold();
+        }
         let offsets = (0..).step_by(ty.bytes() as usize).take(types.len());
         let fields: Values =
             offsets.map(|at| self.load_scattered(access, address, at, mask, ty)).collect();
@@ -64,11 +65,10 @@ impl Widener<'_> {
 
     pub(super) fn store_interleaved(&mut self, access: Access, data: &InstData, step: i64) {
         let mask = self.lanes_where(data.args[1], true);
-        let always = self.b.bool(true);
-        let is_even = self.and_guard(data.args[0], always);
-        self.b.begin_if(is_even, &[]);
+        let (is_worth_it, active) = self.worth_interleaving(data, step, mask);
+        self.b.begin_if(is_worth_it, &[]);
         let fields: Values = moved(data).iter().map(|&value| self.vector(value)).collect();
-        for piece in self.pieces(data, step, mask) {
+        for piece in self.pieces(data, step, active) {
             let field = self.b.alu_with(Alu::MinU, piece.field, fields.len() as u64 - 1);
             let first = self.b.alu_with(Alu::Mul, field, self.lanes.into());
             let operands = [&[self.b.add(first, piece.lane)], &fields[..]].concat();
@@ -77,9 +77,24 @@ impl Widener<'_> {
             self.b.emit(store, &[piece.address, piece.mask, mixed], &[]);
         }
         self.b.begin_else();
-        self.b.mark_cold();
-        self.store_by_lane(access, data, mask);
+        if active == mask {
+            self.b.mark_cold();
+        }
+        match fields.len() {
+            1 => self.store_scattered(access, data, mask),
+            _ => self.store_by_lane(access, data, mask),
+        }
         self.b.end();
+    }
+
+    /// Whether to move whole vectors, and the lanes that are then on. Where they would be mostly gaps,
+    /// that takes a full gang: a few lanes go quicker one by one.
+    fn worth_interleaving(&mut self, data: &InstData, step: i64, mask: Value) -> (Value, Value) {
+        if step <= 2 * moved(data).len() as i64 {
+            let always = self.b.bool(true);
+            return (self.and_guard(data.args[0], always), mask);
+        }
+        (self.is_full_and_even(data.args[0], mask), self.every_lane(true))
     }
 
     fn pieces(&mut self, data: &InstData, step: i64, active: Value) -> Vec<Piece> {

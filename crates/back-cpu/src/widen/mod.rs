@@ -33,7 +33,8 @@ use warpsmith_opt::analysis::{Divergence, Shape, Signatures};
 /// A callee gets its caller's mask as a last parameter.
 ///
 /// A function has no locals, returns only with every lane that entered it, and accesses memory
-/// by 64-bit addresses. With `may_read_past`, a contiguous load needs no mask.
+/// by 64-bit addresses. With `may_read_past`, a vector or a small table may be read whole
+/// if any lane reads a part of it.
 pub fn widen(kernel: &mut Kernel, unit: &VectorUnit, may_read_past: bool) {
     let signatures = Signatures::of(kernel);
     let widened = |source: &Function, callee| {

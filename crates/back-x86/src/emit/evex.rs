@@ -18,9 +18,7 @@ pub fn encoding(code: Code, args: &[Arg], places: &[Allocation]) -> Code {
 
 /// iced lists an instruction's forms from the shortest to the longest.
 fn doubled(code: Code) -> Code {
-    let next = Code::try_from(code as usize + 1).expect("it has a longer form");
-    debug_assert_eq!(next.mnemonic(), code.mnemonic());
-    next
+    Code::try_from(code as usize + 1).expect("it has a longer form")
 }
 
 /// The EVEX form of the same length. Whatever names `zmm` registers already has none here.
@@ -222,4 +220,23 @@ fn as_evex(code: Code) -> Option<Code> {
         VEX_Vxorps_ymm_ymm_ymmm256 => EVEX_Vxorps_ymm_k1z_ymm_ymmm256b32,
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_form_after_one_of_256_bits_has_512() {
+        let all = (0..).map_while(|number: usize| Code::try_from(number).ok());
+        let names = all.filter_map(as_evex).map(|evex| (evex, format!("{evex:?}")));
+        let long: Vec<_> = names.filter(|(_, name)| name.contains("ymm")).collect();
+        assert!(long.len() > 100);
+        for (evex, name) in long {
+            let next = doubled(evex);
+            let lengths = format!("{next:?}").matches("zmm").count();
+            assert!(next.mnemonic() == evex.mnemonic(), "{name}");
+            assert_eq!(lengths, name.matches("ymm").count(), "{name}");
+        }
+    }
 }

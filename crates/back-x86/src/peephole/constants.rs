@@ -57,7 +57,10 @@ fn innermost_loops(function: &Function) -> Vec<(Block, Vec<Block>)> {
         if let Some(head) = open.filter(|&head| data.successors.contains(&function.order[head])) {
             let is_warm = |block: &Block| !function.blocks[*block].cold;
             let body = function.order[head..=position].iter().copied().filter(is_warm).collect();
-            loops.push((function.order[head - 1], body));
+            // Selection starts a loop's head right after its one way in.
+            let before = function.order[head - 1];
+            debug_assert_eq!(*function.blocks[before].successors, [function.order[head]]);
+            loops.push((before, body));
             open = None;
         }
     }

@@ -74,7 +74,7 @@ impl Fuser<'_> {
             _ => return None,
         };
         let mut fused = self.movable(chosen)?.clone();
-        if lane_bits(fused.code.mnemonic()) != lane_bits(inst.code.mnemonic()) {
+        if lane_bits(fused.code.mnemonic())? != lane_bits(inst.code.mnemonic())? {
             return None;
         }
         let size = Size::Zmm;

@@ -76,7 +76,7 @@ impl Selector<'_> {
         }
         self.map([data.args[1]], |this, [index]| {
             let found = match ty.bits() {
-                8 if this.level == Level::Avx512Icl => this.pick_narrow(ty, &table, index),
+                8 if this.level >= Level::Avx512Icl => this.pick_narrow(ty, &table, index),
                 8 => {
                     let pair = this.whole_by(VEX_Vpsrld_ymm_ymm_imm8, index, 1);
                     let pair = this.pick_narrow(ty.with_scalar(Scalar::I16), &table, pair);

@@ -214,7 +214,7 @@ impl Selector<'_> {
             };
             return self.by_count([by_constant, by_lane], high, count);
         }
-        debug_assert_eq!(self.level, Level::Avx512Icl);
+        debug_assert!(self.level >= Level::Avx512Icl);
         let (code, operands) = match alu {
             FunnelLeft => (
                 by_width(

@@ -55,6 +55,16 @@ fn an_object_has_its_targets_instructions_on_any_processor() {
 }
 
 #[test]
+fn a_named_processor_must_be_able_to_run_the_target() {
+    let folder = Folder::new();
+    folder.put("width.ispc", WIDTH);
+    folder.run(0, "ispc width.ispc -o out.o --cpu=skx --target=avx512skx-i32x16");
+    for flags in ["--cpu=haswell --target=avx512skx-x16", "--target=avx512icl-x32 --cpu=skx"] {
+        assert!(folder.run(2, &format!("ispc width.ispc {flags}")).contains("cannot run code"));
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_target_sets_the_gang_and_the_macros() {
     if !is_x86_feature_detected!("avx512vl") || !have("cc") {

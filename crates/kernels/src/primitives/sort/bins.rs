@@ -24,17 +24,17 @@ pub fn sort_by_bins<K: Number>(
 ) -> Result<()> {
     let device = buckets.device();
     let launch = match (device.kind(), size_of::<K>()) {
-        (DeviceKind::Cpu, 8) => sort_buckets::<K, u64, { 1 << 15 }>,
-        (DeviceKind::Cpu, _) => sort_buckets::<K, u32, { 1 << 15 }>,
-        (_, 8) => sort_buckets::<K, u64, { 1 << 10 }>,
-        _ => sort_buckets::<K, u32, { 1 << 10 }>,
+        (DeviceKind::Cpu, 8) => deal_and_sort::<K, u64, { 1 << 15 }>,
+        (DeviceKind::Cpu, _) => deal_and_sort::<K, u32, { 1 << 15 }>,
+        (_, 8) => deal_and_sort::<K, u64, { 1 << 10 }>,
+        _ => deal_and_sort::<K, u32, { 1 << 10 }>,
     };
     launch(device, grid(DIGITS, [LANES, 1]), passes, buckets, keys, other_keys, are_done)
 }
 
 /// `R` is the unsigned type of a key's size.
 #[kernel]
-fn sort_buckets<K: Number, R: Number, const MOST_BINS: usize>(
+fn deal_and_sort<K: Number, R: Number, const MOST_BINS: usize>(
     passes: u8,
     buckets: &[u64],
     keys: &mut [K],
