@@ -28,6 +28,9 @@ from typing import Any
 # The baselines read these as they load.
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 os.environ.update(OPENBLAS_NUM_THREADS="1", POCL_CPU_MAX_CU_COUNT="1", DPCPP_CPU_NUM_CUS="1")
+# These would hold OpenBLAS to the kernels of an older processor.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import numpy as np
 
