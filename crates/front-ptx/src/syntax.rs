@@ -117,6 +117,8 @@ pub enum Operand {
     Register(Register),
     /// `!%p`
     Not(Register),
+    /// `%r + 2`
+    Sum(Register, i64),
     /// `%r.h1`, in a video instruction.
     Part(Register, Name),
     /// `_`

@@ -235,6 +235,12 @@ impl Program {
                     len = Some(slice.len as u64);
                     slice.address
                 }
+                // Its parameter is in memory if it takes that one's address.
+                (ParamKind::Bytes { size: 8, .. }, Argument::Buffer(slice)) => {
+                    context.check_owns(slice.context, format_args!("`{name}`"))?;
+                    put(&slice.address.to_le_bytes());
+                    continue;
+                }
                 _ => return Err(misfit(&format!("the wrong type for `{name}`"))),
             };
             if !address.is_multiple_of(align.into()) {
@@ -271,7 +277,8 @@ impl Program {
     fn specialised(&self, variant: &Variant) -> Result<Kernel> {
         let mut kernel = Kernel { block: Some(variant.block), ..self.kernel.clone() };
         for (index, param) in kernel.params.iter_mut().enumerate() {
-            if variant.read_only.unbounded_shr(index as u32) & 1 == 1 {
+            let is_in_memory = matches!(param.kind, ParamKind::Bytes { .. });
+            if variant.read_only.unbounded_shr(index as u32) & 1 == 1 && !is_in_memory {
                 let align =
                     if let ParamKind::Buffer { align, .. } = param.kind { align } else { 1 };
                 param.kind = ParamKind::Buffer { align, writable: false };

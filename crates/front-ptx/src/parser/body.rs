@@ -217,7 +217,12 @@ impl<'a> Parser<'a> {
         } else if self.eat("[")? {
             self.address()?
         } else {
-            self.term()?
+            match self.term()? {
+                Operand::Register(register) if self.at("+") => {
+                    Operand::Sum(register, self.offset()?)
+                }
+                term => term,
+            }
         };
         Ok(if self.eat("|")? { Operand::Pair(Box::new([first, self.term()?])) } else { first })
     }

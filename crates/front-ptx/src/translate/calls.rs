@@ -99,6 +99,10 @@ impl<'a> Translator<'_, 'a> {
                         || self.tree.variables[id].is_array)
             }
             Operand::Register(register) => self.registers.ty(register).bytes() == words.bytes(),
+            Operand::Vector(ref parts) if let [Operand::Register(first), ..] = **parts => {
+                parts.len() == words.count as usize
+                    && self.registers.ty(first).bytes() == words.ty.bytes()
+            }
             _ => words.count == 1,
         };
         actuals.len() == formals.len() && actuals.iter().zip(formals).all(fits)

@@ -47,7 +47,10 @@ impl Words {
         let shape = |formal: &Operand| match *formal {
             Operand::Variable(id, _) => Self::of_variable(&tree.variables[id]),
             Operand::Register(register) => Ok(Self { ty: function.registers[register], count: 1 }),
-            _ => Err(unsupported("a parameter cannot be several registers")),
+            Operand::Vector(ref parts) if let [Operand::Register(first), ..] = **parts => {
+                Ok(Self { ty: function.registers[first], count: parts.len() as u32 })
+            }
+            _ => Err(unsupported("a parameter must be a variable, a register or a vector")),
         };
         let shapes = formals.iter().map(shape).collect::<Result<Vec<_>>>()?;
         let bytes: u64 = shapes.iter().map(|words| u64::from(words.bytes())).sum();
@@ -172,10 +175,10 @@ impl Translator<'_, '_> {
         let mut values = Vec::new();
         for (operand, &words) in from.iter().zip(shapes) {
             self.spend(words.count as usize)?;
-            for offset in words.offsets() {
-                values.push(match self.as_parameter(operand, words)? {
+            for (index, offset) in words.offsets().enumerate() {
+                values.push(match self.as_parameter(operand) {
                     Some(id) => self.read_parameter(id, offset, words.ty)?,
-                    None => self.read(operand, words.ty)?,
+                    None => self.read(self.word_of(operand, words, index)?, words.ty)?,
                 });
             }
         }
@@ -184,20 +187,29 @@ impl Translator<'_, '_> {
 
     pub(super) fn put_words(&mut self, to: &Operand, words: Words, values: &[Value]) -> Result<()> {
         self.spend(values.len())?;
-        let parameter = self.as_parameter(to, words)?;
-        words.offsets().zip(values).try_for_each(|(offset, &value)| match parameter {
-            Some(id) => self.write_parameter(id, offset, value),
-            None => self.write(to, value, false),
-        })
+        for ((index, offset), &value) in words.offsets().enumerate().zip(values) {
+            match self.as_parameter(to) {
+                Some(id) => self.write_parameter(id, offset, value)?,
+                None => self.write(self.word_of(to, words, index)?, value, false)?,
+            }
+        }
+        Ok(())
     }
 
-    fn as_parameter(&self, operand: &Operand, words: Words) -> Result<Option<VariableId>> {
-        match *operand {
-            Operand::Variable(id, 0) if self.tree.variables[id].space == StateSpace::Param => {
-                Ok(Some(id))
+    fn as_parameter(&self, operand: &Operand) -> Option<VariableId> {
+        let Operand::Variable(id, 0) = *operand else { return None };
+        (self.tree.variables[id].space == StateSpace::Param).then_some(id)
+    }
+
+    /// The register or the immediate that is one word of an operand.
+    fn word_of<'o>(&self, operand: &'o Operand, words: Words, index: usize) -> Result<&'o Operand> {
+        match operand {
+            _ if words.count == 1 => Ok(operand),
+            Operand::Vector(parts) if parts.len() == words.count as usize => Ok(&parts[index]),
+            _ => {
+                Err(self
+                    .malformed("needs a `.param` variable for a struct, or a vector of its size"))
             }
-            _ if words.count == 1 => Ok(None),
-            _ => Err(self.malformed("needs a `.param` variable for a struct")),
         }
     }
 

@@ -146,6 +146,13 @@ impl Translator<'_, '_> {
                 let value = self.get(register);
                 self.b.not(value)
             }
+            Operand::Sum(..) if !ty.is_int() => {
+                return Err(unsupported("a constant can be added only to an integer operand"));
+            }
+            Operand::Sum(register, offset) => {
+                let value = self.read(&Operand::Register(register), ty)?;
+                self.b.alu_with(Alu::Add, value, offset as u64)
+            }
             Operand::Number(number) => match number.bits(ty) {
                 Some(bits) => self.b.constant(ty, bits),
                 None => return Err(self.malformed("cannot take a float here")),

@@ -37,6 +37,50 @@ fn fault(outside: &str, body: &str) -> Diagnostic {
 }
 
 #[test]
+fn a_constant_may_be_added_to_an_integer_register() {
+    check("", "mul.lo.u32 %out, %t + 2 * 3, %t + -1;", |t| (t + 6).wrapping_mul(t.wrapping_sub(1)));
+    for body in ["add.f32 %f0, %f1 + 1, %f1;", "add.u32 %out + 1, %t, 1;"] {
+        assert!(import(&module("", body), "k").is_err(), "{body}");
+    }
+}
+
+#[test]
+fn vectors_of_registers_pass_to_and_from_functions() {
+    let turn = ".func (.reg .v2 .b32 to) turn(.reg .v4 .b32 from) {
+        sub.u32 to.x, from.w, from.x; mul.lo.u32 to.y, from.y, from.z; ret; }";
+    let start = ".reg .v4 .b32 four; .reg .v2 .b32 two; mov.v4.b32 four, {%t, 3, %t, 100};";
+    let through_pointer =
+        "mov.u64 %rd0, turn; shape: .callprototype (.reg .v2 .b32 _) _ (.reg .v4 .b32 _);
+        call (two), %rd0, (four), shape;";
+    for call in ["call (two), turn, (four);", through_pointer] {
+        let body = format!("{start} {call} mad.lo.u32 %out, two.x, 1000, two.y;");
+        check(turn, &body, |t| (100 - t) * 1000 + 3 * t);
+    }
+    assert!(import(&module(turn, &format!("{start} call (four), turn, (two);")), "k").is_err());
+}
+
+#[test]
+fn a_pointer_may_be_read_through_its_parameters_address() {
+    let body = "mov.b64 %rd0, words; ld.param.u64 %rd1, [%rd0]; mad.wide.u32 %at, %t, 4, %rd1;
+        add.u32 %out, %t, 6;";
+    check("", body, |t| t + 6);
+
+    // A buffer that is only lent is still a pointer in the parameter, and not the parameter itself.
+    let device = warpsmith::Device::open("check").unwrap();
+    let ptx = format!(
+        "{HEADER}.entry k(.param .u64 from, .param .u64 to) {{ .reg .b64 a, b; .reg .b32 word;
+        mov.b64 a, from; ld.param.u64 a, [a]; ld.param.u64 b, [to];
+        ld.global.u32 word, [a]; st.global.u32 [b], word; }}"
+    );
+    let function = warpsmith::Module::from_ptx(&ptx).unwrap().function("k").unwrap();
+    let (from, mut to) = (device.upload(&[7u32]).unwrap(), device.zeros::<u32>(1).unwrap());
+    let grid = warpsmith::Grid::new([1; 3], [1; 3]);
+    // SAFETY: it copies one word.
+    unsafe { function.launch(&device, grid, &[(&from).into(), (&mut to).into()]) }.unwrap();
+    assert_eq!(to.to_vec().unwrap(), [7]);
+}
+
+#[test]
 fn constant_expressions_follow_c() {
     for (text, value) in [
         ("1 + 2 * 3 - (4 << 1)", u32::MAX),
