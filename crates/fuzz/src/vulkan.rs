@@ -40,19 +40,17 @@ pub(crate) fn options() -> Option<&'static Options> {
 }
 
 /// The program, with no subnormals if the device may flush them. If `is_narrow`, its warps are as
-/// wide as the device's subgroups, or half as wide.
+/// wide as the device's subgroups, or half as wide, provided that a workgroup can hold so many.
 pub(crate) fn adapted(sample: &Sample, is_narrow: bool) -> Option<Sample> {
     let options = options()?;
     let flushes = ![Feature::Subnormals32, Feature::Subnormals64]
         .iter()
         .all(|it| options.features.contains(it));
-    let mut sample = match &sample.case {
-        Some(case) if is_narrow => {
+    let narrow =
+        sample.case.as_ref().filter(|_| is_narrow).map(|case| {
             generate_for_warps(case, (options.subgroup >> (case.seed % 2)).clamp(2, 32))
-        }
-        _ if flushes => sample.clone(),
-        _ => return None,
-    };
+        });
+    let mut sample = narrow.filter(fits_workgroup).or_else(|| flushes.then(|| sample.clone()))?;
     for function in sample.kernel.functions_mut().filter(|_| flushes) {
         rewrite(function, |b, inst| {
             let computes = match inst.op {
@@ -66,6 +64,12 @@ pub(crate) fn adapted(sample: &Sample, is_narrow: bool) -> Option<Sample> {
         });
     }
     Some(sample)
+}
+
+/// Each warp takes a subgroup, however narrow it is.
+fn fits_workgroup(sample: &Sample) -> bool {
+    let warps = sample.block.iter().product::<u32>().div_ceil(sample.kernel.warp_width);
+    Gpu::open(0).is_ok_and(|gpu| warps <= gpu.adapter.most_subgroups())
 }
 
 /// Zero in place of a float so small that a step of the maths library could make a subnormal of it.

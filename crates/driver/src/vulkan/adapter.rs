@@ -171,6 +171,12 @@ fn best_family(families: &[vk::QueueFamilyProperties]) -> Option<usize> {
 }
 
 impl Adapter {
+    /// How many subgroups a workgroup can have.
+    pub fn most_subgroups(&self) -> u32 {
+        let most = self.limits.max_compute_work_group_invocations / self.subgroup;
+        most.min(self.max_subgroups.unwrap_or(most))
+    }
+
     fn query(entry: &ash::Entry, instance: &ash::Instance, handle: vk::PhysicalDevice) -> Self {
         use vk::PhysicalDeviceType as Kind;
         // SAFETY: the handle is of this instance, and every version has these calls.

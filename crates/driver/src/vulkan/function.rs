@@ -80,7 +80,7 @@ impl Function {
         if let Some(threads) = self.interface.subgroup_threads {
             let subgroups = size.iter().product::<u32>().div_ceil(threads);
             size = [subgroups * adapter.subgroup, 1, 1];
-            most = most.min(adapter.max_subgroups.unwrap_or(most).saturating_mul(adapter.subgroup));
+            most = adapter.most_subgroups() * adapter.subgroup;
         }
         let sides = limits.max_compute_work_group_size;
         if size.iter().product::<u32>() > most
