@@ -22,6 +22,9 @@ struct Options {
     /// How long to go on starting programs.
     #[arg(long, default_value_t = 60)]
     seconds: u64,
+    /// Stop after this many programs, however quick the machine is.
+    #[arg(long)]
+    programs: Option<u64>,
     /// Stop after this many failures.
     #[arg(long, default_value_t = 1)]
     failures: u32,
@@ -113,7 +116,10 @@ fn campaign(options: &Options) -> io::Result<bool> {
     let routes = &options.routes;
     let (start, mut worker) = (Instant::now(), Worker::start(routes)?);
     let (mut programs, mut failures) = (0, 0);
-    while start.elapsed().as_secs() < options.seconds && failures < options.failures {
+    while start.elapsed().as_secs() < options.seconds
+        && failures < options.failures
+        && options.programs != Some(programs)
+    {
         let case = Case::new(options.seed.wrapping_add(programs));
         programs += 1;
         let Some(mut failure) = worker.judge(&case, routes)? else { continue };

@@ -18,7 +18,7 @@ pub fn steps(environment: &Environment) -> Vec<Step> {
         step("huge").run(cmd(KERNEL_TESTS).args(["--", "--ignored", "huge::"])),
         // Where the processor has AVX-512, that is what the other steps use.
         step("avx2").run(cmd(KERNEL_TESTS).env("WARPSMITH_CPU", "avx2")),
-        step("fuzz/ir").build().run(cmd(format!("{FUZZER} --seed 0 --seconds 60"))),
+        step("fuzz/ir").build().run(cmd(format!("{FUZZER} --seed 0 --seconds 60 --programs 300"))),
         step("fuzz/rust")
             .needs(lavapipe())
             .build()
@@ -50,7 +50,7 @@ fn subgroups(lanes: u32) -> Step {
         cmd(WARPSMITH).arg("devices").must_print(&[&format!("subgroups of {lanes}")]),
         on_vulkan(&["warps::"]),
         on_vulkan(&["lz4::batches", "--", "--skip", "corpus"]),
-        cmd(format!("{FUZZER} --seed {lanes}000 --seconds 15 --routes vulkan,narrow-vulkan")),
+        cmd(format!("{FUZZER} --seed {lanes}000 --programs 100 --routes vulkan,narrow-vulkan")),
     ];
     let bits = (32 * lanes).to_string();
     step(format!("vulkan/subgroups-{lanes}"))
