@@ -2,7 +2,7 @@
 
 use super::Widener;
 use smallvec::SmallVec;
-use warpsmith_ir::{Access, Alu, LaneOp, Op, Shuffle, Type, Value};
+use warpsmith_ir::{Access, Alu, InstData, LaneOp, Op, Shuffle, Type, Value, Values};
 use warpsmith_opt::analysis::{Range, Shape};
 
 /// How many operations deep an address is taken apart.
@@ -53,6 +53,13 @@ impl Widener<'_> {
         let gathered = self.load_indexed(access, address, indexed, mask, ty);
         self.b.break_to(label, &[gathered]);
         self.b.end()[0]
+    }
+
+    /// Gathers each field of a load by itself.
+    pub(super) fn load_fields(&mut self, access: Access, data: &InstData, mask: Value) -> Values {
+        let ty = self.source.ty(data.results[0]);
+        let offsets = (0..).step_by(ty.bytes() as usize).take(data.results.len());
+        offsets.map(|offset| self.load_scattered(access, data.args[0], offset, mask, ty)).collect()
     }
 
     /// The size of the whole vectors that hold all that the lanes can read, if those are few.

@@ -18,7 +18,7 @@ struct Piece {
 
 impl Widener<'_> {
     pub(super) fn load_interleaved(&mut self, access: Access, data: &InstData, step: i64) {
-        let (address, ty) = (data.args[0], self.source.ty(data.results[0]));
+        let ty = self.source.ty(data.results[0]);
         let types = vec![ty.with_lanes(self.lanes); data.results.len()];
         let mask = self.lanes_where(data.args[1], true);
         let (is_worth_it, active) = self.worth_interleaving(data, step, mask);
@@ -34,9 +34,7 @@ impl Widener<'_> {
         if active == mask {
             self.b.mark_cold();
         }
-        let offsets = (0..).step_by(ty.bytes() as usize).take(types.len());
-        let fields: Values =
-            offsets.map(|at| self.load_scattered(access, address, at, mask, ty)).collect();
+        let fields = self.load_fields(access, data, mask);
         self.b.break_to(label, &fields);
         for (&result, field) in data.results.iter().zip(self.b.end()) {
             self.wide[result] = Wide::vector(field);

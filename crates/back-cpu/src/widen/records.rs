@@ -51,13 +51,10 @@ impl Widener<'_> {
         self.b.break_to(label, &fields);
         self.b.begin_else();
         self.b.mark_cold();
-        let field = |index: usize| match pattern {
-            Pattern::Records(_) | Pattern::Pixels => {
-                self.load_scattered(access, address, index as u64 * u64::from(ty.bytes()), mask, ty)
-            }
-            _ => self.b.constant(types[0], 0),
+        let fields = match pattern {
+            Pattern::Records(_) | Pattern::Pixels => self.load_fields(access, data, mask),
+            _ => types.iter().map(|&ty| self.b.constant(ty, 0)).collect(),
         };
-        let fields: Values = (0..types.len()).map(field).collect();
         self.b.break_to(label, &fields);
         for (&result, field) in data.results.iter().zip(self.b.end()) {
             self.wide[result] = Wide::vector(field);

@@ -70,15 +70,8 @@ fn fold_loads(block: &mut BlockData, uses: &[u32]) {
             (Kind::Load, Some(&Arg::Def(def, _))) if uses[def.vreg()] == 1 => {
                 _ = loads.insert(def, index)
             }
-            (
-                Kind::Store
-                | Kind::Scatter
-                | Kind::Locked
-                | Kind::Yield
-                | Kind::HostCall
-                | Kind::Call(_),
-                _,
-            ) => loads.clear(),
+            (Kind::Store | Kind::Scatter | Kind::Locked, _) => loads.clear(),
+            (kind, _) if kind.is_call() => loads.clear(),
             _ => {}
         }
     }

@@ -16,11 +16,17 @@ struct Piece {
 }
 
 impl Selector<'_> {
+    /// The address that the indexes count from.
+    fn base_of(&mut self, data: &InstData) -> Address {
+        let (base, offset) = displaced(self.source, data.args[0]);
+        let base = self.based_on(base);
+        Address { offset: base.offset + offset, ..base }
+    }
+
     /// The pieces of an access to elements of this type, and the size of the elements of each.
     fn pieces(&mut self, data: &InstData, scale: u8, ty: Type) -> (Vec<Piece>, Size) {
         let (predicate, index_ty) = (data.args[1], self.source.ty(data.args[2]));
-        let (base, offset) = displaced(self.source, data.args[0]);
-        let base = self.based_on(base);
+        let base = self.base_of(data);
         let (mut masks, mut indexes) = (self.mask_for(predicate, ty), self.parts(data.args[2]));
         let (mut size, mut index_size) = (self.full, self.full);
         match (is_wide(ty), is_wide(index_ty)) {
@@ -33,7 +39,7 @@ impl Selector<'_> {
         }
         let piece = |(mask, index)| {
             let index = Some((index, index_size, scale));
-            Piece { address: Address { index, offset: base.offset + offset, ..base }, mask }
+            Piece { address: Address { index, ..base }, mask }
         };
         (masks.into_iter().zip(indexes).map(piece).collect(), size)
     }
@@ -66,9 +72,7 @@ impl Selector<'_> {
 
     pub(super) fn look_up(&mut self, data: &InstData, bytes: u32) -> Parts {
         let (ty, size) = (self.source.ty(data.results[0]), self.full);
-        let (base, offset) = displaced(self.source, data.args[0]);
-        let base = self.based_on(base);
-        let base = Address { offset: base.offset + offset, ..base };
+        let base = self.base_of(data);
         let starts = (0..bytes as usize).step_by(size.bytes());
         let table: Parts = starts.map(|start| self.load_vector(size, base.plus(start))).collect();
         if ty.bits() >= 32 {

@@ -18,11 +18,10 @@ fn bytes(ty: Type) -> u32 {
 
 impl Selector<'_> {
     pub(super) fn load_short(&mut self, ty: Type, address: Address) -> VReg {
-        let memory = [Arg::Memory(address)];
         if bytes(ty) == 16 {
-            return self.define_as(Kind::Load, VEX_Vmovups_xmm_xmmm128, Size::Xmm, &memory);
+            return self.load_vector(Size::Xmm, address);
         }
-        let pair = self.define(VEX_Vmovsd_xmm_m64, Size::Xmm, &memory);
+        let pair = self.define(VEX_Vmovsd_xmm_m64, Size::Xmm, &[Arg::Memory(address)]);
         if bytes(ty) == 8 {
             return pair;
         }

@@ -132,9 +132,7 @@ fn ln_as_pair<'a>(exponent: Number<'a>, mantissa: Number<'a>) -> Pair<'a> {
 }
 
 pub fn pow<'a>(x: Number<'a>, y: Number<'a>) -> Number<'a> {
-    // Whatever is not a positive normal number.
-    let (least, infinity) = (1 << x.fraction_bits(), float::encode(x.ty(), f64::INFINITY));
-    let is_unusual = !(x.bits() - least).lt(infinity - least);
+    let is_unusual = !x.is_positive_and_normal();
     let [exponent, mantissa] = is_unusual.rarely(|| split(x.abs()).into(), split_normal(x).into());
     let logarithm = ln_as_pair(exponent, mantissa);
     let product = logarithm.scaled(y);

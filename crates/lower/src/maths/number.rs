@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::ops::{Neg, Not};
-use warpsmith_ir::{Alu, Builder, Math, Op, Operator, Type, Value};
+use warpsmith_ir::{Alu, Builder, Math, Op, Operator, Type, Value, float};
 
 /// Numbers that differ between `f32` and `f64`.
 pub struct Terms {
@@ -207,6 +207,11 @@ impl<'a> Number<'a> {
 
     pub fn is_positive_and_finite(self) -> Self {
         self.gt(0.0) & self.lt(f64::INFINITY)
+    }
+
+    pub fn is_positive_and_normal(self) -> Self {
+        let (least, end) = (1 << self.fraction_bits(), float::encode(self.ty(), f64::INFINITY));
+        (self.bits() - least).lt(end - least)
     }
 
     /// This number, but `instead` where the condition holds.

@@ -17,12 +17,12 @@ pub fn write_out<'a>(
     let (is_unusual, usual) = match math {
         Math::Sin => (x.abs().gt(1e5), sine(x, 0)),
         Math::Cos => (x.abs().gt(1e5), sine(x, 1)),
-        Math::Ln => (!is_positive_and_normal(x), ln_of_normal(x)),
+        Math::Ln => (!x.is_positive_and_normal(), ln_of_normal(x)),
         Math::Pow => {
             // Powers of zero are common, since programs clamp their bases.
             let is_zero = x.bits().eq(0);
             let power = y * ln_of_normal(x).unless(is_zero, f64::NEG_INFINITY);
-            (!((is_positive_and_normal(x) | is_zero) & power.eq(power)), exp(power))
+            (!((x.is_positive_and_normal() | is_zero) & power.eq(power)), exp(power))
         }
         _ => return precise(),
     };
@@ -36,11 +36,6 @@ pub fn rsqrt(x: Number) -> Number {
     let excess = (x * estimate).fma(estimate, -1.0);
     let refined = (estimate * -0.5).fma(excess, estimate);
     refined.only_if(refined.gt(0.0), estimate)
-}
-
-fn is_positive_and_normal(x: Number) -> Number {
-    let (least, end) = (f32::MIN_POSITIVE.to_bits(), f32::INFINITY.to_bits());
-    (x.bits() - u64::from(least)).lt(u64::from(end - least))
 }
 
 /// `sin(x + turns * π/2)`

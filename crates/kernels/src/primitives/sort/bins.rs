@@ -5,6 +5,7 @@
 
 use super::digits::{DIGITS, bits_from, last_key, rank_of, with_rank};
 use crate::primitives::grid;
+use crate::warp::share_out;
 use warpsmith::prelude::*;
 use warpsmith::{DeviceKind, Result};
 
@@ -54,7 +55,7 @@ fn deal_and_sort<K: Number, R: Number, const MOST_BINS: usize>(
     let counts = &mut counts[..bins];
     let bin_of = |key: K| bits_from(key, shift) & (bins - 1);
     let lane = lane_id() as usize;
-    (lane..bins).step_by(LANES).for_each(|bin| counts[bin] = 0);
+    share_out(bins as u32, |bin| counts[bin as usize] = 0);
     sync_threads();
     if lane == 0 {
         visit_keys(keys, |index, key| {
