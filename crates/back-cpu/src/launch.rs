@@ -246,7 +246,7 @@ impl Thread {
             Special::BlockDim(axis) => self.task.block[axis as usize],
             Special::GridDim(axis) => self.task.grid[axis as usize],
             Special::DynamicSharedBytes => self.task.dynamic_shared_bytes,
-            Special::LaneId => return None,
+            _ => return None,
         })
     }
 }

@@ -52,7 +52,7 @@ impl Target {
 
     pub fn native(self) -> Native {
         let (reductions, elections) = (self.has_redux(), self.arch >= 90);
-        Native { named_barriers: true, members: true, reductions, elections }
+        Native { named_barriers: true, members: true, reductions, elections, ..Native::NONE }
     }
 
     pub fn has_redux(self) -> bool {

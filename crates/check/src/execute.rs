@@ -108,6 +108,8 @@ impl Machine<'_> {
             Op::AsyncWait { pending } => self.races.wait_for_copies(warp, pending),
             Op::Fence(ordering) => self.races.fence(warp, ordering),
             Op::Barrier => self.arrive(warp),
+            Op::Claim(_) if step.results.len() == 1 => convert(warp, step, |bits| bits),
+            Op::Claim(_) | Op::ProxyFence(_) => {}
             Op::Warp(op) => self.collective(warp, step, op),
             Op::Check(class, message) => self.check(warp, step, class, message),
             Op::Print(message) => {

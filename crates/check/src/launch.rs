@@ -245,6 +245,8 @@ impl Machine<'_> {
             Special::BlockDim(axis) => block[axis as usize].into(),
             Special::GridDim(axis) => grid[axis as usize].into(),
             Special::LaneId => lane as u64,
+            Special::ClusterDim(_) => 1,
+            Special::HasClusters | Special::GridWorkspace { .. } => 0,
             Special::DynamicSharedBytes => shared_bytes.into(),
         }
     }

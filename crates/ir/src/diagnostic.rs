@@ -42,6 +42,8 @@ pub enum Class {
     Unsupported,
     /// The source is over a stated limit.
     Limit,
+    /// The host has run out of memory.
+    Memory,
     /// Our bug.
     Internal,
 
@@ -64,6 +66,7 @@ impl Class {
             Self::Invalid => "invalid",
             Self::Unsupported => "unsupported",
             Self::Limit => "limit",
+            Self::Memory => "memory",
             Self::Internal => "internal",
             Self::Bounds => "bounds",
             Self::Arithmetic => "arithmetic",
@@ -78,7 +81,10 @@ impl Class {
 
     /// Whether a running kernel did this, rather than its source being refused.
     pub const fn is_fault(self) -> bool {
-        !matches!(self, Self::Invalid | Self::Unsupported | Self::Limit | Self::Internal)
+        !matches!(
+            self,
+            Self::Invalid | Self::Unsupported | Self::Limit | Self::Memory | Self::Internal
+        )
     }
 }
 

@@ -43,12 +43,19 @@ pub struct Kernel {
     pub floats_fit_integers: bool,
     /// It addresses shared memory by bare numbers, in a layout that one more symbol would change.
     pub has_fixed_shared_layout: bool,
+    /// As in CUDA from sm_70 on, lanes of one warp may wait for each other anywhere. Otherwise those that
+    /// enter a construct together always leave it together.
+    pub lanes_may_part: bool,
+    /// As in OpenCL, a thread may not skip a barrier and work on.
+    pub has_strict_barriers: bool,
     /// The most threads that a block may have, if the author set a bound.
     pub max_threads: Option<u32>,
     /// How many blocks the author wants a multiprocessor to have registers for. It is only a hint.
     pub min_blocks: Option<u32>,
     /// The block size of every launch, once the kernel is specialised for one.
     pub block: Option<[u32; 3]>,
+    /// The same for the blocks of a cluster. Its author may have fixed that.
+    pub cluster: Option<[u32; 3]>,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -157,9 +164,12 @@ impl Kernel {
             indexes_never_wrap: false,
             floats_fit_integers: false,
             has_fixed_shared_layout: false,
+            lanes_may_part: false,
+            has_strict_barriers: false,
             max_threads: None,
             min_blocks: None,
             block: None,
+            cluster: None,
         }
     }
 

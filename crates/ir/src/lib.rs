@@ -10,6 +10,8 @@
 
 mod alu;
 mod builder;
+mod claim;
+mod cluster;
 mod definition;
 mod diagnostic;
 mod entity;
@@ -19,6 +21,8 @@ mod fold;
 mod function;
 mod kernel;
 pub mod limits;
+mod matrix;
+mod mbarrier;
 mod message;
 mod op;
 mod operator;
@@ -33,6 +37,8 @@ mod verify;
 
 pub use alu::{Alu, Signature};
 pub use builder::Builder;
+pub use claim::{Claim, Proxy, ProxyFence, Queue};
+pub use cluster::ClusterOp;
 pub use definition::Definition;
 pub use diagnostic::{Class, Diagnostic, Location, Note, Severity, Span};
 pub use entity::{Entity, SideTable, Table};
@@ -43,9 +49,11 @@ pub use function::{
 pub use kernel::{
     Callee, Kernel, Param, ParamKind, ParamLayout, Relocation, Shares, Symbol, SymbolData,
 };
+pub use matrix::MmaShape;
+pub use mbarrier::{Arrival, MbarrierOp};
 pub use message::{Align, Field, Message, MessageData, Notation, Piece, Reading};
 pub use op::{
-    Access, AtomicOp, Axis, Effect, LaneOp, Math, MmaShape, Op, Order, Ordering, Scope, Shuffle,
+    Access, AtomicOp, Axis, Clock, Effect, LaneOp, Math, Op, Order, Ordering, Scope, Shuffle,
     Space, Special, WarpOp,
 };
 pub use operator::Operator;

@@ -1,8 +1,8 @@
 //! What each instruction means. Operands are written `(like, this) -> results`.
 
 use crate::{
-    Alu, BarrierOp, Callee, Class, Label, Local, MemberOp, Message, Region, Slot, Symbol, TileOp,
-    Type,
+    Alu, BarrierOp, Callee, Claim, Class, ClusterOp, Label, Local, MbarrierOp, MemberOp, Message,
+    MmaShape, ProxyFence, Region, Slot, Symbol, TileOp, Type,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +44,8 @@ pub enum Op {
     /// Waits for every thread of the block that has not ended, and shows each the others' writes.
     Barrier,
     NamedBarrier(BarrierOp),
+    Mbarrier(MbarrierOp),
+    Cluster(ClusterOp),
     /// An operation among the active lanes: those of the warp that run this instruction together.
     Warp(WarpOp),
 
@@ -58,6 +60,16 @@ pub enum Op {
     AsyncWait {
         pending: u8,
     },
+    ProxyFence(ProxyFence),
+    Claim(Claim),
+
+    /// `(bytes: i64) -> i64`: CUDA's `malloc`. The address is global and aligned to 16 bytes, or zero if
+    /// the heap has no room. The memory lasts until it is freed, in this launch or a later one.
+    Allocate,
+    /// `(address: i64)`: gives back what `Allocate` gave. Zero is ignored.
+    Free,
+    /// `() -> i64`: a count that never falls.
+    Clock(Clock),
 
     /// `(condition, fields...)`. If the condition is false, this thread reports a fault and ends.
     /// What the launch wrote is then unspecified, so a check may move up past writes.
@@ -129,6 +141,9 @@ impl Op {
             Get(_) | Warp(_) => Effect::Reads,
             Set(_) | Store(_) | Atomic(..) | Fence(_) | Barrier | NamedBarrier(_) => Effect::Acts,
             AsyncCopy { .. } | AsyncCommit | AsyncWait { .. } => Effect::Acts,
+            Cluster(op) if !op.is_barrier() => Effect::Pure,
+            Cluster(_) | Mbarrier(_) | ProxyFence(_) | Claim(_) => Effect::Acts,
+            Allocate | Free | Clock(_) => Effect::Acts,
             Check(..) | Print(_) | Call(_) => Effect::Acts,
             Block(_) | If(_) | Loop(_) => Effect::Control,
             Break(_) | Continue(_) | Return | Exit | Unreachable => Effect::Control,
@@ -138,7 +153,10 @@ impl Op {
     /// Whether it matters which threads run this together.
     #[inline]
     pub fn is_collective(&self) -> bool {
-        matches!(self, Self::Barrier | Self::NamedBarrier(_) | Self::Warp(_))
+        match self {
+            Self::Cluster(op) => op.is_barrier(),
+            _ => matches!(self, Self::Barrier | Self::NamedBarrier(_) | Self::Warp(_)),
+        }
     }
 
     /// Whether this ends its region.
@@ -205,7 +223,7 @@ pub struct Access {
     pub space: Space,
     /// A power of two that divides the address. It may be less than the size.
     pub align: u8,
-    /// An atomic access moves one aligned value. A volatile access is a relaxed atomic one.
+    /// An atomic access moves one aligned value.
     pub atomic: Option<Ordering>,
 }
 
@@ -239,8 +257,18 @@ pub enum Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
     Block,
+    Cluster,
     Device,
     System,
+    /// As `System`, for a relaxed load or store that the source only marks volatile. The checker lets it
+    /// race in fewer ways than an atomic.
+    Volatile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Clock {
+    Cycles,
+    Nanoseconds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -274,6 +302,15 @@ pub enum Special {
     /// The thread's number in its block, counted with x fastest, modulo the warp width.
     LaneId,
     DynamicSharedBytes,
+    /// How many blocks a cluster has along this axis. It divides the grid's size.
+    ClusterDim(Axis),
+    /// 1 if the launch has clusters, even of one block, and otherwise 0.
+    HasClusters,
+    /// A half of the global address of the eight bytes, zero at first, through which CUDA's headers
+    /// synchronise a grid. A kernel that asks is launched with all its blocks resident.
+    GridWorkspace {
+        high: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -329,26 +366,6 @@ impl Shuffle {
             Self::Down => lane,
             Self::Xor => lane ^ selector,
         }
-    }
-}
-
-/// A 16×k by k×8 matrix product.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MmaShape {
-    pub k: u8,
-    /// The elements of `a` and `b`: `F16`, `BF16`, `F32` for tf32, or `I8`.
-    pub input: Type,
-    /// Whether integer elements of `a` and of `b` are signed.
-    pub signed: [bool; 2],
-    /// The elements of `c` and `d`: `F32`, `F16` or `I32`.
-    pub accumulator: Type,
-}
-
-impl MmaShape {
-    /// How many 32-bit operands each lane gives for `a`, `b` and `c`.
-    pub const fn registers(self) -> [usize; 3] {
-        let b = self.k as usize * self.input.bytes() as usize / 16;
-        [2 * b, b, self.accumulator.bytes() as usize]
     }
 }
 

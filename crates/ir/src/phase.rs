@@ -24,6 +24,12 @@ pub enum Family {
     Matrices,
     Tiles,
     AsyncCopies,
+    Mbarriers,
+    Clusters,
+    ProxyFences,
+    Claims,
+    Heap,
+    Clocks,
     /// A back end's own steps.
     Custom,
     /// Operations on lanes, and any value with several of them.
@@ -32,11 +38,12 @@ pub enum Family {
 
 impl Family {
     #[rustfmt::skip]
-    pub const ALL: [Self; 17] = {
+    pub const ALL: [Self; 23] = {
         use Family::*;
         [
             Locals, Calls, HostCalls, Maths, Estimates, Checks, Prints, Specials, Barriers,
-            NamedBarriers, Collectives, Members, Matrices, Tiles, AsyncCopies, Custom, Vectors,
+            NamedBarriers, Collectives, Members, Matrices, Tiles, AsyncCopies, Mbarriers,
+            Clusters, ProxyFences, Claims, Heap, Clocks, Custom, Vectors,
         ]
     };
 
@@ -59,6 +66,12 @@ impl Family {
             Op::Warp(WarpOp::Custom(_)) => Self::Custom,
             Op::Warp(_) => Self::Collectives,
             Op::AsyncCopy { .. } | Op::AsyncCommit | Op::AsyncWait { .. } => Self::AsyncCopies,
+            Op::Mbarrier(_) => Self::Mbarriers,
+            Op::Cluster(_) => Self::Clusters,
+            Op::ProxyFence(_) => Self::ProxyFences,
+            Op::Claim(_) => Self::Claims,
+            Op::Allocate | Op::Free => Self::Heap,
+            Op::Clock(_) => Self::Clocks,
             _ => return None,
         })
     }

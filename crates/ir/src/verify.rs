@@ -11,7 +11,8 @@
 
 use crate::{
     Access, Alu, AtomicOp, Class, Def, Diagnostic, Family, Function, Inst, InstData, Kernel,
-    LaneOp, Message, Op, ParamKind, Region, Scalar, SideTable, Space, Type, Value, WarpOp,
+    LaneOp, Message, Op, ParamKind, ProxyFence, Region, Scalar, SideTable, Space, Type, Value,
+    WarpOp,
 };
 
 /// Checks the rules above. A kernel that breaks one is our bug.
@@ -181,6 +182,13 @@ impl Verifier<'_> {
             Op::Atomic(op, access) => is_atomic(op, access, args, results),
             Op::NamedBarrier(op) => op.accepts(args, results),
             Op::Warp(op) => is_warp_op(op, args, results),
+            Op::Mbarrier(op) => op.signature() == (args, results),
+            Op::Cluster(op) => op.signature() == (args, results),
+            Op::Claim(claim) => claim.accepts(args, results),
+            Op::ProxyFence(ProxyFence::AcquireTensorMap(_)) | Op::Free => is(&[Type::I64], &[]),
+            Op::ProxyFence(_) => is(&[], &[]),
+            Op::Allocate => is(&[Type::I64], &[Type::I64]),
+            Op::Clock(_) => is(&[], &[Type::I64]),
             Op::AsyncCopy { bytes } => {
                 matches!(bytes, 4 | 8 | 16) && is(&[Type::I32, Type::I64, Type::I32], &[])
             }

@@ -13,6 +13,7 @@ const MAX_ROUNDS: usize = 12;
 pub fn optimise(kernel: &mut Kernel, calls: Calls) -> Result<(), Diagnostic> {
     run!(kernel, inline_calls, calls)?;
     run!(kernel, drop_trusted_checks);
+    run!(kernel, each drop_claims);
     run!(kernel, each split_slots);
     optimise_in_rounds(kernel, |kernel| run!(kernel, each split_slots));
     run!(kernel, infer_address_spaces);
@@ -48,6 +49,7 @@ pub fn expose_addresses(kernel: &mut Kernel) -> Result<(), Diagnostic> {
 /// The least that a back end needs. Afterwards there are no locals.
 pub fn flatten(kernel: &mut Kernel, calls: Calls) -> Result<(), Diagnostic> {
     run!(kernel, inline_calls, calls)?;
+    run!(kernel, each drop_claims);
     run!(kernel, each promote_locals);
     Ok(())
 }

@@ -223,6 +223,7 @@ impl ErrorKind {
             Class::Invalid => Self::Invalid,
             Class::Unsupported => Self::Unsupported,
             Class::Limit => Self::Limit,
+            Class::Memory => Self::Memory,
             Class::Internal => Self::Internal,
             Class::Bounds => Self::Bounds,
             Class::Arithmetic => Self::Arithmetic,

@@ -34,7 +34,8 @@ fn scope_name(scope: Scope) -> &'static str {
     match scope {
         Scope::Block => ".cta",
         Scope::Device => ".gpu",
-        Scope::System => ".sys",
+        Scope::Cluster => ".cluster",
+        Scope::System | Scope::Volatile => ".sys",
     }
 }
 
@@ -136,6 +137,9 @@ impl Emitter<'_> {
         let Some(Ordering { order, scope }) = access.atomic.filter(|_| is_shared) else {
             return ("", "");
         };
+        if scope == Scope::Volatile {
+            return (".volatile", "");
+        }
         if order == Order::SeqCst {
             put!(self, "fence.sc{}", scope_name(scope));
         }

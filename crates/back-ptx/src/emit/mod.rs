@@ -203,6 +203,13 @@ impl Emitter<'_> {
             Special::GridDim(axis) => ("nctaid", Some(axis)),
             Special::LaneId => ("laneid", None),
             Special::DynamicSharedBytes => ("dynamic_smem_size", None),
+            Special::ClusterDim(axis) => ("cluster_nctaid", Some(axis)),
+            Special::GridWorkspace { high: true } => ("envreg1", None),
+            Special::GridWorkspace { high: false } => ("envreg2", None),
+            Special::HasClusters => {
+                let to = self.define(result);
+                return put!(self, "selp.u32 {to}, 1, 0, %is_explicit_cluster");
+            }
         };
         let (to, axis) =
             (self.define(result), axis.map_or("", |it| [".x", ".y", ".z"][it as usize]));

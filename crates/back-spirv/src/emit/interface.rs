@@ -159,6 +159,9 @@ impl Emitter<'_> {
             (Special::DynamicSharedBytes, _) => {
                 self.specialization(DYNAMIC_SHARED_BYTES_ID, Type::I32, 0)
             }
+            (Special::ClusterDim(_) | Special::HasClusters | Special::GridWorkspace { .. }, _) => {
+                unreachable!("{special:?} has been folded or refused")
+            }
         }
     }
 

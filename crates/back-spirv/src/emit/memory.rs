@@ -361,7 +361,7 @@ impl Emitter<'_> {
 /// A stream has one queue, and the host looks only after a launch has ended.
 fn scope(space: Space, ordering: Ordering) -> Word {
     match ordering.scope {
-        Scope::Device | Scope::System if space != Space::Shared => {
+        scope if scope > Scope::Block && space != Space::Shared => {
             spirv::Scope::QueueFamily as Word
         }
         _ => spirv::Scope::Workgroup as Word,

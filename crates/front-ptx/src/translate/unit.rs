@@ -44,6 +44,7 @@ impl<'a> Unit<'a> {
         let mut kernel = Kernel::new(&*function.name);
         (kernel.max_threads, kernel.block) = (function.max_threads, function.required_block);
         kernel.min_blocks = function.min_blocks;
+        kernel.lanes_may_part = true;
         Self::with_reach(tree, kernel, Reach::of(tree, entry))
     }
 

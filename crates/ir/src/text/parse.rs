@@ -91,14 +91,17 @@ fn declaration(lexer: &mut Lexer, kernel: &mut Kernel) -> Result<()> {
     Ok(())
 }
 
+fn sizes(lexer: &mut Lexer) -> Result<[u32; 3]> {
+    let sizes = lexer.words("a number")?.try_into();
+    sizes.map_err(|_| lexer.error("a block or a cluster has three sizes"))
+}
+
 fn property(lexer: &mut Lexer, kernel: &mut Kernel) -> Result<()> {
     let start = *lexer;
     match lexer.try_word(Some).unwrap_or_default() {
         "phase" => kernel.phase = Phase::of(&lexer.words("a family of opcodes")?),
-        "block" => {
-            let sizes = lexer.words("a number")?.try_into();
-            kernel.block = Some(sizes.map_err(|_| lexer.error("a block has three sizes"))?);
-        }
+        "block" => kernel.block = Some(sizes(lexer)?),
+        "cluster" => kernel.cluster = Some(sizes(lexer)?),
         "warp_width" => kernel.warp_width = number(lexer)?,
         "max_threads" => kernel.max_threads = Some(number(lexer)?),
         "min_blocks" => kernel.min_blocks = Some(number(lexer)?),
@@ -106,6 +109,8 @@ fn property(lexer: &mut Lexer, kernel: &mut Kernel) -> Result<()> {
         "indexes_never_wrap" => kernel.indexes_never_wrap = true,
         "floats_fit_integers" => kernel.floats_fit_integers = true,
         "has_fixed_shared_layout" => kernel.has_fixed_shared_layout = true,
+        "lanes_may_part" => kernel.lanes_may_part = true,
+        "has_strict_barriers" => kernel.has_strict_barriers = true,
         "file" => kernel.files.push(lexer.string()?.into()),
         "relocation" => {
             let holder = lexer.word("a symbol")?;

@@ -29,16 +29,21 @@ impl Display for Kernel {
             indexes_never_wrap,
             floats_fit_integers,
             has_fixed_shared_layout,
+            lanes_may_part,
+            has_strict_barriers,
             max_threads,
             min_blocks,
             block,
+            cluster,
         } = self;
         if *phase != Phase::SOURCE {
             let families = Family::ALL.iter().filter(|&&family| phase.allows(family));
             writeln!(f, "phase {}", list(families.map(spell)))?;
         }
-        if let Some([x, y, z]) = block {
-            writeln!(f, "block {x}, {y}, {z}")?;
+        for (name, sizes) in [("block", block), ("cluster", cluster)] {
+            if let Some([x, y, z]) = sizes {
+                writeln!(f, "{name} {x}, {y}, {z}")?;
+            }
         }
         let numbers = [
             ("warp_width", Some(*warp_width).filter(|&width| width != 32)),
@@ -55,6 +60,8 @@ impl Display for Kernel {
             ("indexes_never_wrap", indexes_never_wrap),
             ("floats_fit_integers", floats_fit_integers),
             ("has_fixed_shared_layout", has_fixed_shared_layout),
+            ("lanes_may_part", lanes_may_part),
+            ("has_strict_barriers", has_strict_barriers),
         ];
         for (name, _) in flags.iter().filter(|(_, is_set)| **is_set) {
             writeln!(f, "{name}")?;

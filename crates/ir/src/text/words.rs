@@ -188,6 +188,7 @@ macro_rules! structs {
 structs! {
     Access { space, align, atomic }
     Ordering { order, scope }
+    Arrival { remote, releases, expects, drops, is_not_last }
     MmaShape { k, input, signed, accumulator }
     TileAccess { tile, space, column_major }
     Field { ty, reading, notation, width, precision, fill, align, plus, alternate, zero_pad }
@@ -231,7 +232,8 @@ enums! {
         ToGeneric(space), FromGeneric(space), IsInSpace(space), Load(access), Store(access),
         Atomic(op, access), Fence(ordering), Barrier, NamedBarrier(op), Warp(op), AsyncCopy { bytes },
         AsyncCommit, AsyncWait { pending }, Check(class, message), Print(message), Call(callee), Return,
-        Exit, Unreachable, Lanes(op);
+        Exit, Unreachable, Lanes(op), Mbarrier(op), Cluster(op), ProxyFence(fence), Claim(claim), Allocate,
+        Free, Clock(clock);
         Alu, but not Op::Block(_) | Op::If(_) | Op::Loop(_) | Op::Break(_) | Op::Continue(_)
     }
     Math {
@@ -239,11 +241,15 @@ enums! {
         Acosh, Atanh, Cbrt, Rsqrt, Atan2, Hypot, Pow, Rem, FastExp, FastExp2, FastLn, FastLog2, FastSin,
         FastCos, FastRsqrt, RecipEstimate, RsqrtEstimate
     }
-    Special { ThreadIdx(axis), BlockIdx(axis), BlockDim(axis), GridDim(axis), LaneId, DynamicSharedBytes }
+    Special {
+        ThreadIdx(axis), BlockIdx(axis), BlockDim(axis), GridDim(axis), LaneId, DynamicSharedBytes,
+        ClusterDim(axis), HasClusters, GridWorkspace { high }
+    }
+    Clock { Cycles, Nanoseconds }
     Scalar { Bool, I8, I16, I32, I64, F16, BF16, F32, F64 }
     Space { Global, Constant, Shared, Private, Generic }
     Order { Relaxed, Acquire, Release, AcqRel, SeqCst }
-    Scope { Block, Device, System }
+    Scope { Block, Cluster, Device, System, Volatile }
     AtomicOp { Update(alu), Exchange, CompareExchange }
     WarpOp {
         Shuffle(mode), Ballot, Any, All, Reduce(alu), Barrier, ExpectLanes, Members(op),
@@ -251,6 +257,17 @@ enums! {
     }
     MemberOp { Shuffle(mode), Ballot, Any, All, Unanimous, Reduce(alu), MatchAny, MatchAll, Elect, Barrier }
     BarrierOp { Wait, Arrive, Count }
+    MbarrierOp {
+        Init, Invalidate, Expect { remote }, Complete { remote, of_copy }, Arrive(arrival),
+        AwaitCopies { counts }, Test { by_parity, acquires, may_block }, PendingCount
+    }
+    ClusterOp { Map, Rank, ToGeneric, FromGeneric, Holds, Arrive { releases }, Wait }
+    ProxyFence { Async { shared, global }, ReleaseTensorMaps(scope), AcquireTensorMap(scope), Alias }
+    Claim {
+        Begin(queue), End, Commit(queue), Wait { queue, pending, reads_only }, InFlight, Chained,
+        BarrierFlags, BlockCopy, AwaitBlockCopies
+    }
+    Queue { Copies, BulkStores, BulkLoads, RemoteStores, TensorMaps, Products, BlockCopies }
     Shuffle { Index, Up, Down, Xor }
     TileOp { Load(access), Store(access), MulAdd(ty) }
     Tile { A(ty), B(ty), Sum }
@@ -260,7 +277,8 @@ enums! {
         Expand, Join, Part(index), Transpose
     }
     Class {
-        Invalid, Unsupported, Limit, Internal, Bounds, Arithmetic, Assert, Align, Race, Uninit, Barrier, Hang
+        Invalid, Unsupported, Limit, Memory, Internal, Bounds, Arithmetic, Assert, Align, Race, Uninit,
+        Barrier, Hang
     }
     ParamKind { Scalar, Buffer { align, writable }, Length, Bytes { size, align } }
     Hidden { Report, Tag, Fault, Bounds, Variables, Tables, FirstBlock, Blocks, Task, Scratch, Fiber }

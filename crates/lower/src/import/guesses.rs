@@ -1,9 +1,10 @@
 //! CUDA's manual starts a compare-and-swap loop with a plain load. The swap makes up for a stale
 //! guess, so we take that load as atomic rather than report its race.
 
-use super::VOLATILE;
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ir::{Alu, AtomicOp, Function, Inst, InstData, Local, Op, Space, Value};
+use warpsmith_ir::{
+    Alu, AtomicOp, Function, Inst, InstData, Local, Op, Order, Ordering, Scope, Space, Value,
+};
 
 /// Where a thread keeps a value on its way from the load to the swap.
 #[derive(PartialEq, Eq, Hash)]
@@ -72,8 +73,10 @@ impl Guesses {
 
     pub fn make_atomic(self, function: &mut Function) {
         for load in self.0 {
-            if let Some(access) = function[load].op.access_mut() {
-                access.atomic.get_or_insert(VOLATILE);
+            if let Some(access) = function[load].op.access_mut()
+                && access.atomic.is_none_or(|it| it.scope == Scope::Volatile)
+            {
+                access.atomic = Some(Ordering { order: Order::Relaxed, scope: Scope::System });
             }
         }
     }

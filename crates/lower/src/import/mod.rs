@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::{Kernel, Message, MessageData, Order, Ordering, Scope};
 
 /// What a volatile access is taken to be.
-pub const VOLATILE: Ordering = Ordering { order: Order::Relaxed, scope: Scope::System };
+pub const VOLATILE: Ordering = Ordering { order: Order::Relaxed, scope: Scope::Volatile };
 
 /// Gives each of a kernel's messages one number, however often it is used.
 #[derive(Default)]

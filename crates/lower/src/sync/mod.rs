@@ -16,11 +16,25 @@ pub struct Native {
     pub members: bool,
     pub reductions: bool,
     pub elections: bool,
+    pub mbarriers: bool,
+    /// Bulk and tensor copies, with their maps and fences.
+    pub bulk_copies: bool,
+    pub warpgroups: bool,
+    /// The registers that give a cluster's shape.
+    pub clusters: bool,
 }
 
 impl Native {
-    pub const NONE: Self =
-        Self { named_barriers: false, members: false, reductions: false, elections: false };
+    pub const NONE: Self = Self {
+        named_barriers: false,
+        members: false,
+        reductions: false,
+        elections: false,
+        mbarriers: false,
+        bulk_copies: false,
+        warpgroups: false,
+        clusters: false,
+    };
 
     fn has(self, op: MemberOp) -> bool {
         match op {

@@ -206,6 +206,7 @@ impl Solver<'_> {
             ),
             Op::Warp(WarpOp::Members(op)) => uniform_if(self.is_same_for_members(op, data)),
             Op::Atomic(..) | Op::Warp(_) | Op::Get(_) => Shape::Varying,
+            Op::Mbarrier(_) | Op::Allocate | Op::Clock(_) => Shape::Varying,
             Op::ToGeneric(Space::Private) => Shape::Varying,
             _ => uniform_if(all_uniform),
         }

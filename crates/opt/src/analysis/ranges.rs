@@ -1,7 +1,9 @@
 //! The range of each integer, from the launch's limits and from the branches and checks before it.
 
 use super::{Guard, Incoming, Induction, Range};
-use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_BUFFER_BYTES, MAX_GRID};
+use warpsmith_ir::limits::{
+    MAX_BLOCK, MAX_BLOCK_THREADS, MAX_BUFFER_BYTES, MAX_CLUSTER_BLOCKS, MAX_GRID,
+};
 use warpsmith_ir::{
     Alu, Def, Function, Inst, Kernel, LaneOp, Op, ParamKind, Region, SideTable, Special, Value,
 };
@@ -254,5 +256,11 @@ fn of_special(kernel: &Kernel, special: Special) -> Range {
         Special::GridDim(axis) => Range::between(1, MAX_GRID[axis as usize].into()),
         Special::LaneId => Range::between(0, u64::from(kernel.warp_width) - 1),
         Special::DynamicSharedBytes => Range::between(0, i32::MAX as u64),
+        Special::ClusterDim(axis) => match kernel.cluster {
+            Some(cluster) => Range::exactly(cluster[axis as usize].into()),
+            None => Range::between(1, MAX_CLUSTER_BLOCKS.into()),
+        },
+        Special::HasClusters => Range::between(kernel.cluster.is_some().into(), 1),
+        Special::GridWorkspace { .. } => Range::between(0, u32::MAX.into()),
     }
 }

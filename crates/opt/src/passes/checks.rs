@@ -22,6 +22,16 @@ pub fn drop_trusted_checks(kernel: &mut Kernel) {
     }
 }
 
+pub fn drop_claims(function: &mut Function) {
+    let is_claim = |op| matches!(op, Op::Claim(_));
+    if function.has(|inst| is_claim(inst.op)) {
+        // One that has a result passes its operand on.
+        rewrite(function, |_, inst| {
+            is_claim(inst.op).then(|| inst.args[..inst.results.len()].into())
+        });
+    }
+}
+
 pub fn gather_checks(function: &mut Function) {
     let mut run = Run { waiting: SideTable::beside(&function.insts), ..Run::default() };
     gather_in(function, function.body, &mut run);

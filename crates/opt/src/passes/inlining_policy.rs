@@ -57,7 +57,7 @@ pub(super) fn callees_that_stay(
 }
 
 fn is_barrier(inst: &InstData) -> bool {
-    matches!(inst.op, Op::Barrier | Op::NamedBarrier(_))
+    inst.op.is_collective() && !matches!(inst.op, Op::Warp(_))
 }
 
 fn reads_atomic(inst: &InstData) -> bool {

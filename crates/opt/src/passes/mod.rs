@@ -18,7 +18,7 @@ mod spaces;
 mod threading;
 mod unroll;
 
-pub use checks::{drop_trusted_checks, gather_checks};
+pub use checks::{drop_claims, drop_trusted_checks, gather_checks};
 pub use contract::{Contraction, contract_floats};
 pub use dead::drop_dead_code;
 pub use hoist::hoist_invariants;
