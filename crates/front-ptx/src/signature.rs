@@ -65,12 +65,13 @@ impl Uses {
             if opcode.ends_with(".f32") || opcode.ends_with(".f64") {
                 uses.floats.extend(sources.iter().filter_map(held));
             }
-            if opcode.starts_with("cvta.to.global") {
+            if opcode.starts_with("cvta.to.global") || opcode.contains(".global_address") {
                 uses.addresses.extend(sources.iter().filter_map(held));
             }
             if opcode.contains(".global") {
                 uses.addresses.extend(operands.iter().filter_map(|operand| match operand {
                     Operand::Address(base, _) => held(base),
+                    Operand::Tensor(map, _) if let Operand::Address(base, _) = &**map => held(base),
                     _ => None,
                 }));
             }

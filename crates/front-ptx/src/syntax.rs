@@ -50,6 +50,10 @@ pub struct Function {
     pub max_threads: Option<u32>,
     pub min_blocks: Option<u32>,
     pub required_block: Option<[u32; 3]>,
+    /// The shape of its clusters.
+    pub cluster: Option<[u32; 3]>,
+    pub needs_clusters: bool,
+    pub max_cluster_blocks: Option<u32>,
     /// A directive that we cannot honour.
     pub refused: Option<(Name, Position)>,
     pub registers: Table<Register, Type>,
@@ -69,6 +73,8 @@ pub enum StateSpace {
     Global,
     Const,
     Shared,
+    /// The shared memory of all the cluster. Only instructions name it.
+    Cluster,
     Local,
     Param,
 }
@@ -131,6 +137,8 @@ pub enum Operand {
     Name(Name),
     /// `[base + offset]`
     Address(Box<Operand>, i64),
+    /// `[map, {x, y}]`, whose first part is an `Address`.
+    Tensor(Box<Operand>, Box<[Operand]>),
     /// `{a, b}`
     Vector(Box<[Operand]>),
     /// `(a, b)`, in a call.
@@ -206,6 +214,10 @@ impl Operand {
             Self::Address(base, _) => base.leaves(visit),
             Self::Vector(items) | Self::List(items) => {
                 items.iter().for_each(|item| item.leaves(visit));
+            }
+            Self::Tensor(map, coordinates) => {
+                map.leaves(visit);
+                coordinates.iter().for_each(|item| item.leaves(visit));
             }
             Self::Pair(items) => items.iter().for_each(|item| item.leaves(visit)),
             leaf => visit(leaf),

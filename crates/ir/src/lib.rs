@@ -10,6 +10,7 @@
 
 mod alu;
 mod builder;
+mod bulk;
 mod claim;
 mod cluster;
 mod definition;
@@ -37,6 +38,7 @@ mod verify;
 
 pub use alu::{Alu, Signature};
 pub use builder::Builder;
+pub use bulk::{BulkCopy, BulkOp, Combine, CopyOperands, Direction, Element, MapField, Reduction};
 pub use claim::{Claim, Proxy, ProxyFence, Queue};
 pub use cluster::ClusterOp;
 pub use definition::Definition;

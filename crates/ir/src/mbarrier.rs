@@ -46,6 +46,11 @@ impl MbarrierOp {
     /// The most arrivals, or bytes, that a phase can wait for.
     pub const MAX_COUNT: u32 = (1 << 20) - 1;
 
+    /// Whether it may end a phase, which other threads poll for.
+    pub const fn signals(self) -> bool {
+        !matches!(self, Self::Init | Self::Invalidate | Self::Test { .. } | Self::PendingCount)
+    }
+
     /// The types of its operands and of its results.
     pub const fn signature(self) -> (&'static [Type], &'static [Type]) {
         match self {

@@ -1,8 +1,8 @@
 //! What each instruction means. Operands are written `(like, this) -> results`.
 
 use crate::{
-    Alu, BarrierOp, Callee, Claim, Class, ClusterOp, Label, Local, MbarrierOp, MemberOp, Message,
-    MmaShape, ProxyFence, Region, Slot, Symbol, TileOp, Type,
+    Alu, BarrierOp, BulkOp, Callee, Claim, Class, ClusterOp, Label, Local, MbarrierOp, MemberOp,
+    Message, MmaShape, ProxyFence, Region, Slot, Symbol, TileOp, Type,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +60,7 @@ pub enum Op {
     AsyncWait {
         pending: u8,
     },
+    Bulk(BulkOp),
     ProxyFence(ProxyFence),
     Claim(Claim),
 
@@ -142,7 +143,7 @@ impl Op {
             Set(_) | Store(_) | Atomic(..) | Fence(_) | Barrier | NamedBarrier(_) => Effect::Acts,
             AsyncCopy { .. } | AsyncCommit | AsyncWait { .. } => Effect::Acts,
             Cluster(op) if !op.is_barrier() => Effect::Pure,
-            Cluster(_) | Mbarrier(_) | ProxyFence(_) | Claim(_) => Effect::Acts,
+            Cluster(_) | Mbarrier(_) | Bulk(_) | ProxyFence(_) | Claim(_) => Effect::Acts,
             Allocate | Free | Clock(_) => Effect::Acts,
             Check(..) | Print(_) | Call(_) => Effect::Acts,
             Block(_) | If(_) | Loop(_) => Effect::Control,
@@ -155,6 +156,7 @@ impl Op {
     pub fn is_collective(&self) -> bool {
         match self {
             Self::Cluster(op) => op.is_barrier(),
+            Self::Bulk(op) => matches!(op, BulkOp::Publish(_)),
             _ => matches!(self, Self::Barrier | Self::NamedBarrier(_) | Self::Warp(_)),
         }
     }

@@ -24,6 +24,7 @@ pub enum Family {
     Matrices,
     Tiles,
     AsyncCopies,
+    BulkCopies,
     Mbarriers,
     Clusters,
     ProxyFences,
@@ -38,12 +39,12 @@ pub enum Family {
 
 impl Family {
     #[rustfmt::skip]
-    pub const ALL: [Self; 23] = {
+    pub const ALL: [Self; 24] = {
         use Family::*;
         [
             Locals, Calls, HostCalls, Maths, Estimates, Checks, Prints, Specials, Barriers,
-            NamedBarriers, Collectives, Members, Matrices, Tiles, AsyncCopies, Mbarriers,
-            Clusters, ProxyFences, Claims, Heap, Clocks, Custom, Vectors,
+            NamedBarriers, Collectives, Members, Matrices, Tiles, AsyncCopies, BulkCopies,
+            Mbarriers, Clusters, ProxyFences, Claims, Heap, Clocks, Custom, Vectors,
         ]
     };
 
@@ -66,6 +67,7 @@ impl Family {
             Op::Warp(WarpOp::Custom(_)) => Self::Custom,
             Op::Warp(_) => Self::Collectives,
             Op::AsyncCopy { .. } | Op::AsyncCommit | Op::AsyncWait { .. } => Self::AsyncCopies,
+            Op::Bulk(_) => Self::BulkCopies,
             Op::Mbarrier(_) => Self::Mbarriers,
             Op::Cluster(_) => Self::Clusters,
             Op::ProxyFence(_) => Self::ProxyFences,

@@ -182,6 +182,7 @@ impl Verifier<'_> {
             Op::Atomic(op, access) => is_atomic(op, access, args, results),
             Op::NamedBarrier(op) => op.accepts(args, results),
             Op::Warp(op) => is_warp_op(op, args, results),
+            Op::Bulk(op) => results.is_empty() && op.accepts(args),
             Op::Mbarrier(op) => op.signature() == (args, results),
             Op::Cluster(op) => op.signature() == (args, results),
             Op::Claim(claim) => claim.accepts(args, results),

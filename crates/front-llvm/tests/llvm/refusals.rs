@@ -28,7 +28,7 @@ fn what_no_device_has_is_unsupported() {
         ("br label %l  l: %p = alloca [2 x i8]  br i1 undef, label %l, label %e  e:", "in a loop"),
         ("%v = load fp128, ptr %in", "`fp128`"),
         ("%v = va_arg ptr %in, i32", "`va_arg`"),
-        ("%v = call i32 @llvm.nvvm.read.ptx.sreg.clock()", "clock"),
+        ("%v = call i32 @llvm.nvvm.read.ptx.sreg.pm0()", "pm0"),
         ("%v = call i32 @llvm.nvvm.tex.unified.1d.v4s32.s32(i64 0, i32 0)", "textures"),
         ("call void asm \"wgmma.fence.sync.aligned;\", \"\"()", "wgmma"),
         ("%p = addrspacecast ptr %in to ptr addrspace(9)", "address space 9"),

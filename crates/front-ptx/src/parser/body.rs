@@ -5,7 +5,7 @@ use crate::lexer::{Token, TokenKind};
 use crate::limits::MAX_OPERANDS;
 use crate::syntax::{Instruction, LabelData, LabelId, Operand, Position, Statement};
 use crate::{Result, invalid, over_limit};
-use warpsmith_ir::limits::MAX_BLOCK_THREADS;
+use warpsmith_ir::limits::{MAX_BLOCK_THREADS, MAX_CLUSTER_BLOCKS};
 
 /// A label's name, to be looked up once the whole function is read.
 struct Reference<'a> {
@@ -103,9 +103,18 @@ impl<'a> Parser<'a> {
                 self.function.required_block = is_required.then_some(extents);
             }
             ".minnctapersm" => self.function.min_blocks = Some(extents[0]),
-            ".maxnctapersm" | ".maxnreg" | ".noreturn" | ".maxclusterrank" => {}
+            ".maxnctapersm" | ".maxnreg" | ".noreturn" => {}
             ".abi_preserve" | ".abi_preserve_control" => {}
-            ".reqnctapercluster" if extents == [1; 3] => {}
+            ".reqnctapercluster" => {
+                let blocks = extents.into_iter().fold(1, u32::saturating_mul);
+                if !(1..=MAX_CLUSTER_BLOCKS).contains(&blocks) {
+                    let error = format!("a cluster has 1 to {MAX_CLUSTER_BLOCKS} blocks");
+                    return self.fail(at, invalid(error));
+                }
+                self.function.cluster = Some(extents);
+            }
+            ".explicitcluster" => self.function.needs_clusters = true,
+            ".maxclusterrank" => self.function.max_cluster_blocks = Some(extents[0]),
             _ => self.function.refused = Some((text.into(), at)),
         }
         Ok(true)
@@ -230,8 +239,13 @@ impl<'a> Parser<'a> {
     /// What follows a `[`.
     fn address(&mut self) -> Result<Operand> {
         let address = Operand::Address(Box::new(self.term()?), self.offset()?);
-        if self.at(",") {
-            return self.skip_past("]").map(|()| Operand::Other);
+        if self.eat(",")? {
+            if !self.eat("{")? {
+                return self.skip_past("]").map(|()| Operand::Other);
+            }
+            let coordinates = self.list("}", Self::term)?;
+            self.expect("]")?;
+            return Ok(Operand::Tensor(Box::new(address), coordinates.into()));
         }
         self.expect("]")?;
         self.eat(".unified")?;

@@ -1,8 +1,7 @@
-//! `atom`, `red` and fences. What the IR has no atomic for becomes a compare-and-swap loop.
+//! `atom` and `red`. What the IR has no atomic for becomes a compare-and-swap loop.
 
 use super::Translator;
 use crate::Result;
-use crate::syntax::StateSpace;
 use crate::types::PtxType;
 use warpsmith_ir::{Access, Alu, AtomicOp, Builder, Op, Order, Value};
 use warpsmith_lower::atomics::update_by_swapping;
@@ -19,17 +18,6 @@ enum Update {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn fence(&mut self) -> Result<()> {
-        if let Some(other) = self.modifiers.one_of(&["proxy", "mbarrier_init"]) {
-            return Err(self.refuse_modifier(other));
-        }
-        let usual = if self.opcode.starts_with("membar") { Order::SeqCst } else { Order::AcqRel };
-        let ordering = self.ordering(usual);
-        self.exactly::<0>()?;
-        self.b.emit(Op::Fence(ordering), &[], &[]);
-        Ok(())
-    }
-
     fn update_for(&mut self, ty: PtxType) -> Result<Update> {
         use Update::*;
         if ty.is_float() {
@@ -63,7 +51,7 @@ impl Translator<'_, '_> {
             return Err(self.miscounted(wanted));
         }
         let (result, rest) = self.operands.split_at(has_result.into());
-        let space = self.modifiers.take(StateSpace::named);
+        let space = self.state_space();
         let (space, start) = self.writable_place(&rest[0], space)?;
         let size = ty.whole().bytes();
         let access = Access { atomic: Some(ordering), ..Access::new(space, size.max(4)) };

@@ -8,7 +8,7 @@ use warpsmith_ir::{Alu, BarrierOp, MemberOp, Op, Type, Values, WarpOp};
 impl Translator<'_, '_> {
     pub(super) fn barrier(&mut self) -> Result<()> {
         if self.modifiers.flag("cluster") {
-            return Err(self.refuse_modifier("cluster"));
+            return self.cluster_barrier();
         }
         self.modifiers.ignore(|word| matches!(word, "cta" | "aligned"));
         let is_warp = self.modifiers.flag("warp");

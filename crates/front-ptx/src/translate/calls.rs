@@ -116,6 +116,16 @@ impl<'a> Translator<'_, 'a> {
                 let count = self.printf(args[0], args[1])?;
                 results.iter().try_for_each(|result| self.put_words(result, int, &[count]))
             }
+            ("malloc", 1, [] | [_]) => {
+                let bytes = self.take_words(args, &[pointer])?;
+                let address = self.b.value(Op::Allocate, &bytes, Type::I64);
+                results.iter().try_for_each(|result| self.put_words(result, pointer, &[address]))
+            }
+            ("free", 1, []) => {
+                let address = self.take_words(args, &[pointer])?;
+                self.b.emit(Op::Free, &address, &[]);
+                Ok(())
+            }
             ("__assertfail" | "__assert_fail", 4 | 5, []) => {
                 let args = self.take_words(args, &[pointer, pointer, int])?;
                 let mut text = String::from("assertion failed");
@@ -131,7 +141,7 @@ impl<'a> Translator<'_, 'a> {
                 Ok(())
             }
             _ => Err(unsupported(format!("`{name}` is called, but this file does not define it"))
-                .help("of the driver's functions, only `vprintf` and `__assertfail` are provided")),
+                .help("of the driver's functions, there are `vprintf`, `__assertfail`, `malloc` and `free`")),
         }
     }
 }

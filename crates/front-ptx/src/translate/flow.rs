@@ -20,17 +20,37 @@ const CONVERGENT: &[&str] = &[
     "redux",
     "shfl",
     "stmatrix",
+    "tensormap.cp_fenceproxy",
     "vote",
     "wmma",
 ];
 /// The others whose predicate must be a branch. Any not listed either only writes registers, or
 /// hands its predicate to a load or a store.
-const BRANCHING: &[&str] =
-    &["atom", "brkpt", "brx", "cp", "exit", "fence", "membar", "red", "ret", "trap"];
+const BRANCHING: &[&str] = &[
+    "atom",
+    "brkpt",
+    "brx",
+    "cp",
+    "exit",
+    "fence",
+    "mbarrier",
+    "membar",
+    "red",
+    "ret",
+    "st.async",
+    "tensormap",
+    "trap",
+];
+
+fn begins_with_words(opcode: &str, words: &str) -> bool {
+    opcode.strip_prefix(words).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
 
 impl Translator<'_, '_> {
     pub(super) fn guarded(&mut self, mnemonic: &str, guard: Option<&Operand>) -> Result<()> {
-        let converges = CONVERGENT.contains(&mnemonic);
+        let opcode = self.opcode;
+        let is_in = |list: &[&str]| list.iter().any(|name| begins_with_words(opcode, name));
+        let converges = is_in(CONVERGENT);
         if converges && self.signalled {
             // The structurizer can then keep the release of a lock inside the loop that takes it.
             let next = self.new_node();
@@ -38,7 +58,7 @@ impl Translator<'_, '_> {
         }
         let guard = guard.map(|guard| self.read(guard, Type::BOOL)).transpose()?;
         match guard.filter(|&guard| self.b.bits(guard) != Some(1)) {
-            Some(guard) if converges || BRANCHING.contains(&mnemonic) => {
+            Some(guard) if converges || is_in(BRANCHING) => {
                 let [taken, after] = [self.new_node(), self.new_node()];
                 self.graph.branch(&self.b, self.node, guard, [taken, after]);
                 self.enter(taken);

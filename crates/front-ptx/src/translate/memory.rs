@@ -5,7 +5,7 @@ use super::params::Home;
 use crate::syntax::{Operand, StateSpace, VariableId};
 use crate::types::PtxType;
 use crate::{Result, unsupported};
-use warpsmith_ir::{Access, Alu, Op, Order, Ordering, Scope, Space, Type, Value};
+use warpsmith_ir::{Access, Alu, ClusterOp, Op, Order, Ordering, Scope, Space, Type, Value};
 use warpsmith_lower::import::VOLATILE;
 
 const ORDERS: &[(&str, Order)] = &[
@@ -15,10 +15,9 @@ const ORDERS: &[(&str, Order)] = &[
     ("acq_rel", Order::AcqRel),
     ("sc", Order::SeqCst),
 ];
-/// With no clusters, a cluster is one block.
 const SCOPES: &[(&str, Scope)] = &[
     ("cta", Scope::Block),
-    ("cluster", Scope::Block),
+    ("cluster", Scope::Cluster),
     ("gpu", Scope::Device),
     ("gl", Scope::Device),
     ("sys", Scope::System),
@@ -58,9 +57,16 @@ impl<'a> Translator<'_, 'a> {
         Ok((self.data_type()?, count))
     }
 
+    pub(super) fn state_space(&mut self) -> Option<StateSpace> {
+        self.modifiers.take(|word| match word {
+            "shared::cluster" => Some(StateSpace::Cluster),
+            _ => StateSpace::named(word),
+        })
+    }
+
     fn space_in_ir(&self, space: Option<StateSpace>) -> Space {
         match space {
-            None => Space::Generic,
+            None | Some(StateSpace::Cluster) => Space::Generic,
             Some(StateSpace::Global) => Space::Global,
             Some(StateSpace::Const) => Space::Constant,
             Some(StateSpace::Shared) => Space::Shared,
@@ -89,6 +95,11 @@ impl<'a> Translator<'_, 'a> {
                 let (space, start) = self.address_of(id)?;
                 (space, self.b.alu_with(Alu::Add, start, inner as u64))
             }
+            _ if space == Some(StateSpace::Cluster) => {
+                let start = self.read(base, Type::I32)?;
+                let address = self.b.alu_with(Alu::Add, start, offset as u64);
+                return Ok((Space::Generic, self.on_cluster(ClusterOp::ToGeneric, &[address])));
+            }
             _ => {
                 let space = self.space_in_ir(space);
                 (space, self.read(base, space.address_type())?)
@@ -107,6 +118,7 @@ impl<'a> Translator<'_, 'a> {
         match self.place(operand, stated)? {
             (space, address) if space == wanted => Ok(address),
             (Space::Generic, address) => Ok(self.leave_generic(wanted, address)),
+            (space, address) if wanted == Space::Generic => Ok(self.b.to_generic(space, address)),
             _ => Err(self.malformed("has an address in the wrong state space")),
         }
     }
@@ -135,7 +147,7 @@ impl<'a> Translator<'_, 'a> {
 
     fn transfer(&mut self, registers: &'a Operand) -> Result<Transfer<'a>> {
         let (ty, count) = self.vector_type()?;
-        let space = self.modifiers.take(StateSpace::named);
+        let space = self.state_space();
         self.modifiers.flag("mmio");
         // `.cv` fetches again each time, as a volatile load does.
         let atomic = match self.modifiers.one_of(&["volatile", "cv"]) {
@@ -249,7 +261,9 @@ impl<'a> Translator<'_, 'a> {
     }
 
     pub(super) fn convert_address(&mut self) -> Result<()> {
-        let (from_generic, mut space) = (self.modifiers.flag("to"), self.stated_space()?);
+        let from_generic = self.modifiers.flag("to");
+        let spans_cluster = self.modifiers.flag("shared::cluster");
+        let mut space = if spans_cluster { Space::Shared } else { self.stated_space()? };
         if self.int_type()?.element != Type::I64 {
             return Err(unsupported(format!("`{}` needs 64-bit addresses", self.opcode)));
         }
@@ -257,6 +271,10 @@ impl<'a> Translator<'_, 'a> {
             let [generic] = self.sources([Type::I64])?;
             if space.address_type() == Type::I64 {
                 self.leave_generic(space, generic)
+            } else if spans_cluster || space == Space::Shared && self.unit.maps_addresses {
+                // CUDA's headers convert another block's address as they do their own, and cards allow it.
+                let address = self.on_cluster(ClusterOp::FromGeneric, &[generic]);
+                self.b.resize(address, Type::I64, false)
             } else {
                 let offset = self.leave_generic(space, generic);
                 self.b.resize(offset, Type::I64, false)
@@ -270,12 +288,21 @@ impl<'a> Translator<'_, 'a> {
                 }
                 [_, number] => self.read(number, space.address_type())?,
             };
-            self.b.to_generic(space, address)
+            if spans_cluster && space == Space::Shared {
+                self.on_cluster(ClusterOp::ToGeneric, &[address])
+            } else {
+                self.b.to_generic(space, address)
+            }
         };
         self.result(converted)
     }
 
     pub(super) fn test_space(&mut self) -> Result<()> {
+        if self.modifiers.flag("shared::cluster") {
+            let address = self.sources([Type::I64])?;
+            let inside = self.on_cluster(ClusterOp::Holds, &address);
+            return self.result(inside);
+        }
         let space = self.stated_space()?;
         if space == Space::Constant {
             let why = "constant memory is not told apart from global";
@@ -295,8 +322,11 @@ impl<'a> Translator<'_, 'a> {
 
     pub(super) fn async_copy(&mut self) -> Result<()> {
         self.modifiers.flag("async");
-        if let Some(other) = self.modifiers.one_of(&["bulk", "mbarrier", "reduce"]) {
-            return Err(self.refuse_modifier(other));
+        if self.modifiers.flag("bulk") {
+            return self.bulk();
+        }
+        if self.modifiers.flag("mbarrier") {
+            return self.arrive_after_copies();
         }
         let steps: &[Op] = match self.modifiers.one_of(&["commit_group", "wait_group", "wait_all"])
         {

@@ -6,9 +6,13 @@
 mod arithmetic;
 mod atomics;
 mod barriers;
+mod bulk;
 mod calls;
+mod clusters;
+mod fences;
 mod flow;
 mod matrices;
+mod mbarriers;
 mod memory;
 mod modifiers;
 mod opcodes;
@@ -106,6 +110,7 @@ impl<'u, 'a> Translator<'u, 'a> {
         };
         let at_head = |error: Diagnostic| error.at(tree.locate(function.at));
         translator.receive_params().map_err(at_head)?;
+        translator.check_clusters();
         function.statements.iter().try_for_each(|statement| translator.statement(statement))?;
         translator.leave().map_err(at_head)?;
         translator.finish(entry)

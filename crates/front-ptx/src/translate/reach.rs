@@ -10,6 +10,7 @@ pub struct Reach {
     pub addressed: BTreeSet<FunctionId>,
     pub variables: BTreeSet<VariableId>,
     pub has_fixed_layout: bool,
+    pub maps_addresses: bool,
 }
 
 impl Reach {
@@ -29,6 +30,7 @@ impl Reach {
                     }
                     Statement::Instruction(ref instruction) => {
                         uses_shared |= instruction.opcode.contains(".shared");
+                        reach.maps_addresses |= instruction.mnemonic() == "mapa";
                         let is_call = instruction.mnemonic() == "call";
                         for operand in &instruction.operands {
                             let is_target = is_call && matches!(operand, Operand::Name(_));

@@ -14,6 +14,8 @@ use warpsmith_ir::{
 };
 use warpsmith_lower::import::{Messages, declared_name};
 
+pub const RESERVED_SHARED_BYTES: u32 = 1024;
+
 pub struct Unit<'a> {
     pub tree: &'a Tree,
     pub kernel: Kernel,
@@ -24,6 +26,8 @@ pub struct Unit<'a> {
     pub addressed: BTreeSet<FunctionId>,
     pub symbols: FxHashMap<VariableId, Symbol>,
     reserved_shared: Option<Symbol>,
+    /// A generic address may lie in another block's shared memory.
+    pub maps_addresses: bool,
     /// The IR instructions of finished functions.
     pub instructions: usize,
     /// Statements, and words of parameters, so far.
@@ -44,6 +48,7 @@ impl<'a> Unit<'a> {
         let mut kernel = Kernel::new(&*function.name);
         (kernel.max_threads, kernel.block) = (function.max_threads, function.required_block);
         kernel.min_blocks = function.min_blocks;
+        kernel.cluster = function.cluster;
         kernel.lanes_may_part = true;
         Self::with_reach(tree, kernel, Reach::of(tree, entry))
     }
@@ -60,6 +65,7 @@ impl<'a> Unit<'a> {
             addressed: reach.addressed,
             symbols: FxHashMap::default(),
             reserved_shared: None,
+            maps_addresses: reach.maps_addresses,
             instructions: 0,
             work: 0,
             messages: Messages::default(),
@@ -130,8 +136,21 @@ impl<'a> Unit<'a> {
 
     /// The shared memory that a card keeps for NVIDIA's own headers.
     pub fn reserved_shared(&mut self) -> Symbol {
-        let add = || self.kernel.symbols.push(SymbolData::shared("<reserved>", Some(1024), 16));
-        *self.reserved_shared.get_or_insert_with(add)
+        let data = || SymbolData::shared("<reserved>", Some(RESERVED_SHARED_BYTES), 16);
+        *self.reserved_shared.get_or_insert_with(|| self.kernel.symbols.push(data()))
+    }
+
+    /// Where the kernel's own shared variables end, and those that a launch sizes start.
+    pub fn fixed_shared_bytes(&self) -> u32 {
+        let own = self.kernel.symbols.iter().filter(|it| Some(it.0) != self.reserved_shared);
+        let (mut end, mut last_align) = (0u32, 1);
+        for (_, data) in own.filter(|it| it.1.space == Space::Shared) {
+            match data.size {
+                Some(size) => end = end.next_multiple_of(data.align) + size,
+                None => last_align = data.align.max(last_align),
+            }
+        }
+        end.next_multiple_of(last_align)
     }
 
     pub fn message(&mut self, data: MessageData) -> Message {
@@ -159,7 +178,7 @@ fn symbol_for(variable: &Variable) -> Option<SymbolData> {
         StateSpace::Shared => Space::Shared,
         StateSpace::Global => Space::Global,
         StateSpace::Const => Space::Constant,
-        StateSpace::Local | StateSpace::Param => return None,
+        StateSpace::Local | StateSpace::Param | StateSpace::Cluster => return None,
     };
     let is_defined = space == Space::Shared || variable.size.is_some() && !variable.is_extern;
     (is_defined && variable.ty.is_some()).then(|| SymbolData {

@@ -292,19 +292,22 @@ fn a_failed_assertion_quotes_its_source() {
 #[test]
 fn refusals_name_the_cause_and_spare_other_kernels() {
     use Class::{Invalid, Unsupported};
-    let outside = ".global .texref image; .extern .global .u32 far; .extern .func (.param .b64 p) malloc(.param .b64 n); .entry fine() { ret; }";
+    let outside = ".global .texref image; .extern .global .u32 far; .extern .func (.param .b64 p) elsewhere(.param .b64 n); .entry fine() { ret; }";
     for (body, class, cause) in [
         ("tex.1d.v4.f32.s32 {%f1, %f2, %f3, %f4}, [image, {%t}];", Unsupported, "textures"),
         ("wgmma.fence.sync.aligned;", Unsupported, "wgmma.fence"),
-        ("mbarrier.init.shared.b64 [%r1], 1;", Unsupported, "mbarrier.init"),
-        ("barrier.cluster.arrive;", Unsupported, ".cluster"),
+        ("mbarrier.init.shared::cluster.b64 [%r1], 1;", Invalid, "its own block"),
         ("bar.arrive 1;", Invalid, "not 2"),
-        ("ld.shared::cluster.u32 %r1, [%r2];", Unsupported, "shared::cluster"),
-        ("cp.async.bulk.commit_group;", Unsupported, ".bulk"),
-        ("mov.u64 %rd1, %clock64;", Unsupported, "%clock64"),
+        (
+            "cp.async.bulk.tensor.3d.global.shared::cta.im2col_no_offs.bulk_group;",
+            Unsupported,
+            "im2col",
+        ),
+        ("tensormap.replace.tile.elemtype.b1024.b32 [%rd1], 13;", Unsupported, "up to 12"),
+        ("mov.u64 %rd1, %gridid;", Unsupported, "%gridid"),
         ("add.fancy.u32 %r1, %r1, 1;", Unsupported, ".fancy"),
         ("cvt.rs.f16x2.f32 %r1, %f1, %f2, %r2;", Unsupported, ".rs"),
-        ("call (%rd1), malloc, (8);", Unsupported, "malloc"),
+        ("call (%rd1), elsewhere, (8);", Unsupported, "elsewhere"),
         ("ld.global.u32 %r1, [far];", Unsupported, "far"),
         ("add.u32 %r1, %r9, 1;", Invalid, "%r9"),
         ("add.u32 %r1, 1;", Invalid, "2 operands"),

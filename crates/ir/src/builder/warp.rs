@@ -36,6 +36,13 @@ impl Builder {
         self.mul(layer, z)
     }
 
+    /// How many blocks the cluster has.
+    pub fn cluster_blocks(&mut self) -> Value {
+        let [x, y, z] = Axis::ALL.map(|axis| self.special(Special::ClusterDim(axis)));
+        let layer = self.mul(x, y);
+        self.mul(layer, z)
+    }
+
     pub fn ballot(&mut self, vote: Value) -> Value {
         self.value(Op::Warp(WarpOp::Ballot), &[vote], Type::I32)
     }

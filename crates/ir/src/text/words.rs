@@ -159,7 +159,7 @@ macro_rules! listed {
     )*};
 }
 
-listed!(Axis, Family);
+listed!(Axis, Element, Family);
 
 impl Word for Alu {
     fn write(&self, _: &str, out: &mut String) {
@@ -188,6 +188,8 @@ macro_rules! structs {
 structs! {
     Access { space, align, atomic }
     Ordering { order, scope }
+    BulkCopy { direction, rank, reduction }
+    Reduction { combine, element }
     Arrival { remote, releases, expects, drops, is_not_last }
     MmaShape { k, input, signed, accumulator }
     TileAccess { tile, space, column_major }
@@ -233,7 +235,7 @@ enums! {
         Atomic(op, access), Fence(ordering), Barrier, NamedBarrier(op), Warp(op), AsyncCopy { bytes },
         AsyncCommit, AsyncWait { pending }, Check(class, message), Print(message), Call(callee), Return,
         Exit, Unreachable, Lanes(op), Mbarrier(op), Cluster(op), ProxyFence(fence), Claim(claim), Allocate,
-        Free, Clock(clock);
+        Free, Clock(clock), Bulk(op);
         Alu, but not Op::Block(_) | Op::If(_) | Op::Loop(_) | Op::Break(_) | Op::Continue(_)
     }
     Math {
@@ -260,6 +262,15 @@ enums! {
     MbarrierOp {
         Init, Invalidate, Expect { remote }, Complete { remote, of_copy }, Arrive(arrival),
         AwaitCopies { counts }, Test { by_parity, acquires, may_block }, PendingCount
+    }
+    BulkOp {
+        Copy(copy), Commit, Wait { pending, reads_only }, Post(reduction), Replace(field, space),
+        Publish(scope), FenceInits
+    }
+    Direction { Load { remote }, Multicast, Store, Send }
+    Combine { Add, Min, Max, Increment, Decrement, And, Or, Xor }
+    MapField {
+        Address, Rank, Size(axis), Stride(axis), Box(axis), Step(axis), Element, Interleave, Swizzle, Fill
     }
     ClusterOp { Map, Rank, ToGeneric, FromGeneric, Holds, Arrive { releases }, Wait }
     ProxyFence { Async { shared, global }, ReleaseTensorMaps(scope), AcquireTensorMap(scope), Alias }

@@ -11,8 +11,8 @@ mod loops;
 mod tails;
 
 use warpsmith_ir::{
-    Alu, AtomicOp, Builder, Function, Inst, InstData, Local, Op, Region, SideTable, Span, Table,
-    Value, entity,
+    Alu, AtomicOp, Builder, BulkOp, Function, Inst, InstData, Local, MbarrierOp, Op, Region,
+    SideTable, Span, Table, Value, entity,
 };
 
 entity! {
@@ -235,9 +235,14 @@ impl Traits {
                 Op::Atomic(AtomicOp::Update(Alu::Or), _) => true,
                 Op::Atomic(AtomicOp::Update(_), _) => function.bits(inst.args[2]) == Some(0),
                 Op::Atomic(..) | Op::Load(_) => atomic,
-                _ => false,
+                op => matches!(op, Op::Mbarrier(MbarrierOp::Test { .. })),
             },
-            signals: atomic && !matches!(inst.op, Op::Load(_)),
+            signals: match inst.op {
+                Op::Mbarrier(op) => op.signals(),
+                Op::Bulk(BulkOp::Copy(copy)) => copy.operands(&inst.args).barrier.is_some(),
+                Op::Bulk(BulkOp::Post(_)) => true,
+                op => atomic && !matches!(op, Op::Load(_)),
+            },
         }
     }
 
