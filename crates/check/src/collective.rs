@@ -22,7 +22,7 @@ impl Machine<'_> {
             WarpOp::Barrier => self.races.warp_barrier(warp),
             WarpOp::ExpectLanes => self.expect_lanes(warp, step),
             WarpOp::LoadMatrix { transposed } => self.load_matrix(warp, step, transposed),
-            WarpOp::Mma(shape) => crate::matrix::multiply(warp, step, shape),
+            WarpOp::Mma(shape) => crate::product::multiply(warp, step, shape),
             WarpOp::Members(_) | WarpOp::Tile(_) | WarpOp::Custom(_) => {
                 unreachable!("{op:?} is lowered before it is run")
             }

@@ -27,6 +27,7 @@ mod launch;
 mod lifetimes;
 mod matrix;
 mod memory;
+mod product;
 mod program;
 mod progress;
 mod race;
