@@ -52,7 +52,15 @@ impl Target {
 
     pub fn native(self) -> Native {
         let (reductions, elections) = (self.has_redux(), self.arch >= 90);
-        Native { named_barriers: true, members: true, reductions, elections, ..Native::NONE }
+        let warpgroups = (self.arch, self.cards) == (90, Cards::Exact);
+        Native {
+            named_barriers: true,
+            members: true,
+            reductions,
+            elections,
+            warpgroups,
+            ..Native::NONE
+        }
     }
 
     pub fn has_redux(self) -> bool {

@@ -23,7 +23,7 @@ impl Machine<'_> {
             WarpOp::ExpectLanes => self.expect_lanes(warp, step),
             WarpOp::LoadMatrix { transposed } => self.load_matrix(warp, step, transposed),
             WarpOp::Mma(shape) => crate::product::multiply(warp, step, shape),
-            WarpOp::Members(_) | WarpOp::Tile(_) | WarpOp::Custom(_) => {
+            WarpOp::Members(_) | WarpOp::Tile(_) | WarpOp::Warpgroup(_) | WarpOp::Custom(_) => {
                 unreachable!("{op:?} is lowered before it is run")
             }
         }

@@ -49,6 +49,7 @@ pub struct Function {
     pub results: Vec<Operand>,
     pub max_threads: Option<u32>,
     pub min_blocks: Option<u32>,
+    pub max_registers: Option<u32>,
     pub required_block: Option<[u32; 3]>,
     /// The shape of its clusters.
     pub cluster: Option<[u32; 3]>,

@@ -51,7 +51,7 @@ pub use function::{
 pub use kernel::{
     Callee, Kernel, Param, ParamKind, ParamLayout, Relocation, Shares, Symbol, SymbolData,
 };
-pub use matrix::MmaShape;
+pub use matrix::{Factor, MmaShape, WarpgroupOp, WarpgroupShape, sum_register};
 pub use mbarrier::{Arrival, MbarrierOp};
 pub use message::{Align, Field, Message, MessageData, Notation, Piece, Reading};
 pub use op::{

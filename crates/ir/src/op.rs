@@ -2,7 +2,7 @@
 
 use crate::{
     Alu, BarrierOp, BulkOp, Callee, Claim, Class, ClusterOp, Label, Local, MbarrierOp, MemberOp,
-    Message, MmaShape, ProxyFence, Region, Slot, Symbol, TileOp, Type,
+    Message, MmaShape, ProxyFence, Region, Slot, Symbol, TileOp, Type, WarpgroupOp,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -139,6 +139,7 @@ impl Op {
             Lanes(_) => Effect::Pure,
             Warp(WarpOp::Barrier | WarpOp::ExpectLanes | WarpOp::Members(_)) => Effect::Acts,
             Warp(WarpOp::Tile(TileOp::Store(_)) | WarpOp::Custom(_)) => Effect::Acts,
+            Warp(WarpOp::Warpgroup(_)) => Effect::Acts,
             Get(_) | Warp(_) => Effect::Reads,
             Set(_) | Store(_) | Atomic(..) | Fence(_) | Barrier | NamedBarrier(_) => Effect::Acts,
             AsyncCopy { .. } | AsyncCommit | AsyncWait { .. } => Effect::Acts,
@@ -336,12 +337,15 @@ pub enum WarpOp {
     Members(MemberOp),
     /// `(row's shared address) -> i32...`: one, two or four 8×8 matrices of 16-bit elements, laid
     /// out as PTX's `ldmatrix` does. All 32 lanes take part.
-    LoadMatrix { transposed: bool },
+    LoadMatrix {
+        transposed: bool,
+    },
     /// `(a..., b..., c...) -> d...`: `a × b + c` on fragments laid out as PTX's `mma.sync.row.col`
     /// does. Elements narrower than 32 bits, and tf32, travel in `i32`s. All 32 lanes take part.
     Mma(MmaShape),
     /// `lower_tiles` turns these into the two above.
     Tile(TileOp),
+    Warpgroup(WarpgroupOp),
     /// `(operands...)`: a step in a back end's own list, which the whole warp takes together.
     Custom(u32),
 }

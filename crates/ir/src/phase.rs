@@ -63,6 +63,7 @@ impl Family {
             Op::NamedBarrier(_) => Self::NamedBarriers,
             Op::Warp(WarpOp::Members(_)) => Self::Members,
             Op::Warp(WarpOp::LoadMatrix { .. } | WarpOp::Mma(_)) => Self::Matrices,
+            Op::Warp(WarpOp::Warpgroup(_)) => Self::Matrices,
             Op::Warp(WarpOp::Tile(_)) => Self::Tiles,
             Op::Warp(WarpOp::Custom(_)) => Self::Custom,
             Op::Warp(_) => Self::Collectives,

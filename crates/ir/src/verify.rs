@@ -277,6 +277,7 @@ fn is_warp_op(op: WarpOp, args: &[Type], results: &[Type]) -> bool {
             matches!(results.len(), 1 | 2 | 4) && results.iter().all(|&ty| ty == Type::I32)
         }
         (WarpOp::Members(op), ..) => op.accepts(args, results),
+        (WarpOp::Warpgroup(op), ..) => op.accepts(args, results),
         (WarpOp::Tile(op), ..) => op.signature() == (args.to_vec(), results),
         (WarpOp::Mma(shape), ..) => {
             let [a, b, c] = shape.registers();

@@ -13,6 +13,7 @@ pub mod atomics;
 mod confine;
 mod constant_division;
 pub mod formulas;
+pub mod fragments;
 mod groups;
 mod halves;
 #[cfg(feature = "import")]
@@ -28,6 +29,7 @@ pub mod structurize;
 mod sync;
 mod tiles;
 pub mod turns;
+mod warpgroups;
 
 pub use alignment::{raise_alignment, split_unaligned};
 pub use approximations::{Gpu, lower_gpu_maths};

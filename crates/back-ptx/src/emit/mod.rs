@@ -17,6 +17,7 @@ mod operand;
 mod reports;
 mod uses;
 mod warp;
+mod warpgroup;
 
 pub use module::Module;
 
@@ -120,11 +121,15 @@ impl Emitter<'_> {
         match kernel.block {
             // Code for one block size is wrong for any other, so the driver must refuse those.
             Some([x, y, z]) => writeln!(head, ".reqntid {x}, {y}, {z}"),
+            None if kernel.max_threads.is_none() && warpgroup::has_products(function) => Ok(()),
             // Even with no bound, ptxas must leave enough registers for a block of any size.
             None => {
                 writeln!(head, ".maxntid {}, 1, 1", kernel.max_threads.unwrap_or(MAX_BLOCK_THREADS))
             }
         }?;
+        if let Some(registers) = warpgroup::initial_registers(function) {
+            writeln!(head, ".maxnreg {registers}")?;
+        }
         if let Some(blocks @ 1..) = kernel.min_blocks {
             writeln!(head, ".minnctapersm {blocks}")?;
         }

@@ -11,6 +11,7 @@ impl Emitter<'_> {
             WarpOp::Members(op) => self.among_members(op, inst),
             WarpOp::LoadMatrix { transposed } => self.load_matrix(transposed, inst),
             WarpOp::Mma(shape) => self.multiply_matrices(shape, inst),
+            WarpOp::Warpgroup(op) => self.warpgroup(op, inst),
             _ => self.refuse(inst),
         }
     }

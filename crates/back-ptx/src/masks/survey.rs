@@ -9,7 +9,7 @@ const NOWHERE: u32 = u32::MAX;
 /// Whether it spans the active lanes. Matrix operations have no mask, since all 32 lanes take part.
 pub fn takes_mask(op: Op) -> bool {
     use WarpOp::*;
-    matches!(op, Op::Warp(op) if !matches!(op, ExpectLanes | Members(_) | LoadMatrix { .. } | Mma(_)))
+    matches!(op, Op::Warp(op) if !matches!(op, ExpectLanes | Members(_) | LoadMatrix { .. } | Mma(_) | Warpgroup(_)))
 }
 
 /// The jumps to one place.

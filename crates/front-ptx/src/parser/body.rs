@@ -103,7 +103,8 @@ impl<'a> Parser<'a> {
                 self.function.required_block = is_required.then_some(extents);
             }
             ".minnctapersm" => self.function.min_blocks = Some(extents[0]),
-            ".maxnctapersm" | ".maxnreg" | ".noreturn" => {}
+            ".maxnreg" => self.function.max_registers = Some(extents[0]),
+            ".maxnctapersm" | ".noreturn" => {}
             ".abi_preserve" | ".abi_preserve_control" => {}
             ".reqnctapercluster" => {
                 let blocks = extents.into_iter().fold(1, u32::saturating_mul);

@@ -18,10 +18,12 @@ const CONVERGENT: &[&str] = &[
     "mma",
     "movmatrix",
     "redux",
+    "setmaxnreg",
     "shfl",
     "stmatrix",
     "tensormap.cp_fenceproxy",
     "vote",
+    "wgmma",
     "wmma",
 ];
 /// The others whose predicate must be a branch. Any not listed either only writes registers, or

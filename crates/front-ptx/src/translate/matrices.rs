@@ -1,12 +1,12 @@
-//! Matrix fragments: `ldmatrix`, `stmatrix`, `movmatrix` and `mma.sync`.
+//! Matrix fragments: `ldmatrix`, `stmatrix` and `movmatrix`.
 //!
 //! In a fragment of an 8×8 matrix of 16-bit elements, lane `4r + c` holds columns `2c` and `2c + 1`
 //! of row `r`.
 
 use super::Translator;
+use crate::Result;
 use crate::syntax::StateSpace;
-use crate::{Result, unsupported};
-use warpsmith_ir::{Access, Alu, Diagnostic, MmaShape, Op, Space, Type, Value, WarpOp};
+use warpsmith_ir::{Access, Alu, Op, Space, Type, Value, WarpOp};
 
 impl Translator<'_, '_> {
     /// Takes the modifiers of a move of 8×8 matrices, and gives their number and `.trans`.
@@ -75,96 +75,5 @@ impl Translator<'_, '_> {
             b.resize(wanted, Type::I16, false)
         });
         b.pack(&elements, Type::I32)
-    }
-
-    fn refuse_product(&self) -> Diagnostic {
-        unsupported(format!("`{}` is not supported", self.opcode))
-            .help("`.row.col` products of f16, bf16, tf32, f64 and 8-bit integers are")
-    }
-
-    pub(super) fn multiply_matrices(&mut self) -> Result<()> {
-        let words: Vec<_> = std::iter::from_fn(|| self.modifiers.take(Some)).collect();
-        let ["sync", "aligned", size, "row", "col", ref types @ ..] = *words else {
-            return Err(self.refuse_product());
-        };
-        let (rows, k) = match size.split_once("n8k") {
-            Some(("m8", k)) => (8, k),
-            Some(("m16", k)) => (16, k),
-            _ => return Err(self.refuse_product()),
-        };
-        let float = |input, accumulator| (input, [false; 2], accumulator);
-        let (input, signed, accumulator) = match (rows, k, types) {
-            (
-                8,
-                "4",
-                ["f64", "f64", "f64", "f64"]
-                | ["rn", "f64", "f64", "f64", "f64"]
-                | ["f64", "f64", "f64", "f64", "rn"],
-            ) => {
-                return self.multiply_doubles();
-            }
-            (16, "8" | "16", ["f32", "f16", "f16", "f32"]) => float(Type::F16, Type::F32),
-            (16, "8" | "16", ["f16", "f16", "f16", "f16"]) => float(Type::F16, Type::F16),
-            (16, "8" | "16", ["f32", "bf16", "bf16", "f32"]) => float(Type::BF16, Type::F32),
-            (16, "4" | "8", ["f32", "tf32", "tf32", "f32"]) => float(Type::F32, Type::F32),
-            (_, "16", _) | (16, "32", _) => match *types {
-                ["s32", a @ ("s8" | "u8"), b @ ("s8" | "u8"), "s32"]
-                | ["satfinite", "s32", a @ ("s8" | "u8"), b @ ("s8" | "u8"), "s32"]
-                | ["s32", a @ ("s8" | "u8"), b @ ("s8" | "u8"), "s32", "satfinite"] => {
-                    (Type::I8, [a == "s8", b == "s8"], Type::I32)
-                }
-                _ => return Err(self.refuse_product()),
-            },
-            _ => return Err(self.refuse_product()),
-        };
-        let k = k.parse().expect("it is one of the numbers above");
-        self.multiply_fragments(
-            MmaShape { k, input, signed, accumulator },
-            rows,
-            types.contains(&"satfinite"),
-        )
-    }
-
-    fn multiply_fragments(&mut self, shape: MmaShape, rows: usize, saturates: bool) -> Result<()> {
-        let [to, a, b, c] = self.exactly()?;
-        let [a_count, b_count, c_count] = shape.registers();
-        let sum = if shape.accumulator == Type::F32 { Type::F32 } else { Type::I32 };
-        let mut a = self.read_each(self.elements(a, a_count * rows / 16)?, Type::I32)?;
-        let b = self.read_each(self.elements(b, b_count)?, Type::I32)?;
-        let c = self.read_each(self.elements(c, c_count * rows / 16)?, sum)?;
-        // Eight rows are the top half of sixteen, and a sum that saturates is added afterwards.
-        let mut start = if saturates { Vec::new() } else { c.clone() };
-        a.resize(a_count, self.b.i32(0));
-        start.resize(c_count, self.b.constant(sum, 0));
-        let op = Op::Warp(WarpOp::Mma(shape));
-        let product = self.b.emit(op, &[a, b, start].concat(), &[sum; 4][..c_count]);
-        let mut sums = self.b[product].results.clone();
-        if saturates {
-            for (sum, &addend) in sums.iter_mut().zip(&c) {
-                *sum = self.saturating(Alu::Add, [*sum, addend]);
-            }
-        }
-        self.write_each(self.elements(to, c.len())?, &sums)
-    }
-
-    /// `m8n8k4`: lane `4r + k` holds `a[r][k]` and `b[k][r]`.
-    fn multiply_doubles(&mut self) -> Result<()> {
-        let [to, a, b, c] = self.exactly()?;
-        let a = self.read(&self.elements(a, 1)?[0], Type::F64)?;
-        let b = self.read(&self.elements(b, 1)?[0], Type::F64)?;
-        let mut sums = self.read_each(self.elements(c, 2)?, Type::F64)?;
-        let [row, pair] = self.fragment_position();
-        let (row_start, column_start) =
-            (self.b.alu_with(Alu::Shl, row, 2), self.b.alu_with(Alu::Shl, pair, 3));
-        for k in 0..4 {
-            let holder = self.b.alu_with(Alu::Add, row_start, k);
-            let left = self.b.read_lane(a, holder);
-            for (column, sum) in (0..).zip(&mut sums) {
-                let holder = self.b.alu_with(Alu::Add, column_start, 4 * column + k);
-                let right = self.b.read_lane(b, holder);
-                *sum = self.b.alu(Alu::Fma, &[left, right, *sum]);
-            }
-        }
-        self.write_each(self.elements(to, 2)?, &sums)
     }
 }

@@ -89,6 +89,19 @@ impl Translator<'_, '_> {
         self.type_that(PtxType::is_float)
     }
 
+    /// Takes modifiers that the ISA demands.
+    pub(super) fn require_flags(&mut self, names: &[&str]) -> Result<()> {
+        match names.iter().find(|name| !self.modifiers.flag(name)) {
+            Some(name) => Err(self.malformed(&format!("needs `.{name}`"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes one of all the choices that the ISA gives for `what`.
+    pub(super) fn one_needed<T: Copy>(&mut self, choices: &[(&str, T)], what: &str) -> Result<T> {
+        self.modifiers.pick(choices).ok_or_else(|| self.malformed(&format!("needs {what}")))
+    }
+
     /// Takes a modifier of which the instruction must have one.
     pub(super) fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Result<T> {
         self.modifiers.pick(choices).ok_or_else(|| {

@@ -87,6 +87,8 @@ impl Translator<'_, '_> {
             "movmatrix" => self.move_matrix(),
             "mma" => self.multiply_matrices(),
             "wmma" => self.warp_matrix(),
+            "wgmma" => self.warpgroup(),
+            "setmaxnreg" => self.set_register_count(),
 
             "bra" => self.branch(),
             "brx" => self.branch_by_index(),
@@ -95,7 +97,7 @@ impl Translator<'_, '_> {
             "createpolicy" => self.create_policy(),
             // Hints. A launch starts after the last has ended, so `griddepcontrol` has no wait.
             "prefetch" | "prefetchu" | "applypriority" | "discard" | "nanosleep" | "pmevent"
-            | "setmaxnreg" | "griddepcontrol" => {
+            | "griddepcontrol" => {
                 self.modifiers.ignore(|_| true);
                 Ok(())
             }
@@ -120,7 +122,7 @@ fn refusal(mnemonic: &str, opcode: &str) -> Diagnostic {
         "tex" | "tld4" | "txq" | "istypep" => "textures",
         "suld" | "sust" | "sured" | "suq" => "surfaces",
         "clusterlaunchcontrol" => "requests to cancel a cluster",
-        "wgmma" | "tcgen05" => "matrix operations wider than a warp",
+        "tcgen05" => "operations on tensor memory",
         "multimem" => "addresses on several devices",
         "alloca" | "stacksave" | "stackrestore" => "stack frames sized at run time",
         _ => return unsupported(format!("the instruction `{opcode}` is not supported")),

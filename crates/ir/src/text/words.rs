@@ -192,6 +192,7 @@ structs! {
     Reduction { combine, element }
     Arrival { remote, releases, expects, drops, is_not_last }
     MmaShape { k, input, signed, accumulator }
+    WarpgroupShape { n, a, b, accumulator, a_in_registers, transposed, negated, saturates }
     TileAccess { tile, space, column_major }
     Field { ty, reading, notation, width, precision, fill, align, plus, alternate, zero_pad }
 }
@@ -255,8 +256,10 @@ enums! {
     AtomicOp { Update(alu), Exchange, CompareExchange }
     WarpOp {
         Shuffle(mode), Ballot, Any, All, Reduce(alu), Barrier, ExpectLanes, Members(op),
-        LoadMatrix { transposed }, Mma(shape), Tile(op), Custom(step)
+        LoadMatrix { transposed }, Mma(shape), Tile(op), Warpgroup(op), Custom(step)
     }
+    WarpgroupOp { Multiply(shape), Fence, Commit, Wait { pending }, SetRegisters { initial, count, raises } }
+    Factor { F16, BF16, TF32, E4M3, E5M2, S8, U8, S4, U4, B1 }
     MemberOp { Shuffle(mode), Ballot, Any, All, Unanimous, Reduce(alu), MatchAny, MatchAll, Elect, Barrier }
     BarrierOp { Wait, Arrive, Count }
     MbarrierOp {

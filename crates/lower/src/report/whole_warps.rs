@@ -48,7 +48,8 @@ fn call_the_roll(b: &mut Builder, report: Attachment, short_warp: Message) {
 }
 
 pub(super) fn needs_whole_warp(op: Op) -> bool {
-    matches!(op, Op::Warp(WarpOp::LoadMatrix { .. } | WarpOp::Mma(_) | WarpOp::Tile(_)))
+    use WarpOp::*;
+    matches!(op, Op::Warp(LoadMatrix { .. } | Mma(_) | Tile(_) | Warpgroup(_)))
 }
 
 struct Survey<'a> {

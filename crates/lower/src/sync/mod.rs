@@ -47,6 +47,7 @@ impl Native {
 
 /// It works on calls and locals, and may add checks.
 pub fn lower_synchronisation(kernel: &mut Kernel, native: Native) -> Result<(), Diagnostic> {
+    crate::warpgroups::lower_warpgroups(kernel, native.warpgroups);
     if !native.named_barriers {
         barriers::lower_named_barriers(kernel)?;
     }

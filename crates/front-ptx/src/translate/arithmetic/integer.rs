@@ -20,7 +20,7 @@ impl Translator<'_, '_> {
     }
 
     /// `Add` or `Sub` on `i32`s, clamped.
-    pub fn saturating(&mut self, alu: Alu, operands: [Value; 2]) -> Value {
+    fn saturating(&mut self, alu: Alu, operands: [Value; 2]) -> Value {
         let wide = operands.map(|operand| self.b.resize(operand, Type::I64, true));
         let exact = self.b.alu(alu, &wide);
         let clamped = self.b.saturate(exact, 32, true);

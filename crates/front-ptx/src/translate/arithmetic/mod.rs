@@ -14,7 +14,7 @@ use crate::types::PtxType;
 use warpsmith_ir::Value;
 use warpsmith_lower::import::Rounding;
 
-const ROUNDINGS: &[(&str, Rounding)] = &[
+pub const ROUNDINGS: &[(&str, Rounding)] = &[
     ("rn", Rounding::Nearest),
     ("rz", Rounding::Zero),
     ("rm", Rounding::Down),
