@@ -101,6 +101,7 @@ pub fn prepare(
     options: &Options,
 ) -> Result<Prepared, Diagnostic> {
     run!(kernel, lower::lower_synchronisation, Native::NONE)?;
+    run!(kernel, lower::drop_proxy_fences);
     run!(kernel, lower::lower_tiles);
     if options.optimise {
         optimise(kernel, options.calls)

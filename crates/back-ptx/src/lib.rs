@@ -12,9 +12,11 @@ mod emit;
 mod limits;
 mod lower;
 mod masks;
+mod needs;
 mod target;
 
 pub use arch::{Arch, Cards};
+pub use needs::least_arch;
 
 use target::Target;
 use warpsmith_ir::{Diagnostic, Family, Kernel, Phase};
@@ -38,6 +40,13 @@ impl Options {
     /// For a card such as 90, and all later ones.
     pub const fn for_card(number: u32) -> Self {
         Self { arch: Arch::sm(number), optimise: true }
+    }
+
+    /// For this very card, which may have instructions for the kernel that later ones lack.
+    pub fn to_run(kernel: &Kernel, card: u32) -> Self {
+        let is_exact = card >= 90 && needs::needs_suffix(kernel);
+        let cards = if is_exact { Cards::Exact } else { Cards::Later };
+        Self { arch: Arch { number: card, cards }, optimise: true }
     }
 
     /// The synchronisation that the target has instructions for.
@@ -81,7 +90,11 @@ const EMITTED: Phase =
 /// Leaves only what PTX has instructions for. The checker can still run the result.
 pub fn prepare(kernel: &mut Kernel, options: &Options) -> Result<(), Diagnostic> {
     let (target, optimising) = (Target::new(options.arch)?, options.optimise);
+    needs::check(kernel, target)?;
     run!(kernel, lower_synchronisation, target.native())?;
+    if !target.has_clusters() {
+        needs::lower_hopper(kernel);
+    }
     run!(kernel, lower_tiles);
     if optimising { optimise(kernel, Calls::None) } else { flatten(kernel, Calls::None) }?;
     limits::check(kernel, target)?;

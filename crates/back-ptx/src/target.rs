@@ -51,16 +51,21 @@ impl Target {
     }
 
     pub fn native(self) -> Native {
-        let (reductions, elections) = (self.has_redux(), self.arch >= 90);
-        let warpgroups = (self.arch, self.cards) == (90, Cards::Exact);
         Native {
             named_barriers: true,
             members: true,
-            reductions,
-            elections,
-            warpgroups,
-            ..Native::NONE
+            reductions: self.has_redux(),
+            elections: self.arch >= 90,
+            mbarriers: self.arch >= 80,
+            bulk_copies: self.has_clusters(),
+            clusters: self.has_clusters(),
+            warpgroups: (self.arch, self.cards) == (90, Cards::Exact),
         }
+    }
+
+    /// With them came bulk copies, and mbarriers that count bytes.
+    pub fn has_clusters(self) -> bool {
+        self.arch >= 90
     }
 
     pub fn has_redux(self) -> bool {

@@ -17,7 +17,7 @@ pub use features::Feature;
 
 use lower::{Memory, TileStep, Workgroup, lavapipe};
 use warpsmith_ir::{Class, Diagnostic, Family, Kernel, Phase, Type};
-use warpsmith_lower::{report, *};
+use warpsmith_lower::{Ability, drop_proxy_fences, lower_lone_blocks, refuse_missing, report, *};
 use warpsmith_opt::passes::{drop_dead_code, merge_accesses, promote_locals, screen_checks};
 use warpsmith_opt::{Calls, enter, flatten, optimise, run, tidy};
 
@@ -120,6 +120,15 @@ pub fn compile(kernels: Vec<Kernel>, options: &Options) -> Result<Spirv, Diagnos
     Ok(Spirv { words: module.finish(), entries })
 }
 
+/// Refuses what Vulkan cannot do. It comes before any emulation, which would hide what the source asked for.
+pub fn check_abilities(kernel: &Kernel) -> Result<(), Diagnostic> {
+    use Ability::*;
+    // Libraries read a clock as they wait for an mbarrier, and a bulk copy needs one of those.
+    let missing = [Clusters, BulkCopies, Mbarriers, GridSync, Heap, Clocks];
+    refuse_missing(kernel, &missing, "Vulkan")
+        .map_err(|refusal| refusal.help("run it on the CPU, the checker or CUDA"))
+}
+
 /// What the passes have decided, beside the kernel that they leave.
 struct Plan {
     workgroup: Workgroup,
@@ -138,7 +147,10 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
         true => tidy(kernel),
         false => run!(kernel, each promote_locals),
     };
+    check_abilities(kernel)?;
     run!(kernel, lower_synchronisation, Native::NONE)?;
+    run!(kernel, lower_lone_blocks);
+    run!(kernel, drop_proxy_fences);
     if options.optimise {
         optimise(kernel, Calls::None)?;
         run!(kernel, raise_alignment);

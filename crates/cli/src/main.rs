@@ -70,7 +70,7 @@ fn build(options: &Build) -> Result<()> {
         return show(remarks(&options.source.load()?, options)?);
     };
     let target = match format {
-        Format::Ptx => Target::ptx_named(&options.arch)?,
+        Format::Ptx => options.arch.as_deref().map_or(Ok(Target::ptx()), Target::ptx_named)?,
         Format::X86 => Target::x86(),
         Format::X86Avx512 => Target::x86_avx512(),
         Format::Ir => Target::ir(),

@@ -110,9 +110,10 @@ pub struct Build {
     /// divergent loops and bounds checks
     #[arg(long)]
     pub remarks: bool,
-    /// The oldest card that the PTX runs on, or the only one, such as sm_90a
-    #[arg(long, default_value = "sm_80")]
-    pub arch: String,
+    /// The oldest card that the PTX runs on, or the only one, such as sm_90a [default: sm_80, or what
+    /// the kernels' instructions need]
+    #[arg(long)]
+    pub arch: Option<String>,
     /// Specialise for this size of block [default: work for any]
     #[arg(long, value_name = "X,Y,Z", value_parser = dimensions)]
     pub block: Option<[u32; 3]>,

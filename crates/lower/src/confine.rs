@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use warpsmith_ir::Function;
 use warpsmith_ir::{
-    Access, Alu, AtomicOp, Builder, Class, Diagnostic, Field, Hidden, InstData, Kernel, Local,
-    Message, MessageData, Op, Purpose, Reading, Shares, Space, Span, Special, Symbol, Table, Type,
-    Value, Values,
+    Access, Alu, AtomicOp, Builder, BulkOp, Class, Diagnostic, Field, Hidden, InstData, Kernel,
+    Local, Message, MessageData, Op, Purpose, Reading, Shares, Space, Span, Special, Symbol, Table,
+    Type, Value, Values,
 };
 use warpsmith_opt::analysis::{Origins, Reach, Root};
 use warpsmith_opt::{address, edit, expose_addresses, gather_ends, rewrite};
@@ -60,7 +60,7 @@ fn confine_function(
 ) {
     let read_table = |b: &mut Builder| {
         let table = b.kernel_param(table, Type::I64);
-        (table, (0..=buffers as u64).map(|index| word(b, table, index)).collect())
+        (table, (0..buffers as u64).map(|index| word(b, table, index)).collect())
     };
     let (table, words) = edit(function, |b| b.prepend(b.body, read_table));
     let mut guard = Guard {
@@ -78,7 +78,10 @@ fn confine_function(
                 Some(Root::Symbol(symbol)) if kernel.symbols[symbol].size.is_none() => {
                     Limit::DynamicShared(symbol)
                 }
-                None if reach.writes && reach.may_be_global() && inst.op.access().is_some() => {
+                None if reach.writes
+                    && reach.may_be_global()
+                    && !matches!(inst.op, Op::Warp(_)) =>
+                {
                     Limit::Allocations
                 }
                 _ => continue,
@@ -109,7 +112,7 @@ enum Limit {
 
 struct Guard<'a> {
     table: Value,
-    /// The table up to its list of allocations.
+    /// The bytes of each parameter's buffer.
     words: Vec<Value>,
     shares: &'a Shares,
     messages: &'a mut Table<Message, MessageData>,
@@ -159,28 +162,39 @@ impl Guard<'_> {
     }
 
     fn is_allocated(&self, b: &mut Builder, reach: Reach, size: Value) -> Value {
-        let (count, first) = (self.words[self.words.len() - 1], self.words.len() as u64);
         let is_own = if reach.space == Space::Generic {
             let is_global = b.value(Op::IsInSpace(Space::Global), &[reach.address], Type::BOOL);
             b.not(is_global)
         } else {
             b.bool(false)
         };
-        // Every thread takes every turn, so that the loop stays uniform.
-        let zero = b.i64(0);
-        let (label, params) = b.begin_loop(&[zero, is_own], &[Type::BOOL]);
-        let (index, is_found) = (params[0], params[1]);
-        let is_done = b.alu(Alu::LeU, &[count, index]);
-        b.when(is_done, |b| b.break_to(label, &[is_found]));
-        let row = b.alu_with(Alu::Mul, index, 16);
-        let row = b.add(self.table, row);
-        let (start, bytes) = (word(b, row, first), word(b, row, first + 1));
-        let offset = b.sub(reach.address, start);
-        let is_here = fits(b, offset, size, bytes);
-        let next = [b.alu_with(Alu::Add, index, 1), b.or(is_found, is_here)];
-        b.continue_to(label, &next);
-        b.end()[0]
+        is_allocated(b, (self.table, self.words.len()), reach.address, size, is_own)
     }
+}
+
+/// Whether the bytes lie in one allocation, or are excused. `buffers` is how many parameters the table has.
+pub(crate) fn is_allocated(
+    b: &mut Builder,
+    (table, buffers): (Value, usize),
+    address: Value,
+    size: Value,
+    is_excused: Value,
+) -> Value {
+    let (count, first) = (word(b, table, buffers as u64), buffers as u64 + 1);
+    // Every thread takes every turn, so that the loop stays uniform.
+    let zero = b.i64(0);
+    let (label, params) = b.begin_loop(&[zero, is_excused], &[Type::BOOL]);
+    let (index, is_found) = (params[0], params[1]);
+    let is_done = b.alu(Alu::LeU, &[count, index]);
+    b.when(is_done, |b| b.break_to(label, &[is_found]));
+    let row = b.alu_with(Alu::Mul, index, 16);
+    let row = b.add(table, row);
+    let (start, bytes) = (word(b, row, first), word(b, row, first + 1));
+    let offset = b.sub(address, start);
+    let is_here = fits(b, offset, size, bytes);
+    let next = [b.alu_with(Alu::Add, index, 1), b.or(is_found, is_here)];
+    b.continue_to(label, &next);
+    b.end()[0]
 }
 
 /// The line of a thread's latest stray access, or zero.
@@ -225,7 +239,8 @@ fn only_if(b: &mut Builder, inst: &InstData, condition: Value) -> Values {
             let none = b.i32(0);
             args[2] = b.select(condition, args[2], none);
         }
-        Op::Warp(_) => {}
+        // The one device that defers faults has neither bulk copies nor mbarriers.
+        Op::Warp(_) | Op::Bulk(_) | Op::Mbarrier(_) => {}
         _ => args[1] = b.and(args[1], condition),
     }
     let types = b.types(&inst.results);
@@ -245,6 +260,14 @@ fn extent(b: &mut Builder, inst: &InstData, reach: Reach) -> (Value, Value) {
             let read = b.alu_with(Alu::MinU, inst.args[2], bytes.into());
             (b.resize(read, Type::I64, false), b.alu_with(Alu::Ne, read, 0))
         }
+        Op::Bulk(BulkOp::Copy(copy)) if !copy.is_tensor() => {
+            let bytes = copy.operands(&inst.args).extent[0];
+            (b.resize(bytes, Type::I64, false), b.alu_with(Alu::Ne, bytes, 0))
+        }
+        // Only its map tells how large a tensor's box is, so the emulation checks the rest of that.
+        Op::Bulk(BulkOp::Copy(_)) if reach.space == Space::Shared => (b.i64(1), b.bool(true)),
+        Op::Bulk(_) => (b.i64(BulkOp::MAP_BYTES.into()), b.bool(true)),
+        Op::Mbarrier(_) => (b.i64(8), b.bool(true)),
         // A row of a matrix. Lanes that give no row may give any address.
         Op::Warp(_) => {
             let lane = b.special(Special::LaneId);
@@ -279,7 +302,7 @@ fn place_in_shared(
 }
 
 /// One comparison with the offset, since the rest is the same for each thread and each turn.
-fn fits(b: &mut Builder, offset: Value, size: Value, bytes: Value) -> Value {
+pub(crate) fn fits(b: &mut Builder, offset: Value, size: Value, bytes: Value) -> Value {
     let tail = b.alu_with(Alu::Sub, size, 1);
     let room = b.alu(Alu::MaxU, &[bytes, tail]);
     let starts = b.sub(room, tail);

@@ -6,10 +6,12 @@
 
 #![forbid(unsafe_code)]
 
+mod abilities;
 mod alignment;
 mod approximations;
 mod async_copies;
 pub mod atomics;
+mod bulk;
 mod confine;
 mod constant_division;
 pub mod formulas;
@@ -21,6 +23,7 @@ pub mod import;
 mod long_division;
 pub mod maths;
 mod matrices;
+mod mbarriers;
 mod narrow_ints;
 mod private_atomics;
 mod private_memory;
@@ -31,15 +34,18 @@ mod tiles;
 pub mod turns;
 mod warpgroups;
 
+pub use abilities::{Ability, looks_at_cluster, lower_lone_blocks, refuse_missing};
 pub use alignment::{raise_alignment, split_unaligned};
 pub use approximations::{Gpu, lower_gpu_maths};
 pub use async_copies::lower_async_copies;
+pub use bulk::{Swizzle, TensorMap, drop_proxy_fences};
 pub use confine::{Confinement, bounds_table, confine};
 pub use constant_division::lower_constant_division;
 pub use groups::Groups;
 pub use halves::{lower_halves, sum_to_odd};
 pub use long_division::shorten_long_division;
 pub use matrices::lower_matrices;
+pub use mbarriers::lower_mbarriers;
 pub use narrow_ints::lower_narrow_ints;
 pub use private_atomics::lower_private_atomics;
 pub use private_memory::PrivateMemory;

@@ -4,7 +4,7 @@ use crate::address::moved;
 use crate::analysis::{Floats, Origins, Reach, Root};
 use crate::pipeline::expose_addresses;
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Function, InstData, Kernel, Op, Space, Special, Symbol, Type, Value};
+use warpsmith_ir::{BulkOp, Function, InstData, Kernel, Op, Space, Special, Symbol, Type, Value};
 
 pub struct Usage {
     /// It looks at its thread's place in the block, at the block's size, or at its warp.
@@ -60,8 +60,13 @@ impl Accesses {
         }
     }
 
+    /// Those of a copy, which moves data of any type.
+    fn of_bytes(may_write: bool) -> Self {
+        Self { exist: true, may_write, ..Self::default() }
+    }
+
     fn of(function: &Function, inst: &InstData, reach: Reach, floats: &mut Floats) -> Self {
-        let Some(access) = inst.op.access() else { return Self { exist: true, ..Self::default() } };
+        let Some(access) = inst.op.access() else { return Self::of_bytes(reach.writes) };
         let values = moved(inst);
         let float = floats.float(values[0]);
         Self {
@@ -95,6 +100,11 @@ impl Usage {
             let mut floats = Floats::of(function);
             function.walk(function.body, &mut |_, inst| {
                 usage.note_launch(&kernel, inst.op);
+                if let Op::Bulk(BulkOp::Copy(copy)) = inst.op
+                    && copy.is_tensor()
+                {
+                    usage.unknown = usage.unknown.join(Accesses::of_bytes(!copy.writes_shared()));
+                }
                 for reach in Reach::of(inst) {
                     usage.uses_dynamic_shared |= is_all_dynamic && reach.space == Space::Shared;
                     usage.note_access(reach, Accesses::of(function, inst, reach, &mut floats));

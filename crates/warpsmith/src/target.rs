@@ -32,7 +32,8 @@ pub struct Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Form {
     Ptx {
-        arch: Arch,
+        /// Missing for the oldest that suits the kernels.
+        arch: Option<Arch>,
     },
     #[cfg(feature = "vulkan")]
     Spirv {
@@ -43,14 +44,15 @@ enum Form {
 }
 
 impl Target {
-    /// PTX for `sm_80` and later. It stands alone: faults use `__assertfail`, and prints `vprintf`.
+    /// PTX for `sm_80` and later, or for `sm_90` or `sm_90a` if a kernel has their instructions. It stands
+    /// alone: faults use `__assertfail`, and prints `vprintf`.
     pub const fn ptx() -> Self {
-        Self::ptx_for(80)
+        Self { form: Form::Ptx { arch: None }, block: None }
     }
 
     /// PTX for this architecture and later ones, such as 90 for `sm_90`.
     pub const fn ptx_for(arch: u32) -> Self {
-        Self { form: Form::Ptx { arch: Arch::sm(arch) }, block: None }
+        Self { form: Form::Ptx { arch: Some(Arch::sm(arch)) }, block: None }
     }
 
     /// PTX for an architecture as nvcc names it. `sm_90a` is for that one alone, and `sm_100f` for
@@ -64,7 +66,7 @@ impl Target {
     /// ```
     pub fn ptx_named(arch: &str) -> Result<Self> {
         let arch = arch.parse().map_err(|refusal: Diagnostic| Error::argument(refusal.message))?;
-        Ok(Self { form: Form::Ptx { arch }, block: None })
+        Ok(Self { form: Form::Ptx { arch: Some(arch) }, block: None })
     }
 
     /// SPIR-V for Vulkan 1.3, for subgroups of 32 invocations. It stands alone: `docs/vulkan.md`
@@ -122,6 +124,7 @@ impl Target {
         let text = match self.form {
             Form::Ir => kernels.into_iter().map(optimised_text).collect(),
             Form::Ptx { arch } => {
+                let arch = arch.unwrap_or_else(|| warpsmith_back_ptx::least_arch(&kernels));
                 let options = warpsmith_back_ptx::Options { arch, ..Default::default() };
                 warpsmith_back_ptx::compile_module(kernels, &options).map(|ptx| ptx.text)
             }

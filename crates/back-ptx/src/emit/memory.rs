@@ -21,7 +21,7 @@ impl<T: Display> Display for Address<T> {
     }
 }
 
-fn space_name(space: Space) -> &'static str {
+pub fn space_name(space: Space) -> &'static str {
     match space {
         Space::Global | Space::Constant => ".global",
         Space::Shared => ".shared",
@@ -30,7 +30,7 @@ fn space_name(space: Space) -> &'static str {
     }
 }
 
-fn scope_name(scope: Scope) -> &'static str {
+pub fn scope_name(scope: Scope) -> &'static str {
     match scope {
         Scope::Block => ".cta",
         Scope::Device => ".gpu",
@@ -39,7 +39,7 @@ fn scope_name(scope: Scope) -> &'static str {
     }
 }
 
-fn vector_name(length: usize) -> &'static str {
+pub fn vector_name(length: usize) -> &'static str {
     ["", ".v2", ".v4"][length / 2]
 }
 

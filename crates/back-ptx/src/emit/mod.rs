@@ -9,7 +9,10 @@ macro_rules! put {
 }
 
 mod arithmetic;
+mod bulk;
+mod clusters;
 mod control;
+mod heap;
 mod memory;
 mod module;
 mod names;
@@ -28,11 +31,12 @@ use std::fmt::{self, Write};
 use uses::Use;
 use warpsmith_ir::limits::MAX_BLOCK_THREADS;
 use warpsmith_ir::{
-    Class, Def, Diagnostic, Function, Inst, InstData, Kernel, Local, Op, ParamKind, SideTable,
-    Span, Special, Symbol, Value,
+    Class, Clock, ClusterOp, Def, Diagnostic, Function, Inst, InstData, Kernel, Local, Op,
+    ParamKind, SideTable, Span, Special, Symbol, Value,
 };
 
 use warpsmith_lower::PrivateMemory;
+use warpsmith_opt::has;
 
 type Operands = SmallVec<[Operand; 4]>;
 
@@ -46,6 +50,8 @@ struct Emitter<'a> {
     symbols: SideTable<Symbol, String>,
     params: Vec<String>,
     uses: SideTable<Value, Use>,
+    /// Other blocks of a cluster may use its shared memory.
+    meets_other_blocks: bool,
 
     text: String,
     operands: SideTable<Value, Option<Operand>>,
@@ -71,6 +77,8 @@ pub fn write_entry(module: &mut Module, index: usize, kernel: &Kernel) -> Result
             .map(|at| module.fresh(format!("{name}_param_{at}")))
             .collect(),
         uses: uses::find(kernel),
+        meets_other_blocks: kernel.cluster.is_some()
+            || has(kernel, |inst| matches!(inst.op, Op::Cluster(ClusterOp::Map | ClusterOp::Wait))),
         module,
         kernel,
         function,
@@ -133,6 +141,9 @@ impl Emitter<'_> {
         if let Some(blocks @ 1..) = kernel.min_blocks {
             writeln!(head, ".minnctapersm {blocks}")?;
         }
+        if let Some([x, y, z]) = kernel.cluster.filter(|_| self.module.target.has_clusters()) {
+            writeln!(head, ".explicitcluster\n.reqnctapercluster {x}, {y}, {z}")?;
+        }
         writeln!(head, "{{")?;
         for (bank, count) in Bank::ALL.into_iter().zip(self.registers).filter(|it| it.1 > 0) {
             writeln!(head, "\t.reg .{} {}<{count}>;", bank.suffix(), bank.prefix())?;
@@ -177,6 +188,16 @@ impl Emitter<'_> {
             Op::Warp(op) => self.warp(op, data),
             Op::NamedBarrier(op) => self.named_barrier(op, data),
             Op::Special(special) => self.special(special, data.results[0]),
+            Op::Cluster(op) => self.cluster(op, data),
+            Op::Mbarrier(op) => self.mbarrier(op, data),
+            Op::Bulk(op) => self.bulk(op, data),
+            Op::ProxyFence(fence) => self.proxy_fence(fence, data),
+            Op::Allocate | Op::Free => self.heap(data),
+            Op::Clock(clock) => {
+                let name = if clock == Clock::Cycles { "clock64" } else { "globaltimer" };
+                let to = self.define(data.results[0]);
+                put!(self, "mov.u64 {to}, %{name}");
+            }
             Op::Get(local) => {
                 let (to, from) = (self.define(data.results[0]), self.local(local));
                 self.copy(to, from);
@@ -212,8 +233,9 @@ impl Emitter<'_> {
             Special::GridWorkspace { high: true } => ("envreg1", None),
             Special::GridWorkspace { high: false } => ("envreg2", None),
             Special::HasClusters => {
-                let to = self.define(result);
-                return put!(self, "selp.u32 {to}, 1, 0, %is_explicit_cluster");
+                let (to, flag) = (self.define(result), self.temporary(Bank::Predicate));
+                put!(self, "mov.pred {flag}, %is_explicit_cluster");
+                return put!(self, "selp.u32 {to}, 1, 0, {flag}");
             }
         };
         let (to, axis) =

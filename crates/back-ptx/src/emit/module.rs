@@ -1,5 +1,6 @@
 //! What the kernels of one PTX file share: its header, its variables and its list of sources.
 
+use super::heap;
 use super::names::{identifier, quoted};
 use crate::Ptx;
 use crate::target::Target;
@@ -7,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt::Write;
 use std::sync::Arc;
 use warpsmith_ir::{Class, Diagnostic, Kernel, Relocation, SideTable, Space, Symbol, SymbolData};
+use warpsmith_lower::Ability;
 
 pub struct Module {
     pub target: Target,
@@ -38,6 +40,9 @@ impl Module {
             externals,
             files,
         };
+        if kernels.iter().any(|kernel| Ability::Heap.first_use(kernel).is_some()) {
+            module.taken.extend(heap::FUNCTIONS.map(String::from));
+        }
         module.entries = kernels.iter().map(|it| module.fresh(identifier(&it.name))).collect();
         module
     }

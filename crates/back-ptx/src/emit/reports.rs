@@ -38,7 +38,7 @@ impl Emitter<'_> {
             let (name, char_size) =
                 (self.string(&self.kernel.name), Operand::Immediate(Bank::Long, 1));
             self.module.external(ASSERT_FAIL);
-            self.call("__assertfail", false, &[message, file, line, name, char_size]);
+            self.call("__assertfail", None, &[message, file, line, name, char_size]);
             put!(self, "trap");
         }
     }
@@ -79,7 +79,8 @@ impl Emitter<'_> {
         let (text, arguments) = (self.string(format), self.temporary(Bank::Long));
         put!(self, "cvta.local.u64 {arguments}, $print");
         self.module.external(VPRINTF);
-        self.call("vprintf", true, &[text, arguments]);
+        let count = self.temporary(Bank::Word);
+        self.call("vprintf", Some(count), &[text, arguments]);
     }
 
     /// The generic address of a C string.
@@ -89,22 +90,25 @@ impl Emitter<'_> {
         to
     }
 
-    fn call(&mut self, callee: &str, has_result: bool, args: &[Operand]) {
+    pub(super) fn call(&mut self, callee: &str, result: Option<Operand>, args: &[Operand]) {
         self.line(format_args!("{{"));
         for (at, arg) in args.iter().enumerate() {
             put!(self, ".param .{} $pass{at}", arg.bank().suffix());
             put!(self, "st.param.{} [$pass{at}], {arg}", arg.bank().suffix());
         }
         let passed: Vec<_> = (0..args.len()).map(|at| format!("$pass{at}")).collect();
-        if has_result {
-            put!(self, ".param .b32 $result");
+        if let Some(result) = result {
+            put!(self, ".param .{} $result", result.bank().suffix());
         }
         put!(
             self,
             "call {}{callee}, ({})",
-            if has_result { "($result), " } else { "" },
+            if result.is_some() { "($result), " } else { "" },
             passed.join(", ")
         );
+        if let Some(result) = result {
+            put!(self, "ld.param.{} {result}, [$result]", result.bank().suffix());
+        }
         self.line(format_args!("}}"));
     }
 }

@@ -61,7 +61,7 @@ fn loops_at_risk(function: &Function, are_apart: bool) -> Vec<(Label, Vec<Inst>)
 fn faults_are_unheard(kernel: &Kernel) -> bool {
     let listens = |data: &InstData| match data.op {
         Op::Load(access) => access.atomic.is_some(),
-        op => matches!(op, Op::Atomic(..) | Op::Barrier),
+        op => matches!(op, Op::Atomic(..) | Op::Barrier | Op::Mbarrier(_)),
     };
     if has(kernel, listens) {
         return false;

@@ -48,6 +48,13 @@ impl Native {
 /// It works on calls and locals, and may add checks.
 pub fn lower_synchronisation(kernel: &mut Kernel, native: Native) -> Result<(), Diagnostic> {
     crate::warpgroups::lower_warpgroups(kernel, native.warpgroups);
+    crate::bulk::align_for_swizzles(kernel);
+    if !native.bulk_copies {
+        crate::bulk::lower_bulk_copies(kernel);
+    }
+    if !native.mbarriers {
+        crate::lower_mbarriers(kernel);
+    }
     if !native.named_barriers {
         barriers::lower_named_barriers(kernel)?;
     }

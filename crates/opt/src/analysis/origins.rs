@@ -2,7 +2,9 @@
 
 use super::{Step, Worklist};
 use rustc_hash::FxHashSet;
-use warpsmith_ir::{Alu, Def, Function, InstData, Kernel, Op, SideTable, Space, Symbol, Value};
+use warpsmith_ir::{
+    Alu, BulkOp, Def, Function, InstData, Kernel, Op, SideTable, Space, Symbol, Value,
+};
 
 /// A piece of memory that the kernel names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -147,6 +149,8 @@ impl Origins {
                 Step::Pass { from, to } if is_mixed(to) => std::slice::from_ref(from),
                 Step::Inst { inst, .. } => match &function[*inst] {
                     InstData { op: Op::Call(_), args, .. } => args,
+                    InstData { op: Op::Bulk(BulkOp::Replace(..)), args, .. } => &args[1..],
+                    InstData { op: Op::Bulk(BulkOp::Post(_)), args, .. } => &args[2..],
                     InstData { op, args, .. } if op.access().is_some() => &args[2..],
                     InstData { op, args, results, .. }
                         if op.regions().is_empty() && results.iter().any(is_mixed) =>

@@ -82,7 +82,7 @@ impl Compiler {
             #[cfg(all(feature = "testing", feature = "ptx"))]
             Self::RoundTrip => return super::round_trip::compile(kernel, sources),
             Self::Cuda(gpu) => {
-                let options = warpsmith_back_ptx::Options::for_card(gpu.arch);
+                let options = warpsmith_back_ptx::Options::to_run(&kernel, gpu.arch);
                 let sites = report::attach(&mut kernel, options.native()).map_err(refused)?;
                 let offsets = kernel.param_layout().offsets;
                 let (text, entries) = cached(kernel, &options, |kernel| {
@@ -94,6 +94,7 @@ impl Compiler {
             }
             #[cfg(feature = "vulkan")]
             Self::Vulkan(gpu) => {
+                warpsmith_back_spirv::check_abilities(&kernel).map_err(refused)?;
                 let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
                 Code::Vulkan(super::vulkan::compile(gpu, kernel, sources)?.into(), sites)
             }

@@ -1,0 +1,20 @@
+//! The driver's `malloc` and `free`.
+
+use super::Emitter;
+use warpsmith_ir::{InstData, Op};
+
+/// The names that a module with a heap cannot give to anything else.
+pub const FUNCTIONS: [&str; 2] = ["malloc", "free"];
+
+const MALLOC: &str = ".extern .func (.param .b64 address) malloc(.param .b64 bytes);\n";
+const FREE: &str = ".extern .func free(.param .b64 address);\n";
+
+impl Emitter<'_> {
+    pub(super) fn heap(&mut self, inst: &InstData) {
+        let (name, declaration) =
+            if inst.op == Op::Free { ("free", FREE) } else { ("malloc", MALLOC) };
+        self.module.external(declaration);
+        let (args, results) = (self.sources(&inst.args), self.define_all(&inst.results));
+        self.call(name, results.first().copied(), &args);
+    }
+}
