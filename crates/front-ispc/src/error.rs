@@ -44,9 +44,9 @@ impl<T> Help for Result<T> {
 
 impl Error {
     pub fn locate(self, files: &[Arc<str>]) -> Diagnostic {
-        let Span { file, line, column } = self.span;
+        let Span { file, line, column, .. } = self.span;
         let file = files.get(usize::from(file)).filter(|_| line != 0).cloned();
-        let location = file.map(|file| Location { file, line, column: column.into() });
+        let location = file.map(|file| Location::new(file, line, column.into()));
         Diagnostic { help: self.help, ..Diagnostic::error(self.class, self.message).at(location) }
     }
 }

@@ -43,11 +43,8 @@ pub fn lex(text: &str, file: Option<u16>) -> Result<Vec<Token<'_>>> {
     let mut rest = text.trim_start_matches('\u{feff}');
     let (mut line, mut column, mut starts_line, mut follows_space) = (1, 1usize, true, false);
     while !rest.is_empty() {
-        let span = file.map_or(Span::NONE, |file| Span {
-            file,
-            line,
-            column: u16::try_from(column).unwrap_or(0),
-        });
+        let at = |file| Span::new(file, line, u16::try_from(column).unwrap_or(0));
+        let span = file.map_or(Span::NONE, at);
         let Some((class, length)) = measure(rest) else {
             return invalid(span, "this comment never ends");
         };

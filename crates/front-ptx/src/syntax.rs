@@ -3,7 +3,7 @@
 use crate::types::PtxType;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use warpsmith_ir::{Location, Table, Type, entity, float};
+use warpsmith_ir::{Location, SideTable, Table, Type, entity, float};
 
 entity!(pub struct FunctionId = "function");
 entity!(pub struct VariableId = "variable");
@@ -29,6 +29,8 @@ pub struct Tree {
     pub variables: Table<VariableId, Variable>,
     pub source_files: FxHashMap<u32, Name>,
     pub source_lines: Table<SourceLine, SourcePlace>,
+    /// The call that each line was inlined at, which comes earlier in the table.
+    pub inlined_at: SideTable<SourceLine, Option<SourceLine>>,
 }
 
 /// What a `.loc` names.
@@ -165,7 +167,7 @@ impl Tree {
     }
 
     pub fn locate(&self, at: Position) -> Option<Location> {
-        Some(Location { file: self.file.clone(), line: at.line, column: at.column })
+        Some(Location::new(self.file.clone(), at.line, at.column))
     }
 
     /// The place in the original source, if it is known.

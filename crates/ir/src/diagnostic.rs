@@ -1,6 +1,8 @@
 //! Places in the user's source, and what we have to say about them.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A place in one of a kernel's files. Line 0 is nowhere, and column 0 is the whole line.
@@ -9,10 +11,53 @@ pub struct Span {
     pub file: u16,
     pub line: u32,
     pub column: u16,
+    pub inlined: Inlined,
 }
 
 impl Span {
-    pub const NONE: Self = Self { file: 0, line: 0, column: 0 };
+    pub const NONE: Self = Self::new(0, 0, 0);
+
+    pub const fn new(file: u16, line: u32, column: u16) -> Self {
+        Self { file, line, column, inlined: Inlined(0) }
+    }
+}
+
+/// The number, from 1, of a span's entry in [`Kernel::inlinings`](crate::Kernel::inlinings), or 0.
+///
+/// All compare equal. A library's many lines under one call of the user's are then one place, for
+/// whatever counts by line or folds repeated findings.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+pub struct Inlined(pub u32);
+
+impl PartialEq for Inlined {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Ord for Inlined {
+    fn cmp(&self, _: &Self) -> Ordering {
+        Ordering::Equal
+    }
+}
+
+impl PartialOrd for Inlined {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Inlined {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// The other lines that a report shows for code that was inlined. Either may be the span itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inlining {
+    /// Where the code was written, perhaps deep in a library.
+    pub innermost: Span,
+    /// The line of the user's own file that led to it.
+    pub home: Span,
 }
 
 /// A span that stands without its kernel.
@@ -21,6 +66,20 @@ pub struct Location {
     pub file: Arc<str>,
     pub line: u32,
     pub column: u32,
+    /// The lines of its [`Inlining`], each with how it is related to this one.
+    pub related: Vec<Note>,
+}
+
+impl Location {
+    pub fn new(file: Arc<str>, line: u32, column: u32) -> Self {
+        Self { file, line, column, related: Vec::new() }
+    }
+
+    /// Such as `main.cu:12`, with no folder.
+    pub fn brief(&self) -> String {
+        let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        format!("{name}:{}", self.line)
+    }
 }
 
 impl fmt::Display for Location {
@@ -95,7 +154,7 @@ pub enum Severity {
 }
 
 /// Words to stand under a piece of source.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Note {
     pub location: Location,
     pub text: String,
@@ -134,6 +193,17 @@ impl Diagnostic {
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
+
+    /// The notes, and then the lines that are related to theirs, each once.
+    pub fn all_notes(&self) -> Vec<&Note> {
+        let mut all: Vec<_> = self.notes.iter().collect();
+        for related in self.notes.iter().flat_map(|note| &note.location.related) {
+            if !all.contains(&related) {
+                all.push(related);
+            }
+        }
+        all
+    }
 }
 
 /// The plain form, for where the source text is not at hand.
@@ -144,7 +214,7 @@ impl fmt::Display for Diagnostic {
             Severity::Error => "error",
         };
         write!(f, "{severity}[{}]: {}", self.class.name(), self.message)?;
-        for note in &self.notes {
+        for note in self.all_notes() {
             write!(f, "\n  --> {}", note.location)?;
             if !note.text.is_empty() {
                 write!(f, ": {}", note.text)?;

@@ -1,8 +1,8 @@
 //! The unit of compilation: one entry point and all that it uses.
 
 use crate::{
-    Alu, Builder, Class, Diagnostic, Function, Hidden, Location, Message, MessageData, Phase,
-    Purpose, Space, Span, Special, Table, Type, Value, entity,
+    Alu, Builder, Class, Diagnostic, Function, Hidden, Inlining, Location, Message, MessageData,
+    Note, Phase, Purpose, Space, Span, Special, Table, Type, Value, entity,
 };
 use std::sync::Arc;
 
@@ -31,6 +31,7 @@ pub struct Kernel {
     pub trusted: Vec<Message>,
     /// The names that spans refer to.
     pub files: Vec<Arc<str>>,
+    pub inlinings: Vec<Inlining>,
     pub phase: Phase,
     /// The shared memory that a back end has taken for itself.
     pub own_shared: Option<Symbol>,
@@ -157,6 +158,7 @@ impl Kernel {
             messages: Table::default(),
             trusted: Vec::new(),
             files: Vec::new(),
+            inlinings: Vec::new(),
             phase: Phase::SOURCE,
             own_shared: None,
             warp_width: 32,
@@ -235,14 +237,30 @@ impl Kernel {
             self.files.len() - 1
         });
         match u16::try_from(index) {
-            Ok(file) => Span { line, column: u16::try_from(column).unwrap_or(0), file },
+            Ok(file) => Span::new(file, line, u16::try_from(column).unwrap_or(0)),
             Err(_) => Span::NONE,
         }
     }
 
+    pub fn inlining(&self, span: Span) -> Option<&Inlining> {
+        self.inlinings.get(span.inlined.0.checked_sub(1)? as usize)
+    }
+
     pub fn locate(&self, span: Span) -> Option<Location> {
-        let file = self.files.get(usize::from(span.file)).filter(|_| span.line != 0)?;
-        Some(Location { file: file.clone(), line: span.line, column: span.column.into() })
+        let alone = |span: Span| {
+            let file = self.files.get(usize::from(span.file)).filter(|_| span.line != 0)?;
+            Some(Location::new(file.clone(), span.line, span.column.into()))
+        };
+        let mut own = alone(span)?;
+        if let Some(&Inlining { innermost, home }) = self.inlining(span) {
+            for (other, relation) in [(innermost, "inlined at"), (home, "leads to")] {
+                if let Some(location) = alone(other).filter(|_| other != span) {
+                    let text = format!("{relation} {}", own.brief());
+                    own.related.push(Note { location, text });
+                }
+            }
+        }
+        Some(own)
     }
 
     pub fn add_callee(&mut self, name: &str, mut function: Function) -> Callee {

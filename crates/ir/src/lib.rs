@@ -42,7 +42,7 @@ pub use bulk::{BulkCopy, BulkOp, Combine, CopyOperands, Direction, Element, MapF
 pub use claim::{Claim, Proxy, ProxyFence, Queue};
 pub use cluster::ClusterOp;
 pub use definition::Definition;
-pub use diagnostic::{Class, Diagnostic, Location, Note, Severity, Span};
+pub use diagnostic::{Class, Diagnostic, Inlined, Inlining, Location, Note, Severity, Span};
 pub use entity::{Entity, SideTable, Table};
 pub use entry::{Entry, Parameter, ParameterType};
 pub use function::{

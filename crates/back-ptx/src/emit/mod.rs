@@ -250,7 +250,7 @@ impl Emitter<'_> {
     fn line(&mut self, text: fmt::Arguments) {
         self.flush_jump();
         if self.span != self.stated && self.span.line != 0 {
-            let Span { file, line, column } = self.span;
+            let Span { file, line, column, .. } = self.span;
             if let Some(name) = self.kernel.files.get(usize::from(file)) {
                 let _ = writeln!(self.text, "\t.loc {} {line} {column}", self.module.file(name));
             }

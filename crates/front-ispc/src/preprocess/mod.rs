@@ -84,7 +84,7 @@ impl<'a> Preprocessor<'a, '_, '_> {
             return too_large(Span::NONE, message);
         }
         if let (Some(file), true) = (file, text.contains('\0')) {
-            return invalid(Span { file, line: 1, column: 1 }, "this file holds null bytes")
+            return invalid(Span::new(file, 1, 1), "this file holds null bytes")
                 .help("if it was saved as UTF-16, save it as UTF-8");
         }
         let text = self.arena.alloc_str(&text.replace("\r\n", "\n").replace('\r', "\n"));

@@ -95,7 +95,7 @@ impl Translator<'_> {
     }
 
     /// In C++, a function such as `step(float, float)` is the user's, from another file.
-    fn is_opencl(&self) -> bool {
+    pub fn is_opencl(&self) -> bool {
         self.dialect == Dialect::OpenCl || !self.module.named("opencl.ocl.version").is_empty()
     }
 

@@ -222,7 +222,7 @@ impl Module {
     }
 
     pub fn locate(&self, line: u32) -> Option<Location> {
-        (line != 0).then(|| Location { file: self.file.clone(), line, column: 0 })
+        (line != 0).then(|| Location::new(self.file.clone(), line, 0))
     }
 
     pub fn constant(&self, operand: Operand) -> Option<&Constant> {

@@ -32,7 +32,7 @@ impl Translator<'_> {
     }
 
     /// A pointer as a 64-bit integer.
-    pub(super) fn pointer_bits(&mut self, address: Value, space: Space) -> Value {
+    pub fn pointer_bits(&mut self, address: Value, space: Space) -> Value {
         let distance = self.null_distance(space);
         let moved = self.b.alu_with(Alu::Add, address, distance);
         self.b.resize(moved, Type::I64, false)

@@ -1,5 +1,6 @@
 //! What is worked out about a function before its code is translated.
 
+use super::dominators::Dominators;
 use crate::model::{BlockId, Body, Cast, Instruction, LocalId, Module, Opcode, TypeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_ir::{Entity, SideTable};
@@ -14,6 +15,9 @@ pub struct Facts {
     pub returns: usize,
     /// The `alloca`s that are only loaded and stored whole, with how many stores each has.
     pub variables: FxHashMap<LocalId, usize>,
+    /// The variables whose only store comes before each load on every path, as a parameter's does
+    /// without optimisation. Such a variable is just that value.
+    pub fixed: FxHashSet<LocalId>,
     /// The variables that count the turns of a short loop, which will be unrolled.
     pub counters: FxHashSet<LocalId>,
     pub size: usize,
@@ -28,6 +32,7 @@ impl Facts {
             facts.size += 1;
         }
         facts.rank_blocks(body);
+        facts.find_fixed(body);
         facts.counters.extend(body.blocks.values().filter_map(|block| counter(module, block)));
         facts
     }
@@ -45,6 +50,30 @@ impl Facts {
                 None => {
                     (self.rank[*block], rank) = (rank, rank - 1);
                     path.pop();
+                }
+            }
+        }
+    }
+
+    fn find_fixed(&mut self, body: &Body) {
+        let stored_once = self.variables.iter().filter(|&(_, &stores)| stores == 1);
+        self.fixed = stored_once.map(|(&variable, _)| variable).collect();
+        if self.fixed.is_empty() {
+            return;
+        }
+        let dominators = Dominators::of(body, &self.rank);
+        let mut stored_in = FxHashMap::default();
+        for &block in dominators.reached() {
+            for instruction in &body.blocks[block] {
+                let pointer = instruction.args.first().and_then(|it| it.local());
+                let Some(variable) = pointer.filter(|it| self.fixed.contains(it)) else { continue };
+                let follows = |&store: &BlockId| dominators.dominates(store, block);
+                match instruction.opcode {
+                    Opcode::Store(_) => _ = stored_in.insert(variable, block),
+                    Opcode::Load(..) if !stored_in.get(&variable).is_some_and(follows) => {
+                        self.fixed.remove(&variable);
+                    }
+                    _ => {}
                 }
             }
         }
@@ -119,6 +148,12 @@ fn counter(module: &Module, block: &[Instruction]) -> Option<LocalId> {
 pub fn callee<'m>(module: &'m Module, instruction: &Instruction) -> Option<&'m str> {
     let Opcode::Call(..) = instruction.opcode else { return None };
     Some(&module.globals[module.global(instruction.args[0])?].name)
+}
+
+/// The pointer that an `llvm.lifetime.start` is about.
+pub fn begins_life(module: &Module, instruction: &Instruction) -> Option<LocalId> {
+    let name = callee(module, instruction)?;
+    instruction.args.last()?.local().filter(|_| name.starts_with("llvm.lifetime.start"))
 }
 
 /// Whether a call only tells an optimiser or a debugger something.

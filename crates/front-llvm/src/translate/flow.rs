@@ -1,6 +1,6 @@
 //! One inlined copy of a function: its blocks, its phis and its variables.
 
-use super::facts::{Facts, grows_stack};
+use super::facts::{Facts, begins_life, grows_stack};
 use super::values::Held;
 use super::{Translator, Typed, mistyped};
 use crate::model::{
@@ -23,8 +23,6 @@ pub struct Frame<'m> {
     values: SideTable<LocalId, Option<Held>>,
     /// Those that hold each phi and each variable.
     locals: FxHashMap<LocalId, Rc<[Local]>>,
-    /// The variables that have been read from their locals.
-    read: FxHashSet<LocalId>,
     nodes: SideTable<BlockId, Option<Node>>,
     /// The blocks that are reached but not translated, by rank.
     pending: BTreeSet<(usize, BlockId)>,
@@ -72,7 +70,6 @@ impl<'m> Translator<'m> {
             caller_span: self.b.span,
             values: SideTable::default(),
             locals: FxHashMap::default(),
-            read: FxHashSet::default(),
             nodes: SideTable::default(),
             pending: BTreeSet::from([(0, BlockId::new(0))]),
             exit: Exit::NotReached,
@@ -116,7 +113,9 @@ impl<'m> Translator<'m> {
         let is_variable = |local: &LocalId| frame.facts.variables.contains_key(local);
         let variable = args.first().and_then(|pointer| pointer.local()).filter(is_variable);
         let parts = match (opcode, variable, result) {
-            (Opcode::Alloca { .. }, _, Some(local)) if is_variable(&local) => return Ok(()),
+            (&Opcode::Alloca { element, .. }, _, Some(local)) if is_variable(&local) => {
+                return self.declare_variable(frame, local, element);
+            }
             (Opcode::Alloca { .. }, ..) if self.is_repeated(frame, block)? => {
                 return Err(unsupported("an `alloca` in a loop is not supported"));
             }
@@ -126,6 +125,10 @@ impl<'m> Translator<'m> {
             }
             (Opcode::Phi(..), _, Some(local)) => {
                 self.locals_of(frame, local, ty).map(|it| self.get_all(&it))?
+            }
+            (Opcode::Call(..), ..) if let Some(local) = begins_life(self.module, instruction) => {
+                self.forget_variable(frame, local);
+                self.undefined(ty)?
             }
             (Opcode::Call(..), ..) => self.call(frame, instruction)?,
             _ if opcode.is_terminator() => return self.terminate(frame, block, instruction),
@@ -221,6 +224,29 @@ impl<'m> Translator<'m> {
         locals.iter().zip(values).for_each(|(&local, &value)| self.b.set(local, value));
     }
 
+    fn declare_variable(&mut self, frame: &mut Frame, variable: LocalId, ty: TypeId) -> Result<()> {
+        if !frame.facts.fixed.contains(&variable) {
+            self.locals_of(frame, variable, ty)?;
+        }
+        // A kernel's own variables are declared only once.
+        if self.callers.len() > 1 {
+            self.forget_variable(frame, variable);
+        }
+        Ok(())
+    }
+
+    /// In a loop, a variable that starts its life again must not keep the last iteration's value.
+    fn forget_variable(&mut self, frame: &Frame, variable: LocalId) {
+        let locals = frame.locals.get(&variable);
+        let locals = locals.filter(|_| frame.facts.variables.contains_key(&variable));
+        for &local in locals.into_iter().flat_map(|it| it.iter()) {
+            let ty = self.b.locals[local];
+            let unset = self.b.undef(ty);
+            self.b.set(local, unset);
+            self.work += 1;
+        }
+    }
+
     fn read_variable(
         &mut self,
         frame: &mut Frame,
@@ -230,7 +256,6 @@ impl<'m> Translator<'m> {
         if let Some(held) = &frame.values[variable] {
             return Ok(self.fetch(held).parts);
         }
-        frame.read.insert(variable);
         let values = self.locals_of(frame, variable, ty).map(|locals| self.get_all(&locals))?;
         if let [only] = *values {
             self.notes.of[only].is_counted = frame.facts.counters.contains(&variable);
@@ -238,7 +263,6 @@ impl<'m> Translator<'m> {
         Ok(values)
     }
 
-    /// A variable that is stored once, as a parameter is without optimisation, is just that value.
     fn write_variable(
         &mut self,
         frame: &mut Frame,
@@ -246,12 +270,11 @@ impl<'m> Translator<'m> {
         value: Operand,
     ) -> Result<()> {
         let value = self.operand(frame, value)?;
-        let is_only_store = frame.facts.variables[&variable] == 1;
-        if !is_only_store || frame.read.contains(&variable) {
+        if frame.facts.fixed.contains(&variable) {
+            frame.values[variable] = Some(self.hold(value));
+        } else {
             let locals = self.locals_of(frame, variable, value.ty)?;
             self.set_all(&locals, &value.parts);
-        } else {
-            frame.values[variable] = Some(self.hold(value));
         }
         Ok(())
     }

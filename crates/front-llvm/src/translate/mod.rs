@@ -12,6 +12,7 @@ mod casts;
 mod constants;
 mod constructors;
 mod copies;
+mod dominators;
 mod facts;
 mod flow;
 pub mod integers;
@@ -38,7 +39,7 @@ use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use warpsmith_ir::{Builder, Class, Kernel, MessageData, Op, Value, verify};
-use warpsmith_ir::{Callee, Function};
+use warpsmith_ir::{Callee, Function, Local};
 use warpsmith_lower::import::{Guesses, Messages};
 use warpsmith_lower::structurize::{Graph, Node, TooDeep, structurize};
 
@@ -67,6 +68,8 @@ pub struct Translator<'m> {
     pub messages: Messages,
     pub b: Builder,
     pub fragments: Fragments,
+    /// Counts the work-group's copies, once the function has one.
+    pub group_copies: Option<Local>,
     /// Whether some arithmetic on floats does not allow fast maths.
     pub needs_exact_floats: bool,
     uses_floats: bool,
@@ -108,6 +111,7 @@ impl<'m> Translator<'m> {
             messages: Messages::default(),
             b,
             fragments: Fragments::default(),
+            group_copies: None,
             needs_exact_floats: false,
             uses_floats: false,
             constructing: false,
@@ -179,6 +183,7 @@ impl<'m> Translator<'m> {
         self.guesses.clear();
         self.symbols.addresses.clear();
         self.fragments.carry = None;
+        self.group_copies = None;
         self.private_bytes = 0;
         Ok(b.finish())
     }
@@ -189,7 +194,8 @@ impl<'m> Translator<'m> {
             self.translate_callee(id, callee)?;
         }
         let fast_math = self.uses_floats && !self.needs_exact_floats;
-        let kernel = Kernel { fast_math, ..self.kernel };
+        let has_strict_barriers = self.is_opencl();
+        let kernel = Kernel { fast_math, has_strict_barriers, ..self.kernel };
         // Instructions check the shapes of their operands, and leave the rest to the verifier.
         verify(&kernel).map_err(|broken| warpsmith_ir::Diagnostic {
             notes: broken.notes,

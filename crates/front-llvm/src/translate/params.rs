@@ -7,8 +7,8 @@ use crate::{Result, over_limit, unsupported};
 use smallvec::smallvec;
 use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_PRIVATE_BYTES};
 use warpsmith_ir::{
-    Alu, Entity, Op, Param, ParamKind, ParameterType, Shares, SlotData, Space, SymbolData, Type,
-    Value, Values,
+    Alu, Entity, Op, Param, ParamKind, ParameterType, Shares, SlotData, Space, Span, SymbolData,
+    Type, Value, Values,
 };
 
 impl Translator<'_> {
@@ -26,7 +26,7 @@ impl Translator<'_> {
             }
         }
         (self.kernel.max_threads, self.kernel.block) = (max_threads, entry.required_block);
-        self.b.span = self.begin_spans(id);
+        self.b.span = Span::new(0, self.module.globals[id].line, 0);
         let mut shares = self.in_prologue(|t| Ok(t.share_out(bindings)))?.into_iter();
         let (mut arguments, mut args) = (entry.params.iter(), Vec::new());
         for (index, (param, binding)) in function.params.iter().zip(bindings).enumerate() {

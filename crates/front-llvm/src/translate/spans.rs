@@ -5,15 +5,18 @@ use super::Translator;
 use crate::limits::MAX_NESTING;
 use crate::model::{GlobalId, Instruction, MetaId, Metadata};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use std::path::{Path, PathBuf};
 use warpsmith_ir::{Diagnostic, Span};
+use warpsmith_lower::import::{Frames, Lines};
 
 #[derive(Default)]
 pub struct Spans {
-    /// That of the kernel's own source.
-    folder: Option<PathBuf>,
-    /// Each file's index in the kernel, and whether it is in that folder.
-    files: FxHashMap<MetaId, Option<(u16, bool)>>,
+    lines: Lines,
+    /// Each file's index in the kernel.
+    files: FxHashMap<MetaId, Option<u16>>,
+    /// The same by path, since a module may describe one file several times.
+    paths: FxHashMap<PathBuf, u16>,
     /// The index of the file that stands for each function of bitcode.
     functions: FxHashMap<GlobalId, u16>,
     /// The indexes that are of the user's source.
@@ -21,16 +24,6 @@ pub struct Spans {
 }
 
 impl Translator<'_> {
-    /// Gives the span of a kernel's header.
-    pub(super) fn begin_spans(&mut self, kernel: GlobalId) -> Span {
-        let attachments =
-            self.module.function(kernel).into_iter().flat_map(|function| &function.attachments);
-        let scope = attachments.filter(|(kind, _)| kind == "dbg").map(|it| it.1).next();
-        let path = self.file_of(scope).and_then(|file| self.path(file));
-        self.spans.folder = path.and_then(|path| path.parent().map(Path::to_owned));
-        Span { file: 0, line: self.module.globals[kernel].line, column: 0 }
-    }
-
     fn file_of(&self, scope: Option<MetaId>) -> Option<MetaId> {
         if let Metadata::Scope { file } = self.module.metadata[scope?] { file } else { None }
     }
@@ -39,7 +32,8 @@ impl Translator<'_> {
         let Metadata::File { name, directory } = self.module.metadata[file] else { return None };
         let path = Path::new(self.module.meta_text(directory).unwrap_or_default())
             .join(self.module.meta_text(name)?);
-        (path.as_os_str().len() <= 4096).then_some(path)
+        // clang leaves `./` in the path of a header that lies beside its source.
+        (path.as_os_str().len() <= 4096).then(|| path.components().collect())
     }
 
     fn add_file(&mut self, name: &str) -> Option<u16> {
@@ -59,29 +53,31 @@ impl Translator<'_> {
             self.spans.functions.insert(function, index);
         }
         let file = self.spans.functions.get(&function).copied().unwrap_or(0);
-        Span { file, line: instruction.line, column: 0 }
+        Span::new(file, instruction.line, 0)
     }
 
-    fn file(&mut self, scope: Option<MetaId>) -> Option<(u16, bool)> {
+    fn file(&mut self, scope: Option<MetaId>) -> Option<u16> {
         let file = self.file_of(scope)?;
         if !self.spans.files.contains_key(&file) {
-            let entry = self.path(file).and_then(|path| {
-                let index = self.add_file(&path.to_string_lossy())?;
-                self.spans.sources.insert(index);
-                Some((index, self.spans.folder.as_ref().is_none_or(|it| path.starts_with(it))))
-            });
-            self.spans.files.insert(file, entry);
+            let index = self.path(file).and_then(|path| self.source_file(path));
+            self.spans.files.insert(file, index);
         }
         self.spans.files[&file]
     }
 
-    /// Code from a library points at the call in the user's own folder.
-    pub(super) fn span(
-        &mut self,
-        function: GlobalId,
-        instruction: &Instruction,
-        caller: Span,
-    ) -> Span {
+    fn source_file(&mut self, path: PathBuf) -> Option<u16> {
+        if let Some(&known) = self.spans.paths.get(&path) {
+            return Some(known);
+        }
+        let index = self.add_file(&path.to_string_lossy())?;
+        self.spans.sources.insert(index);
+        self.spans.paths.insert(path, index);
+        Some(index)
+    }
+
+    /// The line of an instruction, and then those of the calls that LLVM inlined it at.
+    fn inlined_lines(&mut self, instruction: &Instruction) -> SmallVec<[Span; 8]> {
+        let mut lines = SmallVec::new();
         let mut next = instruction.location;
         for _ in 0..MAX_NESTING {
             let Some(&Metadata::Location { line, column, scope, inlined_at }) =
@@ -89,15 +85,33 @@ impl Translator<'_> {
             else {
                 break;
             };
-            if let Some((file, true)) = self.file(scope)
-                && line != 0
-            {
-                return Span { file, line, column: column.try_into().unwrap_or(0) };
+            if let Some(file) = self.file(scope).filter(|_| line != 0) {
+                lines.push(Span::new(file, line, column.try_into().unwrap_or(0)));
             }
             next = inlined_at;
         }
-        let nearby = [caller, self.b.span].into_iter().find(|&span| self.is_in_source(span));
-        nearby.unwrap_or_else(|| self.span_in_module(function, instruction))
+        lines
+    }
+
+    /// `caller` is the span of the call that we are inlining.
+    pub(super) fn span(
+        &mut self,
+        function: GlobalId,
+        instruction: &Instruction,
+        caller: Span,
+    ) -> Span {
+        let mut frames = self.is_in_source(caller).then(|| Frames::of(&self.kernel, caller));
+        for own in self.inlined_lines(instruction).into_iter().rev() {
+            frames = Some(match frames {
+                Some(outer) => self.spans.lines.enter(&self.kernel, outer, own),
+                None => Frames::at(own),
+            });
+        }
+        match frames {
+            Some(frames) => self.spans.lines.span(&mut self.kernel, frames),
+            None if self.is_in_source(self.b.span) => self.b.span,
+            None => self.span_in_module(function, instruction),
+        }
     }
 
     /// Gives an error the place of an instruction of `function`, unless a callee has given it one.

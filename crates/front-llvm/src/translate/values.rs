@@ -150,7 +150,7 @@ impl Translator<'_> {
     }
 
     /// Emits code that every node can see the results of.
-    pub(super) fn in_prologue(
+    pub fn in_prologue(
         &mut self,
         emit: impl FnOnce(&mut Self) -> Result<Values>,
     ) -> Result<Values> {

@@ -59,6 +59,7 @@ pub fn imported(source: &[u8]) -> Result<Vec<String>, Diagnostic> {
 /// A kernel's text, without what depends on the form of its file.
 fn without_places(mut kernel: Kernel) -> String {
     kernel.files.clear();
+    kernel.inlinings.clear();
     for function in kernel.functions_mut() {
         function.insts.values_mut().for_each(|inst| inst.span = Span::NONE);
     }

@@ -3,6 +3,7 @@ mod air;
 mod answers;
 mod compilers;
 mod damage;
+mod findings;
 mod harness;
 mod instructions;
 mod integers;

@@ -11,7 +11,7 @@ use crate::syntax::{Function, Name, Position, SourceLine, SourcePlace, Tree};
 use crate::{Result, invalid, over_limit, unsupported};
 use rustc_hash::{FxHashMap, FxHashSet};
 use scopes::Scopes;
-use warpsmith_ir::{Diagnostic, Entity, SideTable};
+use warpsmith_ir::Diagnostic;
 
 struct Parser<'a> {
     lexer: Lexer<'a>,
@@ -29,7 +29,6 @@ struct Parser<'a> {
     initialised_bytes: usize,
     source_line: Option<SourceLine>,
     latest_at: FxHashMap<SourcePlace, SourceLine>,
-    inlined_at: SideTable<SourceLine, Option<SourceLine>>,
 }
 
 pub fn parse(file: &str, source: &[u8]) -> Result<Tree> {
@@ -57,11 +56,9 @@ pub fn parse(file: &str, source: &[u8]) -> Result<Tree> {
         initialised_bytes: 0,
         source_line: None,
         latest_at: FxHashMap::default(),
-        inlined_at: SideTable::default(),
     };
     parser.advance()?;
     parser.module()?;
-    parser.prefer_users_lines();
     Ok(parser.tree)
 }
 
@@ -279,33 +276,9 @@ impl<'a> Parser<'a> {
             }
         }
         let line = self.tree.source_lines.push(place);
-        self.inlined_at[line] = caller;
+        self.tree.inlined_at[line] = caller;
         self.latest_at.insert(place, line);
         self.source_line = Some(line);
         Ok(())
-    }
-
-    /// Moves each inlined line out of libraries, to the innermost caller whose file is in the same
-    /// folder as that of the outermost.
-    fn prefer_users_lines(&mut self) {
-        let Tree { source_files, source_lines, .. } = &mut self.tree;
-        let mut numbers = FxHashMap::default();
-        let folders: FxHashMap<_, _> = (source_files.iter())
-            .map(|(&file, path)| {
-                let next = numbers.len();
-                (
-                    file,
-                    *numbers.entry(&path[..path.rfind(['/', '\\']).unwrap_or(0)]).or_insert(next),
-                )
-            })
-            .collect();
-        // A caller comes first, and so has been moved already.
-        for line in (0..source_lines.len()).map(SourceLine::new) {
-            let Some(caller) = self.inlined_at[line] else { continue };
-            let (own, outer) = (source_lines[line], source_lines[caller]);
-            if own.at.line == 0 || folders.get(&own.file) != folders.get(&outer.file) {
-                source_lines[line] = outer;
-            }
-        }
     }
 }

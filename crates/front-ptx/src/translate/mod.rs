@@ -39,7 +39,7 @@ use registers::Registers;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unit::Unit;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
-use warpsmith_ir::{Builder, Diagnostic, Function, Kernel, Location, SideTable, Value};
+use warpsmith_ir::{Builder, Diagnostic, Function, Kernel, SideTable, Value};
 use warpsmith_lower::import::{Guesses, declared_name};
 use warpsmith_lower::structurize::{Graph, Node, TooDeep, structurize};
 
@@ -129,9 +129,8 @@ impl<'u, 'a> Translator<'u, 'a> {
             Statement::Instruction(ref inst) => (self.instruction(inst), inst.at, inst.source),
         };
         done.and_then(|()| self.spend(1)).map_err(|error| {
-            let source = source.and_then(|line| self.tree.source(line)).map(|(file, at)| {
-                Location { file: file.clone(), line: at.line, column: at.column }
-            });
+            let span = self.unit.span(source, Default::default());
+            let source = self.unit.kernel.locate(span);
             error.at(self.tree.locate(at)).note(source, "compiled from this")
         })
     }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use warpsmith_ir::{
     Callee, Entity, Kernel, Message, MessageData, Relocation, Space, Span, Symbol, SymbolData,
 };
-use warpsmith_lower::import::{Messages, declared_name};
+use warpsmith_lower::import::{Frames, Lines, Messages, declared_name};
 
 pub const RESERVED_SHARED_BYTES: u32 = 1024;
 
@@ -35,6 +35,8 @@ pub struct Unit<'a> {
     pub messages: Messages,
     /// The index in the kernel of each `.file` number.
     files: FxHashMap<u32, u16>,
+    lines: Lines,
+    frames: FxHashMap<SourceLine, Option<Frames>>,
 }
 
 /// The value of a function pointer. Only a call can make use of it.
@@ -70,6 +72,8 @@ impl<'a> Unit<'a> {
             work: 0,
             messages: Messages::default(),
             files: FxHashMap::default(),
+            lines: Lines::default(),
+            frames: FxHashMap::default(),
         };
         // In the order of their declarations, since some kernels use bare numbers as shared addresses.
         let mut total = 0;
@@ -159,18 +163,43 @@ impl<'a> Unit<'a> {
 
     /// The place in the original source if it is known, or else `fallback` in the PTX.
     pub fn span(&mut self, source: Option<SourceLine>, fallback: Position) -> Span {
-        let original = source.and_then(|line| {
-            let (name, at) = self.tree.source(line)?;
-            let number = self.tree.source_lines[line].file;
-            if !self.files.contains_key(&number) {
-                self.files.insert(number, u16::try_from(self.kernel.files.len()).ok()?);
-                self.kernel.files.push(name.clone());
-            }
-            Some((self.files[&number], at))
-        });
-        let (file, at) = original.unwrap_or((0, fallback));
-        Span { file, line: at.line, column: u16::try_from(at.column).unwrap_or(0) }
+        match source.and_then(|line| self.frames(line)) {
+            Some(frames) => self.lines.span(&mut self.kernel, frames),
+            None => span_at(0, fallback),
+        }
     }
+
+    fn frames(&mut self, line: SourceLine) -> Option<Frames> {
+        let mut unknown = Vec::new();
+        let mut next = Some(line);
+        while let Some(line) = next.filter(|line| !self.frames.contains_key(line)) {
+            unknown.push(line);
+            next = self.tree.inlined_at[line];
+        }
+        let mut frames = next.and_then(|line| self.frames[&line]);
+        for line in unknown.into_iter().rev() {
+            frames = match (frames, self.own_span(line)) {
+                (Some(caller), Some(own)) => Some(self.lines.enter(&self.kernel, caller, own)),
+                (caller, own) => caller.or(own.map(Frames::at)),
+            };
+            self.frames.insert(line, frames);
+        }
+        frames
+    }
+
+    fn own_span(&mut self, line: SourceLine) -> Option<Span> {
+        let (name, at) = self.tree.source(line)?;
+        let number = self.tree.source_lines[line].file;
+        if !self.files.contains_key(&number) {
+            self.files.insert(number, u16::try_from(self.kernel.files.len()).ok()?);
+            self.kernel.files.push(name.clone());
+        }
+        Some(span_at(self.files[&number], at))
+    }
+}
+
+fn span_at(file: u16, at: Position) -> Span {
+    Span::new(file, at.line, u16::try_from(at.column).unwrap_or(0))
 }
 
 fn symbol_for(variable: &Variable) -> Option<SymbolData> {

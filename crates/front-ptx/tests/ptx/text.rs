@@ -280,6 +280,24 @@ fn faults_point_at_the_users_line() {
 }
 
 #[test]
+fn inlined_code_shows_the_library_and_the_user() {
+    let lines = |body: &str| {
+        let files = r#".file 1 "/app/main.cu" .file 2 "/app/near.cuh" .file 3 "/cuda/lib.cuh""#;
+        let fault = fault(files, &format!("{body} trap;"));
+        Vec::from_iter(fault.all_notes().iter().map(|note| note.location.brief())).join(" ")
+    };
+    assert_eq!(lines(".loc 1 7 3 .loc 1 2 1, inlined_at 1 7 3"), "main.cu:2");
+    assert_eq!(lines(".loc 1 7 3 .loc 3 0 0, inlined_at 1 7 3"), "main.cu:7");
+    let library = ".loc 1 7 3 .loc 3 50 1, inlined_at 1 7 3 .loc 3 99 1, inlined_at 3 50 1";
+    assert_eq!(lines(library), "main.cu:7 lib.cuh:99");
+    let near = ".loc 1 7 3 .loc 2 20 5, inlined_at 1 7 3 .loc 3 99 1, inlined_at 2 20 5";
+    assert_eq!(lines(near), "near.cuh:20 lib.cuh:99 main.cu:7");
+    // The kernel is the library's, and calls the user's functor.
+    let functor = ".loc 3 50 1 .loc 1 7 3, inlined_at 3 50 1 .loc 3 99 1, inlined_at 1 7 3";
+    assert_eq!(lines(functor), "main.cu:7 lib.cuh:99");
+}
+
+#[test]
 fn a_failed_assertion_quotes_its_source() {
     let outside = ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
         .global .b8 what[4] = {110, 62, 48}; .global .b8 file[5] = {97, 46, 99, 117, 0};";

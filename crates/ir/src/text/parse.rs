@@ -4,9 +4,9 @@ use super::lexer::{Lexer, Result};
 use super::words::{self, Word};
 use crate::limits::MAX_DEPTH;
 use crate::{
-    Callee, Class, Diagnostic, Entity, Function, Inst, Kernel, Label, Local, Message, MessageData,
-    Op, Param, ParamKind, Phase, Piece, Region, Relocation, Slot, SlotData, Span, Symbol,
-    SymbolData, Table, Type, Value, Values, float, verify,
+    Callee, Class, Diagnostic, Entity, Function, Inlined, Inlining, Inst, Kernel, Label, Local,
+    Message, MessageData, Op, Param, ParamKind, Phase, Piece, Region, Relocation, Slot, SlotData,
+    Span, Symbol, SymbolData, Table, Type, Value, Values, float, verify,
 };
 use rustc_hash::FxHashMap;
 use std::str::FromStr;
@@ -96,6 +96,18 @@ fn sizes(lexer: &mut Lexer) -> Result<[u32; 3]> {
     sizes.map_err(|_| lexer.error("a block or a cluster has three sizes"))
 }
 
+fn span(lexer: &mut Lexer) -> Result<Span> {
+    let Some(file) = lexer.after("at", "the number of a file")? else {
+        return Ok(Span::NONE);
+    };
+    lexer.expect(":")?;
+    let line = number(lexer)?;
+    lexer.expect(":")?;
+    let column = lexer.word("a column")?;
+    let inlined = Inlined(lexer.after("inlined", "a number")?.unwrap_or(0));
+    Ok(Span { file, line, column, inlined })
+}
+
 fn property(lexer: &mut Lexer, kernel: &mut Kernel) -> Result<()> {
     let start = *lexer;
     match lexer.try_word(Some).unwrap_or_default() {
@@ -112,6 +124,9 @@ fn property(lexer: &mut Lexer, kernel: &mut Kernel) -> Result<()> {
         "lanes_may_part" => kernel.lanes_may_part = true,
         "has_strict_barriers" => kernel.has_strict_barriers = true,
         "file" => kernel.files.push(lexer.string()?.into()),
+        "inlining" => {
+            kernel.inlinings.push(Inlining { innermost: span(lexer)?, home: span(lexer)? })
+        }
         "relocation" => {
             let holder = lexer.word("a symbol")?;
             lexer.expect(",")?;
@@ -250,7 +265,7 @@ impl<'a, 'b> Parser<'a, 'b> {
         let label = if op.regions().is_empty() { "" } else { self.lexer.name()? };
         self.function[inst].op = op;
         self.function[inst].args = self.operands()?;
-        self.function[inst].span = self.span()?;
+        self.function[inst].span = span(self.lexer)?;
         if let Op::Loop(body) = op {
             self.parameters(body)?;
         }
@@ -312,16 +327,6 @@ impl<'a, 'b> Parser<'a, 'b> {
             args.push(arg.ok_or_else(|| lexer.expected("a value or a constant"))?);
         }
         Ok(args)
-    }
-
-    fn span(&mut self) -> Result<Span> {
-        let Some(file) = self.lexer.after("at", "the number of a file")? else {
-            return Ok(Span::NONE);
-        };
-        self.lexer.expect(":")?;
-        let line = number(self.lexer)?;
-        self.lexer.expect(":")?;
-        Ok(Span { file, line, column: self.lexer.word("a column")? })
     }
 
     /// An `if` with no `else` gets one that only leaves it.

@@ -22,6 +22,7 @@ impl Display for Kernel {
             messages,
             trusted,
             files,
+            inlinings,
             phase,
             own_shared,
             warp_width,
@@ -69,6 +70,10 @@ impl Display for Kernel {
         for file in files {
             writeln!(f, "file {file:?}")?;
         }
+        for inlining in inlinings {
+            let [innermost, home] = [inlining.innermost, inlining.home].map(span_text);
+            writeln!(f, "inlining {innermost} {home}")?;
+        }
         for (symbol, data) in symbols.iter() {
             writeln!(f, "{symbol:?} = {}", symbol_text(data))?;
         }
@@ -93,6 +98,13 @@ impl Display for Kernel {
         }
         write!(f, "kernel {name:?}")?;
         Printer::new(body, f).function(params)
+    }
+}
+
+fn span_text(Span { file, line, column, inlined }: Span) -> String {
+    match inlined.0 {
+        0 => format!("at {file}:{line}:{column}"),
+        number => format!("at {file}:{line}:{column} inlined {number}"),
     }
 }
 
@@ -244,7 +256,7 @@ impl<'a, 'f> Printer<'a, 'f> {
             line += &list(args.iter().map(|&arg| self.operand(arg)));
         }
         if span != Span::NONE {
-            line += &format!(" at {}:{}:{}", span.file, span.line, span.column);
+            line += &format!(" {}", span_text(span));
         }
         if let Op::Loop(body) = op {
             line += &format!(" ({})", self.definitions(&self.function[body].params));

@@ -1,11 +1,13 @@
 //! What the importers of PTX and of LLVM IR share, besides the structurizer.
 
 mod guesses;
+mod lines;
 mod names;
 mod printf;
 mod rounding;
 
 pub use guesses::Guesses;
+pub use lines::{Frames, Lines};
 pub use names::{declared_name, demangle};
 pub use printf::{Printer, parse_format, string_in};
 pub use rounding::{

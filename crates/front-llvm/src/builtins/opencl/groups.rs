@@ -5,7 +5,14 @@ use crate::builtins::lanes::{self, Extent, WARP};
 use crate::builtins::{Call, Position};
 use crate::translate::{Place, Translator};
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Axis, Builder, Op, Space, Type, Value, Values, WarpOp};
+use warpsmith_ir::{
+    Alu, Axis, Builder, Claim, Op, Order, Ordering, Scope, Space, Type, Value, Values, WarpOp,
+};
+
+// The values of `cl_mem_fence_flags`.
+pub const NO_MEMORY: u32 = 0;
+pub const LOCAL_MEMORY: u32 = 1;
+pub const GLOBAL_MEMORY: u32 = 2;
 
 /// Room for the widest value from each warp of the largest block.
 const SCRATCH_BYTES: u32 = 8 * 32;
@@ -154,10 +161,38 @@ impl Translator<'_> {
         Ok(if alu == Alu::LeadingZeros { self.b.alu_with(Alu::Xor, count, 31) } else { count })
     }
 
+    /// A barrier that orders the kinds of memory that `flags` names.
+    pub(super) fn group_barrier(&mut self, flags: Value) {
+        self.b.emit(Op::Claim(Claim::BarrierFlags), &[flags], &[]);
+        self.b.emit(Op::Barrier, &[], &[]);
+    }
+
+    /// A collective is no fence, but its own scratch lies in local memory.
+    fn scratch_barrier(&mut self) {
+        let flags = self.b.i32(LOCAL_MEMORY);
+        self.group_barrier(flags);
+    }
+
+    /// `barrier` or `work_group_barrier`. With a scope beyond the group, it releases on the way in
+    /// and acquires on the way out.
+    fn users_barrier(&mut self, call: &Call) -> Result<Values> {
+        let flags = self.int(call, 0, Type::I32)?;
+        let flags = self.b.alu_with(Alu::And, flags, (LOCAL_MEMORY | GLOBAL_MEMORY).into());
+        let scope = if call.args.len() > 1 { self.opencl_scope(call, 1) } else { Scope::Block };
+        if scope == Scope::Block {
+            self.group_barrier(flags);
+        } else {
+            let ordering = Ordering { order: Order::AcqRel, scope };
+            self.flagged_fence(call, ordering);
+            self.group_barrier(flags);
+            self.flagged_fence(call, ordering);
+        }
+        Ok(Values::new())
+    }
+
     pub(super) fn work_group(&mut self, call: &Call, name: &str, signed: bool) -> Result<Values> {
         if name == "barrier" {
-            self.b.emit(Op::Barrier, &[], &[]);
-            return Ok(Values::new());
+            return self.users_barrier(call);
         }
         let value = call.scalar(0)?;
         let result = match name {
@@ -192,7 +227,7 @@ impl Translator<'_> {
             }
         };
         // The next collective uses the same memory.
-        self.b.emit(Op::Barrier, &[], &[]);
+        self.scratch_barrier();
         Ok(smallvec![result])
     }
 
@@ -208,7 +243,7 @@ impl Translator<'_> {
         self.b.begin_if(writes, &[]);
         self.store_cells(own, &[(0, ty)], &[value], None)?;
         self.b.end();
-        self.b.emit(Op::Barrier, &[], &[]);
+        self.scratch_barrier();
         Ok(scratch)
     }
 

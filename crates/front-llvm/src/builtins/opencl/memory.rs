@@ -1,12 +1,12 @@
-//! Vector loads and stores, atomics and copies by a whole group.
+//! Vector loads and stores, atomics and fences.
 
+use super::groups::{GLOBAL_MEMORY, LOCAL_MEMORY, NO_MEMORY};
 use super::rounding;
 use crate::Result;
-use crate::builtins::{Call, Position};
+use crate::builtins::Call;
 use crate::model::Update;
-use crate::translate::{Place, Translator};
-use smallvec::smallvec;
-use warpsmith_ir::{Alu, Axis, Order, Ordering, Scope, Type, Values};
+use crate::translate::Translator;
+use warpsmith_ir::{Alu, Order, Ordering, Scope, Type, Values};
 use warpsmith_lower::import::Rounding;
 use warpsmith_lower::import::rounded_float;
 
@@ -44,14 +44,28 @@ impl Translator<'_> {
         self.store_cells(place, &cells, &values, None).map(|()| Values::new())
     }
 
-    /// From a `memory_order` and a `memory_scope`.
-    fn opencl_ordering(&self, call: &Call, order: usize, scope: usize) -> Ordering {
-        let scope = match self.known(call, scope) {
+    /// From a `memory_scope`.
+    pub(super) fn opencl_scope(&self, call: &Call, index: usize) -> Scope {
+        match self.known(call, index) {
             Some(0 | 1 | 4) => Scope::Block,
             Some(3) => Scope::System,
             _ => Scope::Device,
-        };
-        Ordering { order: self.memory_order(call, order), scope }
+        }
+    }
+
+    /// From a `memory_order` and a `memory_scope`.
+    fn opencl_ordering(&self, call: &Call, order: usize, scope: usize) -> Ordering {
+        Ordering { order: self.memory_order(call, order), scope: self.opencl_scope(call, scope) }
+    }
+
+    /// A fence for the kinds of memory that the call's first argument names.
+    pub(super) fn flagged_fence(&mut self, call: &Call, ordering: Ordering) -> Values {
+        let flags = self.known(call, 0).map(|flags| flags as u32 & (LOCAL_MEMORY | GLOBAL_MEMORY));
+        match flags {
+            Some(NO_MEMORY) => Values::new(),
+            Some(LOCAL_MEMORY) => self.fence(Ordering { scope: Scope::Block, ..ordering }),
+            _ => self.fence(ordering),
+        }
     }
 
     pub(super) fn opencl_atomic(
@@ -62,14 +76,7 @@ impl Translator<'_> {
     ) -> Result<Values> {
         let name = name.strip_suffix("_explicit").unwrap_or(name);
         if name == "work_item_fence" {
-            // OpenCL 1's fences have only flags. They are used as CUDA's `__threadfence` is.
-            let is_local = call.args.len() == 1 && self.known(call, 0) == Some(1);
-            let ordering = self.opencl_ordering(call, 1, 2);
-            return Ok(self.fence(if is_local {
-                Ordering { scope: Scope::Block, ..ordering }
-            } else {
-                ordering
-            }));
+            return Ok(self.flagged_fence(call, self.opencl_ordering(call, 1, 2)));
         }
         let place = self.pointer(call, 0, 1)?;
         let [bare, with_value] = [1, 2].map(|first| self.opencl_ordering(call, first, first + 1));
@@ -111,38 +118,5 @@ impl Translator<'_> {
             _ => self.named_update(call, name, signed, relaxed)?,
         };
         self.resized(call, &[old], false)
-    }
-
-    /// `async_work_group_copy`, with or without a stride. It is done at once, by all the threads.
-    pub(super) fn group_copy(&mut self, call: &Call, name: &str, size: u32) -> Result<Values> {
-        let stride = match name {
-            "work_group_copy" => self.b.i64(1),
-            "work_group_strided_copy" => self.int(call, 3, Type::I64)?,
-            _ => return Err(call.unknown()),
-        };
-        let ends = [self.pointer(call, 0, size)?, self.pointer(call, 1, size)?];
-        let (count, threads) = (self.int(call, 2, Type::I64)?, self.block_threads());
-        let (first, threads) = (
-            self.position(Position::LocalIndex, Axis::X, Type::I64),
-            self.b.resize(threads, Type::I64, false),
-        );
-        let (label, params) = self.b.begin_loop(&[first], &[]);
-        let is_done = self.b.alu(Alu::LeU, &[count, params[0]]);
-        self.b.when(is_done, |b| b.break_to(label, &[]));
-        let [to, from] = ends.map(|end: Place| {
-            let index = if end.space == warpsmith_ir::Space::Shared {
-                params[0]
-            } else {
-                self.b.alu(Alu::Mul, &[params[0], stride])
-            };
-            self.step(end, index, size.into())
-        });
-        let bytes = self.b.i64(size.into());
-        self.copy(to, from, bytes, false)?;
-        let next = self.b.alu(Alu::Add, &[params[0], threads]);
-        self.b.continue_to(label, &[next]);
-        self.b.end();
-        let ty = self.result_scalar(call)?;
-        Ok(smallvec![self.b.constant(ty, 0)])
     }
 }

@@ -1,5 +1,6 @@
 //! OpenCL C's built-ins, whose names clang mangles as it does C++'s.
 
+mod copies;
 mod groups;
 mod memory;
 mod numbers;
@@ -9,7 +10,7 @@ use super::{Call, Position, maths};
 use crate::Result;
 use crate::translate::Translator;
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Axis, Op, Space, Type, Values};
+use warpsmith_ir::{Alu, Axis, Op, Order, Ordering, Scope, Space, Type, Values};
 use warpsmith_lower::import::Rounding;
 
 /// A function's name, and what LLVM's types do not say of its first parameter.
@@ -88,9 +89,15 @@ impl Translator<'_> {
             }
             ("barrier", "") => self.work_group(call, name, false),
             ("async", rest) => self.group_copy(call, rest, mangled.bytes),
-            ("wait", "group_events") => self.work_group(call, "barrier", false),
-            ("mem" | "read" | "write", "fence" | "mem_fence") => {
-                self.opencl_atomic(call, "work_item_fence", false)
+            ("wait", "group_events") => self.wait_for_copies(call),
+            ("mem", "fence") | ("read" | "write", "mem_fence") => {
+                let order = match name {
+                    "read_mem_fence" => Order::Acquire,
+                    "write_mem_fence" => Order::Release,
+                    _ => Order::SeqCst,
+                };
+                // OpenCL 1 has no scopes, and programs use these as CUDA's `__threadfence`.
+                Ok(self.flagged_fence(call, Ordering { order, scope: Scope::Device }))
             }
             ("dot", _) if self.result_scalar(call)?.is_int() => self.integer_dot(call, mangled),
             ("prefetch", "") => Ok(Values::new()),
