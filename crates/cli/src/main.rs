@@ -4,6 +4,7 @@ mod argument;
 mod bench;
 mod crash;
 mod dtype;
+mod findings;
 mod ispc;
 mod lz4;
 mod mistakes;

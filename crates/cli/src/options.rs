@@ -85,6 +85,8 @@ pub struct Launch {
     /// Count uncoalesced accesses and bank conflicts by source line (checker only)
     #[arg(long)]
     pub count_accesses: bool,
+    #[command(flatten)]
+    pub findings: crate::findings::Options,
     /// A number; a .npy file, for a buffer or a struct passed by value; or 'f32[1024]', for zeros
     #[arg(last = true, value_name = "ARG")]
     pub args: Vec<PathBuf>,

@@ -1,22 +1,43 @@
 //! `warpsmith run` and `warpsmith check`.
 
 use crate::argument::Argument;
+use crate::findings::Reports;
 use crate::mistakes::{self, Suspect};
 use crate::options::Launch;
 use crate::output::{Batch, Manner, Output, show};
 use crate::source::Source;
 use crate::{crash, usage, usage_with_help};
 use std::io::Write;
-use warpsmith::{Device, DeviceKind, Error, ErrorKind, Function, Grid, LineAccesses, Result};
+use std::path::PathBuf;
+use warpsmith::{
+    Device, DeviceKind, Error, ErrorKind, Function, Grid, LineAccesses, Result, Suppressions,
+};
 use warpsmith_driver::process;
 use warpsmith_npy::Array;
 
 pub fn run(options: &Launch, device: &str) -> Result<()> {
+    let reports = Reports::new(&options.findings, || inputs(options), &options.save)?;
+    let mut opened = None;
+    let outcome = load_and_run(options, device, reports.takes_stdout(), &mut opened);
+    let tolerated = opened.as_ref().map_or(Vec::new(), Device::tolerated_findings);
+    reports.finish(outcome, tolerated)
+}
+
+/// Leaves the device in `opened`, whatever then goes wrong.
+fn load_and_run(
+    options: &Launch,
+    device: &str,
+    is_stdout_taken: bool,
+    opened: &mut Option<Device>,
+) -> Result<()> {
     let function = choose_kernel(&options.source)?;
     let outputs = outputs(options)?;
-    let device = Device::open(device)?;
+    let device = &*opened.insert(Device::open(device)?);
     device.confine_kernels();
-    let mut arguments = arguments(options, &function, &device)?;
+    for path in &options.findings.suppress {
+        device.suppress(&Suppressions::load(path)?);
+    }
+    let mut arguments = arguments(options, &function, device)?;
     let needs = function.usage(&Vec::from_iter(arguments.iter().map(Argument::is_buffer)))?;
     function.signature().check(&Vec::from_iter(arguments.iter_mut().map(Argument::as_arg)))?;
     let grid = mistakes::grid(options, function.signature(), &needs)?;
@@ -24,16 +45,17 @@ pub fn run(options: &Launch, device: &str) -> Result<()> {
 
     let mut table = Vec::new();
     let mut work = || {
-        let mut launch = || launch(&function, &device, grid, &mut arguments, &suspects);
+        let mut launch = || launch(&function, device, grid, &mut arguments, &suspects);
         if !options.count_accesses {
             return launch();
         }
         table = table_of(&device.count_accesses(launch)?);
         Ok(())
     };
-    if outputs.iter().any(|(_, output)| *output == Output::Stdout) {
-        let printed = device.capture_prints(work)?;
-        show_apart(table.iter().fold(printed, |text, line| text + line + "\n"))?;
+    if is_stdout_taken || outputs.iter().any(|(_, output)| *output == Output::Stdout) {
+        let (printed, worked) = device.divert_prints(work)?;
+        let shown = show_apart(table.iter().fold(printed, |text, line| text + line + "\n"));
+        worked.and(shown)?;
     } else {
         work()?;
         show(table)?;
@@ -55,11 +77,19 @@ fn choose_kernel(source: &Source) -> Result<Function> {
     }
 }
 
+fn inputs(options: &Launch) -> Vec<PathBuf> {
+    let mut inputs = options.source.file.inputs();
+    inputs.extend_from_slice(&options.args);
+    inputs.extend_from_slice(&options.findings.suppress);
+    inputs.extend(Suppressions::files_in_environment());
+    inputs
+}
+
 fn outputs(options: &Launch) -> Result<Vec<(usize, Output)>> {
     if options.save.is_empty() {
         return Ok(Vec::new());
     }
-    let inputs = [options.source.file.inputs(), options.args.clone()].concat();
+    let inputs = inputs(options);
     let mut outputs = Vec::new();
     for (index, path) in &options.save {
         let output = Output::new(path, &inputs)?;
@@ -128,11 +158,11 @@ fn save(outputs: &[(usize, Output)], arguments: &[Argument]) -> Result<()> {
     batch.commit()
 }
 
-/// Shows text on standard error, since standard output takes an array.
+/// Shows text on standard error, since standard output takes a file.
 fn show_apart(text: String) -> Result<()> {
     if !text.is_empty() && process::stderr_is_stdout() {
         return Err(usage_with_help(
-            "what the run prints would mix with the array on standard output",
+            "what the run prints would mix with the file on standard output",
             "send standard error elsewhere, or save to a file",
         ));
     }

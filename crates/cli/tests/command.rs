@@ -287,6 +287,9 @@ mod manual;
 #[path = "command/mistakes.rs"]
 mod mistakes;
 
+#[path = "command/findings.rs"]
+mod findings;
+
 #[path = "command/bounds.rs"]
 mod bounds;
 

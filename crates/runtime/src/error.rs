@@ -3,7 +3,7 @@
 use crate::render::{self, Sources};
 use std::fmt;
 use warpsmith_driver::{self as driver, Stop};
-use warpsmith_ir::{Class, Diagnostic, Note};
+use warpsmith_ir::{Class, Diagnostic, Note, Severity};
 
 /// The result of anything in this crate that can fail.
 /// See [`Error`].
@@ -27,13 +27,19 @@ pub struct Error {
     findings: Vec<Finding>,
 }
 
-/// One of the things that an [`Error`] reports, in parts that a program can use. It prints as it does
-/// in the error. See [`Error::findings`].
+/// One of the things that an [`Error`] reports, or a warning, in parts that a program can use. It prints
+/// as it does in the error. See [`Error::findings`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
     /// Its class.
     pub kind: ErrorKind,
+    /// Whether it is only a warning, which fails no launch.
+    pub is_warning: bool,
+    /// Whether one of the user's [`Suppressions`](crate::Suppressions) fits it.
+    pub is_suppressed: bool,
+    /// The kernel that it is about, by its name in the file, which may be mangled.
+    pub kernel: Option<String>,
     /// What happened, with no class and no source lines. It is for people, and its words may change.
     pub message: String,
     /// The places in the source that it is about, the main one first. A race has one for each access.
@@ -55,6 +61,9 @@ pub struct Place {
     pub column: Option<u32>,
     /// What happened there, such as `written by thread 3 of block 0`. It may be empty.
     pub label: String,
+    /// If the code was inlined, the line in the library that it came from, and the line in the user's
+    /// own file that led to it. Those that are this place itself are left out.
+    pub related: Vec<Place>,
 }
 
 /// The class of an [`Error`]. It prints as the word in `error[bounds]`.
@@ -115,7 +124,16 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
         let text = format!("error[{kind}]: {message}");
-        let finding = Finding { kind, message, places: Vec::new(), help: Vec::new(), text };
+        let finding = Finding {
+            kind,
+            is_warning: false,
+            is_suppressed: false,
+            kernel: None,
+            message,
+            places: Vec::new(),
+            help: Vec::new(),
+            text,
+        };
         Self { findings: vec![finding] }
     }
 
@@ -167,6 +185,9 @@ impl Finding {
     pub(crate) fn of(diagnostic: &Diagnostic, sources: &Sources) -> Self {
         Self {
             kind: ErrorKind::of(diagnostic.class),
+            is_warning: diagnostic.severity == Severity::Warning,
+            is_suppressed: false,
+            kernel: sources.kernel().map(str::to_owned),
             message: diagnostic.message.clone(),
             places: diagnostic.notes.iter().map(Place::of).collect(),
             help: diagnostic.help.iter().cloned().collect(),
@@ -182,6 +203,7 @@ impl Place {
             line: location.line,
             column: (location.column != 0).then_some(location.column),
             label: text.clone(),
+            related: location.related.iter().map(Self::of).collect(),
         }
     }
 }
@@ -212,13 +234,17 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {}
 
 impl ErrorKind {
+    pub(crate) const FAULTS: [Self; 8] = {
+        use ErrorKind::*;
+        [Race, Bounds, Uninit, Align, Barrier, Assert, Arithmetic, Hang]
+    };
+
     /// Whether a running kernel did this, rather than being refused before it ran.
     pub fn is_fault(self) -> bool {
-        use ErrorKind::*;
-        matches!(self, Bounds | Arithmetic | Assert | Align | Race | Uninit | Barrier | Hang)
+        Self::FAULTS.contains(&self)
     }
 
-    fn of(class: Class) -> Self {
+    pub(crate) fn of(class: Class) -> Self {
         match class {
             Class::Invalid => Self::Invalid,
             Class::Unsupported => Self::Unsupported,

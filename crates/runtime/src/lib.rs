@@ -28,7 +28,10 @@ mod passes;
 mod program;
 mod remarks;
 mod render;
+#[cfg(feature = "reports")]
+mod report;
 mod stream;
+mod suppress;
 mod warnings;
 
 pub use accesses::LineAccesses;
@@ -40,7 +43,10 @@ pub use memory::Allocation;
 pub use program::{Argument, Program, Slice};
 pub use remarks::{Remark, RemarkKind, remarks};
 pub use render::Sources;
+#[cfg(feature = "reports")]
+pub use report::Report;
 pub use stream::{Event, Stream, to_stdout};
+pub use suppress::Suppressions;
 
 /// A panic in one launch must not end the device for every other thread.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -78,8 +78,8 @@ impl Program {
         });
         let layout = kernel.param_layout();
         Self {
+            sources: sources.of_kernel(&kernel.name),
             kernel,
-            sources,
             layout,
             declared_shared_bytes,
             linked: Vec::new(),

@@ -13,16 +13,26 @@ const MAX_SOURCE_BYTES: u64 = 256 << 20;
 /// A longer line is not shown: measuring its letters' widths would take too long.
 const MAX_LINE_BYTES: usize = 4096;
 
-/// Where source lines come from: the text that a module was loaded from, or else the disk.
+/// Where source lines come from: the text that a module was loaded from, or else the disk. Those of
+/// a [`Program`](crate::Program) know its name too, for its findings.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     loaded: Vec<(Arc<str>, Arc<str>)>,
+    kernel: Option<Arc<str>>,
 }
 
 impl Sources {
     pub fn with(mut self, name: Arc<str>, text: Arc<str>) -> Self {
         self.loaded.push((name, text));
         self
+    }
+
+    pub(crate) fn of_kernel(self, name: &str) -> Self {
+        Self { kernel: Some(name.into()), ..self }
+    }
+
+    pub(crate) fn kernel(&self) -> Option<&str> {
+        self.kernel.as_deref()
     }
 
     fn line(&self, location: &Location) -> Option<String> {
@@ -56,7 +66,7 @@ pub(crate) fn render(diagnostic: &Diagnostic, sources: &Sources) -> String {
     // Notes on one line share a snippet. Other lines get their own, so that each shows `file:line`.
     let same_line = |a: &Location, b: &Location| (&a.file, a.line) == (&b.file, b.line);
     let mut kind = AnnotationKind::Primary;
-    for notes in diagnostic.notes.chunk_by(|a, b| same_line(&a.location, &b.location)) {
+    for notes in diagnostic.all_notes().chunk_by(|a, b| same_line(&a.location, &b.location)) {
         let place = &notes[0].location;
         let Some(line) = sources.line(place) else {
             let mut origin = Origin::path(&*place.file).line(place.line as usize);

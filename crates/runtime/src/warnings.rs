@@ -1,19 +1,30 @@
-//! Where warnings go.
+//! Where the findings go that fail no launch: warnings, and what the user has suppressed.
 
-use crate::{Finding, Sources, lock};
+use crate::{Context, Finding, Result, Sources, Suppressions, lock};
 use rustc_hash::FxHashSet;
 use std::sync::Mutex;
 use warpsmith_driver::console;
-use warpsmith_ir::{Class, Diagnostic, Location};
+use warpsmith_ir::{Class, Diagnostic, Location, Severity};
 
 type Sink = Box<dyn FnMut(Finding) + Send>;
 
-/// The warnings about one context's kernels.
+/// Those about one context's kernels.
 #[derive(Default)]
 pub(crate) struct Warnings {
-    given: Mutex<FxHashSet<(Class, Vec<Location>)>>,
+    suppressions: Mutex<Suppressions>,
+    known: Mutex<FxHashSet<Key>>,
+    tolerated: Mutex<Vec<Finding>>,
     /// Standard error, if there is none.
     sink: Mutex<Option<Sink>>,
+}
+
+/// Findings with one key are repeats of each other.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    class: Class,
+    is_warning: bool,
+    is_suppressed: bool,
+    places: Vec<Location>,
 }
 
 impl Warnings {
@@ -21,17 +32,46 @@ impl Warnings {
         *lock(&self.sink) = Some(sink);
     }
 
-    /// Passes a warning on the first time that its lines cause it.
-    pub fn give(&self, warning: &Diagnostic, sources: &Sources) {
-        let places = warning.notes.iter().map(|note| note.location.clone()).collect();
-        if !lock(&self.given).insert((warning.class, places)) {
-            return;
+    /// Whether a launch may go on to succeed after this. If so it is kept, and a warning is passed on,
+    /// the first time that its lines cause it.
+    pub fn tolerate(&self, diagnostic: &Diagnostic, sources: &Sources) -> bool {
+        let is_warning = diagnostic.severity == Severity::Warning;
+        let is_suppressed = lock(&self.suppressions).cover(diagnostic, sources.kernel());
+        if !is_warning && !is_suppressed {
+            return false;
         }
-        let finding = Finding::of(warning, sources);
+        let places = diagnostic.notes.iter().map(|note| note.location.clone()).collect();
+        let key = Key { class: diagnostic.class, is_warning, is_suppressed, places };
+        if !lock(&self.known).insert(key) {
+            return true;
+        }
+        let mut finding = Finding::of(diagnostic, sources);
+        finding.is_suppressed = is_suppressed;
+        lock(&self.tolerated).push(finding.clone());
         match &mut *lock(&self.sink) {
+            _ if is_suppressed => {}
             Some(sink) => sink(finding),
             None => to_stderr(finding),
         }
+        true
+    }
+}
+
+impl Context {
+    /// From now on, what fits these rules is not shown and fails no launch. Earlier rules stay.
+    pub fn suppress(&self, suppressions: &Suppressions) {
+        lock(&self.warnings().suppressions).extend(suppressions);
+    }
+
+    /// The warnings and the suppressed errors so far, each once for the lines that cause it.
+    pub fn tolerated_findings(&self) -> Vec<Finding> {
+        lock(&self.warnings().tolerated).clone()
+    }
+
+    /// With those that the environment names.
+    pub(crate) fn with_suppressions(self) -> Result<Self> {
+        self.suppress(&Suppressions::from_environment()?);
+        Ok(self)
     }
 }
 

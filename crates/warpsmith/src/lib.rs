@@ -92,6 +92,44 @@ pub use warpsmith_runtime::module::Signature;
 #[cfg(feature = "module")]
 pub use warpsmith_runtime::module::RawArg;
 
+/// Rules for findings that are not to be shown, and are to fail no launch.
+///
+/// ```
+/// # use warpsmith::prelude::*;
+/// #[kernel]
+/// fn last_wins(out: &mut [u32]) {
+///     out[0] = global_index() as u32;
+/// }
+///
+/// let device = Device::open("check")?;
+/// device.suppress(&warpsmith::Suppressions::parse("race kernel=last_*")?);
+/// last_wins(&device, Grid::over(64), &mut device.zeros(1)?)?;
+/// assert!(device.tolerated_findings()[0].is_suppressed);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+///
+pub use warpsmith_runtime::Suppressions;
+
+/// Findings in a form for other programs.
+///
+/// ```
+/// # use warpsmith::prelude::*;
+/// #[kernel]
+/// fn overrun(out: &mut [u32]) {
+///     out[1] = 1;
+/// }
+///
+/// let device = Device::open("check")?;
+/// let error = overrun(&device, Grid::over(1), &mut device.zeros(1)?).unwrap_err();
+/// let report = warpsmith::Report::new([error.findings(), &device.tolerated_findings()].concat());
+/// assert!(report.to_json().contains(r#""class": "bounds""#));
+/// assert!(report.to_sarif().contains(r#""ruleId": "bounds""#));
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+///
+#[cfg(feature = "reports")]
+pub use warpsmith_runtime::Report;
+
 /// Our derive, which needs no other crate, shadows the one that comes through this glob.
 mod plain_data {
     pub use bytemuck::{Pod, Zeroable};
@@ -104,6 +142,10 @@ struct Guide;
 #[cfg(all(doctest, feature = "ptx"))]
 #[doc = include_str!("../../../docs/runtime.md")]
 struct Runtime;
+
+#[cfg(all(doctest, feature = "reports"))]
+#[doc = include_str!("../../../docs/findings.md")]
+struct Findings;
 
 #[cfg(all(doctest, feature = "ispc"))]
 #[doc = include_str!("../../../docs/ispc.md")]

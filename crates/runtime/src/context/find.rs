@@ -41,7 +41,7 @@ impl Context {
     pub fn open(name: &str) -> Result<Self> {
         match split_name(name) {
             ("cpu", Some(0)) => host::cpu(),
-            ("check", Some(0)) => Ok(host::checker("check", Compiler::Interpreter)),
+            ("check", Some(0)) => host::checker("check", Compiler::Interpreter).with_suppressions(),
             #[cfg(all(feature = "testing", feature = "ptx"))]
             ("round-trip", Some(0)) => Ok(host::checker("round-trip", Compiler::RoundTrip)),
             ("cuda", Some(ordinal)) => cuda::open(ordinal),

@@ -8,7 +8,7 @@ mod language;
 mod linked;
 #[cfg(feature = "llvm")]
 mod llvm;
-mod names;
+pub(crate) mod names;
 #[cfg(feature = "ptx")]
 mod ptx;
 mod signature;

@@ -8,12 +8,12 @@ use warpsmith_lower::import::demangle;
 const MOST_NAMES_SHOWN: usize = 20;
 
 /// The C++ declaration that `mangled` stands for, if it is a mangled name.
-pub(super) fn demangled(mangled: &str) -> Option<String> {
+pub(crate) fn demangled(mangled: &str) -> Option<String> {
     demangle(mangled, DemangleOptions::new().no_return_type())
 }
 
 /// The ways to write a name, from the most exact to the least, with no spaces.
-fn spellings(mangled: &str) -> Option<[String; 6]> {
+pub(crate) fn spellings(mangled: &str) -> Option<[String; 6]> {
     let whole = squeezed(&demangle(mangled, DemangleOptions::new())?);
     let declared = squeezed(&demangled(mangled)?);
     let qualified =

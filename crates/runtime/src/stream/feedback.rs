@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use warpsmith_driver::console;
-use warpsmith_ir::{Diagnostic, Severity};
+use warpsmith_ir::Diagnostic;
 use warpsmith_lower::report::{Header, Sites};
 
 /// Those that each thread has open, innermost last. No list is empty.
@@ -55,11 +55,10 @@ impl Feedback {
         self.error = earlier;
     }
 
-    /// Keeps an error for the caller, or passes a warning on.
+    /// Keeps an error for the caller, unless it is suppressed, or passes a warning on.
     pub fn report(&mut self, diagnostic: &Diagnostic, sources: &Sources) {
-        match diagnostic.severity {
-            Severity::Error => self.fail(Error::with_sources(diagnostic, sources)),
-            Severity::Warning => self.warnings.give(diagnostic, sources),
+        if !self.warnings.tolerate(diagnostic, sources) {
+            self.fail(Error::with_sources(diagnostic, sources));
         }
     }
 
@@ -77,7 +76,9 @@ impl Feedback {
         // The first error gives its kind to all, and a fault matters most.
         if let Some(fault) = header.fault(&sites) {
             let culprit = kernels.get(header.fault_tag() as usize);
-            self.report(&fault, culprit.map_or(&Sources::default(), |(_, it)| &it.sources));
+            // Compiled code records only its first fault, so to suppress that could hide any other.
+            let nowhere = Sources::default();
+            self.fail(Error::with_sources(&fault, culprit.map_or(&nowhere, |(_, it)| &it.sources)));
         }
         self.print(&text);
         loss.iter().for_each(|loss| self.report(loss, &Sources::default()));

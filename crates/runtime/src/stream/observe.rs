@@ -16,6 +16,12 @@ impl Stream {
         worked.map(|()| printed)
     }
 
+    /// Like [`capture_prints`](Self::capture_prints), but nothing goes to standard output even after
+    /// a failure. Gives the work's outcome too.
+    pub fn divert_prints(&self, work: impl FnOnce() -> Result<()>) -> Result<(String, Result<()>)> {
+        self.gather(|feedback| &mut feedback.captures, work)
+    }
+
     pub fn is_capturing_prints(&self) -> bool {
         !self.lock().feedback.captures.is_empty()
     }

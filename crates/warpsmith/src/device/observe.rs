@@ -1,6 +1,6 @@
-//! Watching queued work: its time, its prints and its accesses.
+//! Watching queued work: its time, its prints, its accesses and its findings.
 
-use crate::{Device, LineAccesses, Result};
+use crate::{Device, Finding, LineAccesses, Result, Suppressions};
 use std::time::Duration;
 
 impl Device {
@@ -41,6 +41,13 @@ impl Device {
         self.0.capture_prints(work)
     }
 
+    /// What `work` prints and how it ends, with nothing on standard output either way. It serves the
+    /// command, and is not stable.
+    #[doc(hidden)]
+    pub fn divert_prints(&self, work: impl FnOnce() -> Result<()>) -> Result<(String, Result<()>)> {
+        self.0.divert_prints(work)
+    }
+
     /// Counts the uncoalesced accesses and bank conflicts of the kernels that `work` launches, by
     /// source line. Only the checker can.
     ///
@@ -59,5 +66,17 @@ impl Device {
     /// ```
     pub fn count_accesses(&self, work: impl FnOnce() -> Result<()>) -> Result<Vec<LineAccesses>> {
         self.0.count_accesses(work)
+    }
+
+    /// From now on, the checker's findings that fit these rules are not shown and fail no launch.
+    /// Earlier rules stay, such as those of `WARPSMITH_SUPPRESSIONS`. See [`Suppressions`].
+    pub fn suppress(&self, suppressions: &Suppressions) {
+        self.context().suppress(suppressions);
+    }
+
+    /// The findings so far that have failed no launch: warnings, and suppressed errors. Each is there
+    /// once for the lines that cause it. See [`Suppressions`].
+    pub fn tolerated_findings(&self) -> Vec<Finding> {
+        self.context().tolerated_findings()
     }
 }
