@@ -50,7 +50,9 @@ impl Argument {
             )));
         }
         let Array { header, bytes } = File::open(word).and_then(Array::read).map_err(|error| {
-            Error::new(ErrorKind::Io, format!("cannot read argument {index}, {text}: {error}"))
+            let is_too_large = error.kind() == std::io::ErrorKind::OutOfMemory;
+            let kind = if is_too_large { ErrorKind::Memory } else { ErrorKind::Io };
+            Error::new(kind, format!("cannot read argument {index}, {text}: {error}"))
         })?;
         if is_struct { Ok(Self::Struct(header, bytes)) } else { upload(header, &bytes) }
     }
