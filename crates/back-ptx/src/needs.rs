@@ -3,7 +3,7 @@
 use crate::target::Target;
 use crate::{Arch, Cards};
 use warpsmith_ir::{
-    Arrival, BulkOp, Class, Diagnostic, Function, InstData, Kernel, MbarrierOp, Op, Span,
+    Arrival, BulkOp, Class, Diagnostic, Function, InstData, Kernel, MbarrierOp, Op, Span, WarpOp,
 };
 use warpsmith_lower::{
     Ability, drop_proxy_fences, looks_at_cluster, lower_lone_blocks, lower_mbarriers,
@@ -25,7 +25,9 @@ pub fn least_arch(kernels: &[Kernel]) -> Arch {
 
 /// Whether it has instructions that later architectures need not keep.
 pub fn needs_suffix(kernel: &Kernel) -> bool {
-    first_edit_of_map(kernel).is_some()
+    has(kernel, |inst| {
+        matches!(inst.op, Op::Bulk(BulkOp::Replace(..)) | Op::Warp(WarpOp::Warpgroup(_)))
+    })
 }
 
 fn first_edit_of_map(kernel: &Kernel) -> Option<Span> {

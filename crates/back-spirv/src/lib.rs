@@ -17,7 +17,10 @@ pub use features::Feature;
 
 use lower::{Memory, TileStep, Workgroup, lavapipe};
 use warpsmith_ir::{Class, Diagnostic, Family, Kernel, Phase, Type};
-use warpsmith_lower::{Ability, drop_proxy_fences, lower_lone_blocks, refuse_missing, report, *};
+use warpsmith_lower::{
+    Ability, drop_proxy_fences, lower_frees_with_no_heap, lower_lone_blocks, refuse_missing,
+    report, *,
+};
 use warpsmith_opt::passes::{drop_dead_code, merge_accesses, promote_locals, screen_checks};
 use warpsmith_opt::{Calls, enter, flatten, optimise, run, tidy};
 
@@ -121,8 +124,9 @@ pub fn compile(kernels: Vec<Kernel>, options: &Options) -> Result<Spirv, Diagnos
 }
 
 /// Refuses what Vulkan cannot do. It comes before any emulation, which would hide what the source asked for.
-pub fn check_abilities(kernel: &Kernel) -> Result<(), Diagnostic> {
+pub fn fit_abilities(kernel: &mut Kernel) -> Result<(), Diagnostic> {
     use Ability::*;
+    run!(kernel, lower_frees_with_no_heap);
     // Libraries read a clock as they wait for an mbarrier, and a bulk copy needs one of those.
     let missing = [Clusters, BulkCopies, Mbarriers, GridSync, Heap, Clocks];
     refuse_missing(kernel, &missing, "Vulkan")
@@ -147,7 +151,7 @@ fn prepare(kernel: &mut Kernel, options: &Options) -> Result<Plan, Diagnostic> {
         true => tidy(kernel),
         false => run!(kernel, each promote_locals),
     };
-    check_abilities(kernel)?;
+    fit_abilities(kernel)?;
     run!(kernel, lower_synchronisation, Native::NONE)?;
     run!(kernel, lower_lone_blocks);
     run!(kernel, drop_proxy_fences);

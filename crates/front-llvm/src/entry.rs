@@ -19,6 +19,8 @@ const STAGES: [(&str, &str); 6] = [
 ];
 /// Of shared memory whose elements are not known. No access needs more.
 const WIDEST_ALIGN: u32 = 16;
+/// NVVM's number for the shared memory of a whole cluster. We hold a pointer to it as a generic address.
+pub const CLUSTER_SPACE: u32 = 7;
 
 pub fn dialect(module: &Module) -> Result<Dialect> {
     let (file, triple) = (&module.file, &module.triple);
@@ -47,7 +49,7 @@ impl Dialect {
         Ok(match (self, number) {
             (_, 1) => Space::Global,
             (_, 3) => Space::Shared,
-            (Self::Nvvm, 0) | (Self::OpenCl, 4) => Space::Generic,
+            (Self::Nvvm, 0 | CLUSTER_SPACE) | (Self::OpenCl, 4) => Space::Generic,
             (Self::Nvvm, 4 | 101) | (Self::OpenCl | Self::Air, 2) => Space::Constant,
             (Self::Nvvm, 5) | (Self::OpenCl | Self::Air, 0) => Space::Private,
             _ => return Err(unsupported(format!("address space {number} is not supported"))),
@@ -118,6 +120,9 @@ pub struct Interface {
     pub entry: Entry,
     pub bindings: Vec<Binding>,
     pub max_threads: Option<u32>,
+    pub cluster: Option<[u32; 3]>,
+    /// The parameters that are `__grid_constant__`: nothing writes them, wherever their addresses go.
+    pub grid_constants: Vec<usize>,
 }
 
 impl Interface {
@@ -152,7 +157,14 @@ impl Interface {
             required_block: notes.required_block(),
             location,
         };
-        Ok(Self { function: kernel.function, entry, bindings, max_threads: notes.max_threads() })
+        Ok(Self {
+            function: kernel.function,
+            entry,
+            bindings,
+            max_threads: notes.max_threads(),
+            cluster: notes.cluster(),
+            grid_constants: notes.grid_constants(),
+        })
     }
 }
 
@@ -268,6 +280,22 @@ impl<'a> Notes<'a> {
         };
         let extents = [(0, "x"), (1, "y"), (2, "z")].map(extent);
         extents.iter().any(Option::is_some).then(|| extents.map(|extent| extent.unwrap_or(1)))
+    }
+
+    /// Zeros leave the shape to the launch.
+    fn cluster(&self) -> Option<[u32; 3]> {
+        let shape = self.nvvm_extents("cluster_dim").or_else(|| self.nvvm_extents("cluster_dim_"));
+        shape.filter(|shape| !shape.contains(&0))
+    }
+
+    /// An attribute marks each since LLVM 22. Before that, an annotation counted them from 1.
+    fn grid_constants(&self) -> Vec<usize> {
+        let list = self.lists().find_map(|list| self.module.meta_after(list, "grid_constant"));
+        let listed = self.module.meta_list(list).iter();
+        let listed =
+            listed.filter_map(|&it| (self.module.meta_number(it)? as usize).checked_sub(1));
+        let marked = self.function.params.iter().enumerate().filter(|it| it.1.is_grid_constant);
+        listed.chain(marked.map(|it| it.0)).collect()
     }
 
     fn required_block(&self) -> Option<[u32; 3]> {

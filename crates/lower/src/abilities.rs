@@ -1,9 +1,10 @@
 //! What only some devices can do, and what the others make of a kernel that asks.
 
 use warpsmith_ir::{
-    BulkOp, Class, ClusterOp, Diagnostic, Direction, Kernel, Op, Scope, Space, Span, Special, Type,
+    Alu, BulkOp, Class, ClusterOp, Diagnostic, Direction, Kernel, MessageData, Op, Scope, Space,
+    Span, Special, Type,
 };
-use warpsmith_opt::{has, replace_values};
+use warpsmith_opt::{has, replace_values, rewrite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ability {
@@ -69,6 +70,25 @@ pub fn refuse_missing(
         }
     }
     Ok(())
+}
+
+/// For a device with no heap, where only null can be freed. A class with a virtual destructor names
+/// `operator delete` even if nothing calls it, so a kernel need not be refused for that.
+pub fn lower_frees_with_no_heap(kernel: &mut Kernel) {
+    if !has(kernel, |inst| inst.op == Op::Free) {
+        return;
+    }
+    let message =
+        kernel.messages.push(MessageData::text("memory is freed that was never allocated"));
+    for function in kernel.functions_mut() {
+        rewrite(function, |b, inst| {
+            if inst.op != Op::Free {
+                return None;
+            }
+            let is_null = b.alu_with(Alu::Eq, inst.args[0], 0);
+            Some(b.results_of(Op::Check(Class::Bounds, message), &[is_null], &[]))
+        });
+    }
 }
 
 /// For a device on which each block is a cluster by itself. Clusters' barriers must have been refused.

@@ -34,7 +34,9 @@ mod tiles;
 pub mod turns;
 mod warpgroups;
 
-pub use abilities::{Ability, looks_at_cluster, lower_lone_blocks, refuse_missing};
+pub use abilities::{
+    Ability, looks_at_cluster, lower_frees_with_no_heap, lower_lone_blocks, refuse_missing,
+};
 pub use alignment::{raise_alignment, split_unaligned};
 pub use approximations::{Gpu, lower_gpu_maths};
 pub use async_copies::lower_async_copies;

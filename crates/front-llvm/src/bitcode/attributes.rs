@@ -2,7 +2,7 @@
 
 use super::stream::{Block, Fields, text};
 use super::{Reader, block};
-use crate::model::{Function, checked_align};
+use crate::model::{Function, GRID_CONSTANT, checked_align};
 use crate::{Result, invalid, unsupported};
 use rustc_hash::FxHashMap;
 
@@ -25,6 +25,7 @@ struct Group {
     align: u32,
     by_value: Option<u64>,
     is_restricted: bool,
+    is_grid_constant: bool,
     pairs: Vec<(String, String)>,
 }
 
@@ -65,7 +66,7 @@ impl Group {
                     (BY_VALUE | BY_REFERENCE, ty) => group.by_value = Some(ty),
                     _ => {}
                 },
-                3 => _ = terminated(fields)?,
+                3 => group.is_grid_constant |= terminated(fields)? == GRID_CONSTANT,
                 4 => group.pairs.push((terminated(fields)?, terminated(fields)?)),
                 7 => {
                     let bits = fields.take(2)?[1];
@@ -113,6 +114,7 @@ impl Reader {
             match function.params.get_mut((group.place as usize).wrapping_sub(1)) {
                 Some(param) => {
                     (param.align, param.is_restricted) = (group.align, group.is_restricted);
+                    param.is_grid_constant = group.is_grid_constant;
                     param.by_value = group.by_value.map(|ty| self.ty(ty)).transpose()?;
                 }
                 None => function.attributes.extend(group.pairs),

@@ -126,13 +126,24 @@ pub struct Parameter {
     pub align: u32,
     /// `noalias`: what it reads, no other pointer writes.
     pub is_restricted: bool,
+    /// It has the attribute [`GRID_CONSTANT`].
+    pub is_grid_constant: bool,
     /// The name in C of what it points to, if it is a typed pointer.
     pub pointee: Option<&'static str>,
 }
 
+pub const GRID_CONSTANT: &str = "nvvm.grid_constant";
+
 impl Parameter {
     pub fn new(ty: TypeId) -> Self {
-        Self { ty, by_value: None, align: 0, is_restricted: false, pointee: None }
+        Self {
+            ty,
+            by_value: None,
+            align: 0,
+            is_restricted: false,
+            is_grid_constant: false,
+            pointee: None,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::lexer::{Token, unescape_text};
-use crate::model::{Definition, Function, Parameter, Variable};
+use crate::model::{Definition, Function, GRID_CONSTANT, Parameter, Variable};
 use crate::{Result, invalid};
 
 impl<'a> Parser<'a> {
@@ -133,6 +133,7 @@ impl<'a> Parser<'a> {
                 param.by_value = Some(self.ty()?);
                 self.expect(')')?;
             } else {
+                param.is_grid_constant |= self.lexer.token == Token::Text(GRID_CONSTANT);
                 self.attribute()?;
             }
         }

@@ -1,10 +1,11 @@
 //! Conversions, and the two forms of a pointer.
 
 use super::{Translator, Typed, integers, mistyped, repack};
+use crate::entry::CLUSTER_SPACE;
 use crate::model::{Cast, Shape, TypeId};
 use crate::{Dialect, Result, unsupported};
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Op, Space, Type, Value, Values};
+use warpsmith_ir::{Alu, ClusterOp, Op, Space, Type, Value, Values};
 use warpsmith_lower::import::Rounding;
 use warpsmith_lower::import::rounded_float;
 
@@ -92,6 +93,15 @@ impl Translator<'_> {
             }
             (SignedToFloat | UnsignedToFloat, &Shape::Int(bits), &Shape::Float(to)) => {
                 smallvec![integers::to_float(&mut self.b, x, bits, signed, to)]
+            }
+            // As a number, a pointer to the cluster's memory is a cluster address.
+            (PointerToInt | PointerToAddress, Shape::Pointer(CLUSTER_SPACE), &Shape::Int(bits)) => {
+                let address = self.b.value(Op::Cluster(ClusterOp::FromGeneric), x, Type::I32);
+                self.resize(&[address], 32, bits, false)
+            }
+            (IntToPointer, &Shape::Int(bits), Shape::Pointer(CLUSTER_SPACE)) => {
+                let address = self.resize(x, bits, 32, false);
+                smallvec![self.b.value(Op::Cluster(ClusterOp::ToGeneric), &address, Type::I64)]
             }
             (PointerToInt | PointerToAddress, &Shape::Pointer(number), &Shape::Int(bits)) => {
                 let whole = self.pointer_bits(x[0], self.space(number)?);

@@ -107,7 +107,11 @@ impl<'m> Translator<'m> {
             module,
             dialect,
             constants,
-            kernel: Kernel { files: vec![module.file.clone()], ..Kernel::new(name) },
+            kernel: Kernel {
+                files: vec![module.file.clone()],
+                lanes_may_part: dialect == Dialect::Nvvm,
+                ..Kernel::new(name)
+            },
             messages: Messages::default(),
             b,
             fragments: Fragments::default(),

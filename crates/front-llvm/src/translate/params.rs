@@ -5,7 +5,7 @@ use crate::entry::{Binding, Interface};
 use crate::model::{GlobalId, LocalId, Parameter, Shape, TypeId};
 use crate::{Result, over_limit, unsupported};
 use smallvec::smallvec;
-use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_PRIVATE_BYTES};
+use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_CLUSTER_BLOCKS, MAX_PRIVATE_BYTES};
 use warpsmith_ir::{
     Alu, Entity, Op, Param, ParamKind, ParameterType, Shares, SlotData, Space, Span, SymbolData,
     Type, Value, Values,
@@ -13,7 +13,8 @@ use warpsmith_ir::{
 
 impl Translator<'_> {
     pub(super) fn enter_kernel(&mut self, interface: &Interface) -> Result<()> {
-        let Interface { function: id, ref entry, ref bindings, max_threads } = *interface;
+        let Interface { function: id, ref entry, ref bindings, max_threads, cluster, .. } =
+            *interface;
         let function = self.module.function(id).expect("a kernel is a function");
         let at_head = |error: warpsmith_ir::Diagnostic| error.at(entry.location.clone());
         if let Some(block) = entry.required_block {
@@ -26,6 +27,12 @@ impl Translator<'_> {
             }
         }
         (self.kernel.max_threads, self.kernel.block) = (max_threads, entry.required_block);
+        if let Some(shape) = cluster
+            && shape.into_iter().fold(1, u32::saturating_mul) > MAX_CLUSTER_BLOCKS
+        {
+            return Err(at_head(over_limit(format!("no device has clusters of {shape:?} blocks"))));
+        }
+        self.kernel.cluster = cluster;
         self.b.span = Span::new(0, self.module.globals[id].line, 0);
         let mut shares = self.in_prologue(|t| Ok(t.share_out(bindings)))?.into_iter();
         let (mut arguments, mut args) = (entry.params.iter(), Vec::new());
@@ -34,7 +41,7 @@ impl Translator<'_> {
                 Binding::Shared { .. } => Ok(shares.next().into_iter().collect()),
                 Binding::Position(position) => t.position_as(position, param.ty),
                 Binding::Argument => t.receive(
-                    id,
+                    interface,
                     LocalId::new(index),
                     param,
                     arguments.next().expect("each has one"),
@@ -73,11 +80,12 @@ impl Translator<'_> {
 
     fn receive(
         &mut self,
-        kernel: GlobalId,
+        interface: &Interface,
         local: LocalId,
         param: &Parameter,
         argument: &warpsmith_ir::Parameter,
     ) -> Result<Values> {
+        let kernel = interface.function;
         let (kind, ty) = match argument.ty {
             ParameterType::Integer(ty) | ParameterType::Float(ty) => (ParamKind::Scalar, ty),
             ParameterType::Pointer => (ParamKind::Buffer { align: 1, writable: true }, Type::I64),
@@ -99,8 +107,9 @@ impl Translator<'_> {
         };
         let place = Place { space: Space::Constant, address: value, align };
         let Some(pointee) = param.by_value else { return self.load_from(place, param.ty, None) };
+        let is_constant = interface.grid_constants.contains(&local.index());
         Ok(smallvec![match self.space_of(param.ty)? {
-            Space::Generic if self.is_only_read(kernel, local)? =>
+            Space::Generic if is_constant || self.is_only_read(kernel, local)? =>
                 self.b.to_generic(Space::Constant, value),
             Space::Constant => value,
             _ => self.private_copy(place, pointee, param.ty)?,

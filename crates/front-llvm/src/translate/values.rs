@@ -4,7 +4,7 @@ use super::Translator;
 use super::integers::limbs;
 use crate::limits::MAX_SCALARS;
 use crate::model::{Shape, TypeId};
-use crate::{Result, over_limit};
+use crate::{Result, over_limit, unsupported};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use warpsmith_ir::{Alu, Builder, Def, Local, SideTable, Space, Type, Value, Values};
@@ -66,6 +66,9 @@ pub struct Notes {
 impl Translator<'_> {
     pub fn space(&self, number: u32) -> Result<Space> {
         let space = self.dialect.space(number)?;
+        if space == Space::Generic && self.module.types.layout.pointer_bits(number) != 64 {
+            return Err(unsupported(format!("address space {number} needs 64-bit pointers")));
+        }
         Ok(if self.constructing && space == Space::Constant { Space::Global } else { space })
     }
 

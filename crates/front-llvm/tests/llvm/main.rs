@@ -5,6 +5,7 @@ mod compilers;
 mod damage;
 mod findings;
 mod harness;
+mod hopper;
 mod instructions;
 mod integers;
 mod library;

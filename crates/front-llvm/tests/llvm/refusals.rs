@@ -16,11 +16,11 @@ fn assert_refused(text: &str, kind: ErrorKind, cause: &str, quoted: &str) {
 
 #[test]
 fn what_no_device_has_is_unsupported() {
-    let items = "declare ptr @malloc(i64)
+    let items = "declare ptr @realloc(i64)
         declare float @sign(float)
         @elsewhere = external global i32";
     for (body, cause) in [
-        ("%p = call ptr @malloc(i64 4)", "`malloc`"),
+        ("%p = call ptr @realloc(i64 4)", "`realloc`"),
         ("%v = call float @sign(float 1.0)", "`sign`"),
         ("%v = call float @_Z4stepff(float 1.0, float 2.0)", "`_Z4stepff`"),
         ("%v = load i32, ptr @elsewhere", "`elsewhere` is external"),

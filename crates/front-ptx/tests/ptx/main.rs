@@ -2,6 +2,7 @@ mod answers;
 mod compilers;
 mod damage;
 mod harness;
+mod hopper;
 mod instructions;
 mod reference;
 mod text;

@@ -94,7 +94,7 @@ impl Compiler {
             }
             #[cfg(feature = "vulkan")]
             Self::Vulkan(gpu) => {
-                warpsmith_back_spirv::check_abilities(&kernel).map_err(refused)?;
+                warpsmith_back_spirv::fit_abilities(&mut kernel).map_err(refused)?;
                 let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
                 Code::Vulkan(super::vulkan::compile(gpu, kernel, sources)?.into(), sites)
             }

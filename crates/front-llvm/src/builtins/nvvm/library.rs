@@ -1,10 +1,10 @@
 //! The functions that CUDA's driver and libdevice provide.
 
-use crate::Result;
 use crate::builtins::{Call, maths};
 use crate::translate::Translator;
+use crate::{Dialect, Result};
 use smallvec::smallvec;
-use warpsmith_ir::{Alu, Class, MessageData, Op, Space, Type, Value, Values};
+use warpsmith_ir::{Alu, Class, Op, Space, Type, Value, Values};
 use warpsmith_lower::import::Printer;
 
 /// Those of `math.h`, with GNU's. Any other name, such as `mix`, may be the user's own.
@@ -34,7 +34,9 @@ impl Translator<'_> {
                 self.fault(Class::Assert, "a pure virtual function was called");
                 Ok(Values::new())
             }
-            name if name == "free" || name.starts_with("_ZdlPv") => self.free(call),
+            "malloc" | "_Znwm" | "_Znam" if self.dialect == Dialect::Nvvm => self.malloc(call),
+            "free" => self.free(call),
+            name if name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv") => self.free(call),
             name if let Some(name) = name.strip_prefix("__nv_") => self.libdevice(call, name),
             // clang turns `__builtin_erff` and its like into calls of C's library.
             name if is_in_c(name) => self.of_floats_in_c(call, name),
@@ -47,14 +49,16 @@ impl Translator<'_> {
         self.move_to_space(place.address, place.space, Space::Generic)
     }
 
-    /// `free` or `operator delete`, which a class with a virtual destructor names even if it never
-    /// calls it. Nothing can be allocated, so only null can be freed.
+    /// `malloc`, or `operator new`.
+    fn malloc(&mut self, call: &Call) -> Result<Values> {
+        let bytes = self.int(call, 0, Type::I64)?;
+        Ok(smallvec![self.b.value(Op::Allocate, &[bytes], Type::I64)])
+    }
+
+    /// `free`, or `operator delete`.
     fn free(&mut self, call: &Call) -> Result<Values> {
         let address = self.generic(call, 0)?;
-        let text = MessageData::text("memory is freed that was never allocated");
-        let message = self.messages.intern(&mut self.kernel, text);
-        let is_null = self.b.alu_with(Alu::Eq, address, 0);
-        self.b.emit(Op::Check(Class::Bounds, message), &[is_null], &[]);
+        self.b.emit(Op::Free, &[address], &[]);
         Ok(Values::new())
     }
 

@@ -1,6 +1,7 @@
 //! `llvm.nvvm.*`. Nearly all stand for one PTX instruction, so the table gives that.
 
 mod assembly;
+mod hopper;
 mod library;
 
 pub use assembly::Fragments;
@@ -54,7 +55,9 @@ impl Translator<'_> {
                 };
                 let operands: Vec<_> =
                     (0..results + call.args.len()).map(|index| format!("${index}")).collect();
-                let text = instruction(&words, &operands)
+                let text = self
+                    .hopper_instruction(call, &words, &operands)
+                    .or_else(|| instruction(&words, &operands))
                     .or_else(|| matrix_instruction(&words, &operands, results));
                 self.ptx(call, &(text.ok_or_else(|| call.unknown())? + ";"))
             }
@@ -108,6 +111,12 @@ fn instruction(words: &[&str], operands: &[String]) -> Option<String> {
         ["read", "ptx", "sreg", "lanemask", relation] => {
             format!("mov.u32 $0, %lanemask_{relation}")
         }
+        ["read", "ptx", "sreg", clock @ ("clock64" | "globaltimer")] => {
+            format!("mov.u64 $0, %{clock}")
+        }
+        ["read", "ptx", "sreg", family @ ("cluster" | "globaltimer"), ref rest @ ..] => {
+            format!("mov.u32 $0, %{family}_{}", rest.join("."))
+        }
         ["read", "ptx", "sreg", ..] => format!("mov.u32 $0, %{}", words[3..].join(".")),
         ["barrier0"] => "bar.sync 0".into(),
         ["barrier0", operation] => block_reduction(operation),
@@ -120,7 +129,7 @@ fn instruction(words: &[&str], operands: &[String]) -> Option<String> {
         | ["bar", "sync"]
         | ["barrier", "cta", "sync", ..] => format!("bar.sync {all}"),
         ["barrier", "cta", "arrive", ..] => format!("bar.arrive {all}"),
-        ["bar", "warp", "sync"] | ["membar" | "fence" | "exit" | "griddepcontrol", ..] => {
+        ["bar", "warp", "sync"] | ["membar" | "exit" | "griddepcontrol", ..] => {
             format!("{name} {all}")
         }
         ["isspacep", _] => format!("{name} {all}"),
