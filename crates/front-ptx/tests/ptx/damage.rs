@@ -1,5 +1,6 @@
 //! Files that are cut, damaged, deep, huge, or saved in another way.
 
+use crate::hopper::FORMS;
 use crate::text::module;
 use warpsmith_front_ptx::{MAX_SOURCE_BYTES, Module};
 use warpsmith_ir::{Class, Diagnostic};
@@ -70,11 +71,16 @@ fn a_file_cut_inside_its_kernel_is_refused() {
 
 #[test]
 fn damage_gives_a_line_or_a_well_formed_kernel() {
+    damage(SAMPLE);
+    damage(FORMS);
+}
+
+fn damage(sample: &str) {
     let forms: String =
         warpsmith_testing::ptx_forms::all().iter().map(|form| form.text.clone() + " ").collect();
     let odd =
         "0 1 -1 3 255 4294967295 9223372036854775807 0f7FC00000 1e999 _ pred b8 b128 v4 v8 f32x2 é";
-    let original = pieces(SAMPLE);
+    let original = pieces(sample);
     let is_word = |piece: &&str| piece.len() > 1;
     let mut words: Vec<_> = pieces(&forms).into_iter().filter(is_word).collect();
     words.sort();

@@ -8,15 +8,17 @@ use warpsmith_ir::{
 
 pub const CHUNK: u32 = 16;
 
-/// `for index in (0..end).step_by(step) { body }`
+/// `for offset in (0..end).step_by(step) { body }`, where `step` divides `end`. It counts by ones, so that
+/// it is known to end, and need not poll for faults.
 pub fn repeat(b: &mut Builder, end: Value, step: u32, body: impl FnOnce(&mut Builder, Value)) {
-    let zero = b.like(end, 0);
+    let (zero, count) = (b.i32(0), b.alu_with(Alu::ShrU, end, step.ilog2().into()));
     let (label, params) = b.begin_loop(&[zero], &[]);
     let index = params[0];
-    let is_done = b.alu(Alu::LeU, &[end, index]);
+    let is_done = b.alu(Alu::LeU, &[count, index]);
     b.when(is_done, |b| b.break_to(label, &[]));
-    body(b, index);
-    let next = b.alu_with(Alu::Add, index, step.into());
+    let offset = b.alu_with(Alu::Mul, index, step.into());
+    body(b, offset);
+    let next = b.alu_with(Alu::Add, index, 1);
     b.continue_to(label, &[next]);
     b.end();
 }

@@ -279,13 +279,13 @@ impl Tensor {
             let reached = b.alu(Alu::MinU, &[place, row.end]);
             let left = b.sub(row.end, reached);
             let inside = b.alu_with(Alu::MinU, left, CHUNK.into());
+            let inside = b.resize(inside, Type::I32, false);
             if loads {
                 let words = self.load_part(b, global, inside);
                 let words: Values =
                     words.iter().map(|&word| round_to_tf32_if(b, rounds, word)).collect();
                 chunks::store(b, Space::Shared, shared, &words);
             } else {
-                let inside = b.resize(inside, Type::I32, false);
                 mover.send_part(b, shared, global, inside);
             }
             b.end();
@@ -305,7 +305,8 @@ impl Tensor {
             let is_done = b.alu_with(Alu::Eq, left, 0);
             b.when(is_done, |b| b.break_to(label, &[low, high]));
             let index = b.alu_with(Alu::Sub, left, 1);
-            let address = b.add(global, index);
+            let offset = b.resize(index, Type::I64, false);
+            let address = b.add(global, offset);
             let byte = b.load(Type::I8, Access::new(Space::Global, 1), address);
             let incoming = [b.resize(byte, Type::I64, false), b.alu_with(Alu::ShrU, low, 56)];
             let kept = [low, high].map(|half| b.alu_with(Alu::Shl, half, 8));

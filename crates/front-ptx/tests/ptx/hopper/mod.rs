@@ -11,6 +11,8 @@ use std::process::Command;
 use warpsmith::{Buffer, Device, ErrorKind, Function, Grid, Module, RawArg, Result, Target};
 use warpsmith_testing::{have, output_of};
 
+pub const FORMS: &str = include_str!("forms.ptx");
+
 /// How many words `in` and `out` have, unless a test makes its own.
 const WORDS: u32 = 1024;
 

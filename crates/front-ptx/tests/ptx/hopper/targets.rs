@@ -1,8 +1,10 @@
 //! Which card a kernel's PTX is for, and what the other targets refuse.
 
 use super::launches::HEAP;
-use super::{Route, assemble, grid, kernel, kernel_with};
+use super::{FORMS, Route, assemble, grid, kernel, kernel_with};
+use crate::harness::import;
 use warpsmith::{ErrorKind, Function, Module, Target};
+use warpsmith_ir::{Kernel, Op};
 
 const REPLACE: &str = "tensormap.replace.tile.rank.global.b1024.b32 [%out], 1;";
 
@@ -25,6 +27,32 @@ fn with_no_architecture_ptx_is_for_the_oldest_that_has_its_instructions() {
         assert!(ptx.contains(&format!(".target {arch}\n")), "{ptx}");
         assemble(&ptx, arch);
     }
+}
+
+#[test]
+fn each_form_survives_as_ptx_and_as_the_text_of_ir() {
+    let kernel = import(FORMS, "k").unwrap();
+    let text = format!("{kernel:#}");
+    assert_eq!(format!("{:#}", text.parse::<Kernel>().unwrap()), text);
+
+    let written = Module::from_ptx(FORMS).unwrap().build(&Target::ptx()).unwrap();
+    let written = String::from_utf8(written).unwrap();
+    assemble(FORMS, "sm_90a");
+    assemble(&written, "sm_90a");
+    let steps = |kernel: &Kernel| {
+        let mut steps = Vec::new();
+        kernel.body.walk(kernel.body.body, &mut |_, inst| {
+            if matches!(
+                inst.op,
+                Op::Bulk(_) | Op::Mbarrier(_) | Op::Allocate | Op::Free | Op::Clock(_)
+            ) {
+                steps.push(inst.op);
+            }
+        });
+        steps
+    };
+    let again = import(&written, "k").unwrap();
+    assert_eq!((steps(&again), again.cluster), (steps(&kernel), Some([2, 2, 1])));
 }
 
 #[test]
