@@ -16,6 +16,7 @@ mod signature;
 mod syntax;
 mod translate;
 mod types;
+mod validity;
 
 pub use limits::MAX_SOURCE_BYTES;
 

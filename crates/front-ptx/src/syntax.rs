@@ -23,6 +23,8 @@ pub struct Position {
 #[derive(Debug, Default)]
 pub struct Tree {
     pub file: Name,
+    /// The ISA's major and minor number.
+    pub version: (u32, u32),
     pub functions: Table<FunctionId, Function>,
     pub function_names: FxHashMap<Name, FunctionId>,
     /// Those of every scope, in the order of their declarations.
@@ -59,7 +61,7 @@ pub struct Function {
     pub max_cluster_blocks: Option<u32>,
     /// A directive that we cannot honour.
     pub refused: Option<(Name, Position)>,
-    pub registers: Table<Register, Type>,
+    pub registers: Table<Register, PtxType>,
     pub labels: Table<LabelId, LabelData>,
     pub statements: Vec<Statement>,
 }

@@ -1,5 +1,6 @@
 //! PTX's types, as declarations and instructions name them.
 
+use std::fmt;
 use warpsmith_ir::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,14 @@ impl PtxType {
         if self.packed { doubled(self.element) } else { self.element }
     }
 
+    /// The type of as many bits, which any instruction may use.
+    pub fn untyped(self) -> Self {
+        match self.kind {
+            Kind::Predicate => self,
+            _ => Self { kind: Kind::Bits, element: self.whole().as_int(), packed: false },
+        }
+    }
+
     pub fn is_signed(self) -> bool {
         self.kind == Kind::Signed
     }
@@ -55,6 +64,20 @@ impl PtxType {
     /// One of two things, by whether the type is signed.
     pub fn by_sign<T>(self, signed: T, unsigned: T) -> T {
         if self.is_signed() { signed } else { unsigned }
+    }
+}
+
+impl fmt::Display for PtxType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let letters = match self.kind {
+            Kind::Predicate => return f.write_str("pred"),
+            Kind::Bits => "b",
+            Kind::Unsigned => "u",
+            Kind::Signed => "s",
+            Kind::Float if self.element == Type::BF16 => "bf",
+            Kind::Float => "f",
+        };
+        write!(f, "{letters}{}{}", self.element.bits(), if self.packed { "x2" } else { "" })
     }
 }
 

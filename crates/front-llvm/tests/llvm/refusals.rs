@@ -30,7 +30,7 @@ fn what_no_device_has_is_unsupported() {
         ("%v = va_arg ptr %in, i32", "`va_arg`"),
         ("%v = call i32 @llvm.nvvm.read.ptx.sreg.pm0()", "pm0"),
         ("%v = call i32 @llvm.nvvm.tex.unified.1d.v4s32.s32(i64 0, i32 0)", "textures"),
-        ("call void asm \"wgmma.fence.sync.aligned;\", \"\"()", "wgmma"),
+        ("call void asm \"tcgen05.fence::before_thread_sync;\", \"\"()", "tcgen05"),
         ("%p = addrspacecast ptr %in to ptr addrspace(9)", "address space 9"),
     ] {
         assert_refused(&cuda(items, body), ErrorKind::Unsupported, cause, body);

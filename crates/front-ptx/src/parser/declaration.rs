@@ -55,6 +55,10 @@ impl Parser<'_> {
                     found.align = if found.is_pointer { found.align } else { Some(align) };
                 }
                 name if found.is_pointer && StateSpace::named(name).is_some() => {}
+                "bf16" | "bf16x2" | "u16x2" | "s16x2" | "f32x2" => {
+                    let error = invalid(format!("only an instruction can have the type `{text}`"));
+                    return self.fail(at, error.help("declare it as `.b16`, `.b32` or `.b64`"));
+                }
                 name => match PtxType::named(name) {
                     Some(ty) => found.ty = Some(ty),
                     None => return self.fail(at, invalid(format!("`{text}` is not a type"))),
@@ -88,7 +92,7 @@ impl Parser<'_> {
         let meaning = match (specifiers.space, specifiers.ty) {
             (Some(space), _) => self.variable(name, space, specifiers)?,
             (None, ty) => {
-                let ty = ty.expect("a register has a type").whole();
+                let ty = ty.expect("a register has a type");
                 let shape = Shape { ty, count: specifiers.vector };
                 if self.eat("<")? {
                     let count = self.count()?;

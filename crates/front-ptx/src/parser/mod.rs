@@ -168,7 +168,9 @@ impl<'a> Parser<'a> {
         while self.token.kind != TokenKind::End {
             self.count_item()?;
             if self.eat(".version")? {
-                self.take(TokenKind::Number, "a version")?;
+                let version = self.take(TokenKind::Number, "a version")?.text;
+                let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+                self.tree.version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
             } else if self.eat(".target")? {
                 self.target()?;
             } else if self.eat(".address_size")? {

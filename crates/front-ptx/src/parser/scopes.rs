@@ -1,13 +1,13 @@
 //! What each name means inside nested braces.
 
 use crate::syntax::{Function, LabelId, Operand};
+use crate::types::PtxType;
 use rustc_hash::FxHashMap;
-use warpsmith_ir::Type;
 
 /// The type of a register, and how many a vector of them has.
 #[derive(Clone, Copy)]
 pub struct Shape {
-    pub ty: Type,
+    pub ty: PtxType,
     pub count: u32,
 }
 

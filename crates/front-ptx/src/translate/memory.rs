@@ -102,7 +102,7 @@ impl<'a> Translator<'_, 'a> {
             }
             _ => {
                 let space = self.space_in_ir(space);
-                (space, self.read(base, space.address_type())?)
+                (space, self.read_address(base, space.address_type())?)
             }
         };
         Ok((space, self.b.alu_with(Alu::Add, start, offset as u64)))

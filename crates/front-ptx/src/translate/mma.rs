@@ -85,14 +85,16 @@ impl Translator<'_, '_> {
         }
         // How many tiles of 16 bytes `a` has along `k`.
         let stored_bits = u32::from(size.k) * product.a.bits() >> u32::from(is_sparse);
+        let is_sparse_minifloat = is_sparse && product.a.is_float() && product.a.bits() == 8;
         let depth = match (size.m, stored_bits) {
             (8, 128) if !product.a.is_float() && !is_sparse => 1,
-            (16, 128) if !(is_sparse && product.a.is_float() && product.a.bits() == 8) => 1,
+            (16, 128) if !is_sparse_minifloat => 1,
             (16, 256) => 2,
             _ => return Err(self.no_such_product()),
         };
         let is_whole = !is_sparse || size.k.is_multiple_of(2) && product.a != Factor::B1;
-        if size.n != 8 || by_rows != [true, false] || !is_whole {
+        let has_sums = product.c == product.d && !(is_sparse_minifloat && product.d == Type::F16);
+        if size.n != 8 || by_rows != [true, false] || !is_whole || !has_sums {
             return Err(self.no_such_product());
         }
         if is_sparse {

@@ -32,11 +32,13 @@ mod wmma;
 pub use variables::{host_variables, variable};
 
 use crate::syntax::{self, FunctionId, Instruction, LabelId, Operand, Statement, Tree, VariableId};
+use crate::validity::{Outline, Signature};
 use crate::{Result, invalid, over_limit, unsupported};
 use modifiers::Modifiers;
 use params::Home;
 use registers::Registers;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::hash_map::Entry;
 use unit::Unit;
 use warpsmith_ir::limits::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use warpsmith_ir::{Builder, Diagnostic, Function, Kernel, SideTable, Value};
@@ -72,6 +74,7 @@ struct Translator<'u, 'a> {
     guesses: Vec<Value>,
     /// The block holds an atomic write.
     signalled: bool,
+    signatures: FxHashMap<Outline<'a>, Signature<'a>>,
 
     // The instruction in hand.
     opcode: &'a str,
@@ -106,6 +109,7 @@ impl<'u, 'a> Translator<'u, 'a> {
             flushed: FxHashSet::default(),
             guesses: Vec::new(),
             signalled: false,
+            signatures: FxHashMap::default(),
             opcode: "",
             modifiers: Modifiers::default(),
             operands: &[],
@@ -140,8 +144,16 @@ impl<'u, 'a> Translator<'u, 'a> {
         self.opcode = &instruction.opcode;
         self.modifiers = Modifiers::of(&instruction.opcode);
         self.operands = &instruction.operands;
+        let outline = Outline::of(instruction);
+        if let Entry::Vacant(entry) = self.signatures.entry(outline) {
+            entry.insert(Signature::of(self.tree, outline)?);
+        }
         self.guarded(instruction.mnemonic(), instruction.guard.as_deref())?;
-        self.modifiers.leftover().map_or(Ok(()), |modifier| Err(self.refuse_modifier(modifier)))
+        if let Some(modifier) = self.modifiers.leftover() {
+            return Err(self.refuse_modifier(modifier));
+        }
+        // This comes last, since translating says more exactly what is wrong with an operand.
+        self.signatures[&outline].check(self.function, instruction)
     }
 
     /// Counts work that makes no instruction yet, and refuses a kernel that has grown too large.

@@ -4,6 +4,7 @@
 use super::Translator;
 use crate::Result;
 use crate::types::{Kind, PtxType};
+use crate::validity::modifiers_of;
 use smallvec::SmallVec;
 use warpsmith_ir::Type;
 
@@ -12,7 +13,7 @@ pub struct Modifiers<'a>(SmallVec<[&'a str; 8]>);
 
 impl<'a> Modifiers<'a> {
     pub fn of(opcode: &'a str) -> Self {
-        Self(opcode.split('.').skip(1).collect())
+        Self(modifiers_of(opcode))
     }
 
     /// Takes the first that `read` understands.

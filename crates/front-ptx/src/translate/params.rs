@@ -46,9 +46,11 @@ impl Words {
     pub fn of_formals(tree: &Tree, function: &Function, formals: &[Operand]) -> Result<Vec<Self>> {
         let shape = |formal: &Operand| match *formal {
             Operand::Variable(id, _) => Self::of_variable(&tree.variables[id]),
-            Operand::Register(register) => Ok(Self { ty: function.registers[register], count: 1 }),
+            Operand::Register(register) => {
+                Ok(Self { ty: function.registers[register].whole(), count: 1 })
+            }
             Operand::Vector(ref parts) if let [Operand::Register(first), ..] = **parts => {
-                Ok(Self { ty: function.registers[first], count: parts.len() as u32 })
+                Ok(Self { ty: function.registers[first].whole(), count: parts.len() as u32 })
             }
             _ => Err(unsupported("a parameter must be a variable, a register or a vector")),
         };

@@ -38,7 +38,7 @@ impl Registers {
             carry: Register::new(function.registers.len()),
         };
         for &ty in function.registers.values() {
-            let register = registers.add(ty);
+            let register = registers.add(ty.whole());
             registers.all[register].writers = 0;
         }
         registers.add(Type::BOOL);
@@ -171,6 +171,20 @@ impl Translator<'_, '_> {
         };
         self.check_width(self.b.ty(value), ty)?;
         Ok(self.b.resize(value, ty, false))
+    }
+
+    /// As [`read`](Self::read), but an offset may come in a register of 8 or 16 bits.
+    pub(super) fn read_address(&mut self, operand: &Operand, ty: Type) -> Result<Value> {
+        match *operand {
+            Operand::Register(register)
+                if ty == Type::I32
+                    && matches!(self.registers.ty(register), Type::I8 | Type::I16) =>
+            {
+                let offset = self.get(register);
+                Ok(self.b.resize(offset, ty, false))
+            }
+            _ => self.read(operand, ty),
+        }
     }
 
     pub(super) fn read_each(&mut self, operands: &[Operand], ty: Type) -> Result<Vec<Value>> {

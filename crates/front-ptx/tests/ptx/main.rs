@@ -4,6 +4,8 @@ mod damage;
 mod harness;
 mod hopper;
 mod instructions;
+mod products;
 mod reference;
 mod text;
+mod validity;
 mod waits;

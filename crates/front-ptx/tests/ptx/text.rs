@@ -89,11 +89,11 @@ fn constant_expressions_follow_c() {
         ("-1 < 1U ? 5 : 6", 6),
         ("(.u64) -1 >> 60", 15),
         ("!0 + ~0 + WARP_SZ % 5", 2),
-        ("1.5e0 * 2.0", 3f32.to_bits()),
         ("-0f3F800000", (-1f32).to_bits()),
     ] {
         check("", &format!("mov.b32 %out, {text};"), |_| value);
     }
+    check("", "mov.f32 %out, 1.5e0 * 2.0;", |_| 3f32.to_bits());
 }
 
 #[test]
@@ -106,9 +106,10 @@ fn inner_scopes_hide_registers_and_labels() {
 }
 
 #[test]
-fn registers_take_any_type_and_may_be_wider_or_vectors() {
+fn registers_may_be_untyped_or_wider_or_vectors() {
     let body = ".reg .v2 .b32 pair; .reg .b128 wide; .reg .b8 b<4>; .local .align 16 .b8 room[32];
-        mov.b32 %f1, %t; sub.s32 %r1, 0, %f1; st.local.u8 [room+1], %r1; ld.local.s8 %rd1, [room+1];
+        mov.b32 %f1, %t; mov.f32 %r4, %f1; sub.s32 %r1, 0, %r4;
+        st.local.u8 [room+1], %r1; ld.local.s8 %rd1, [room+1];
         mov.b64 pair, %rd1; mov.b128 wide, {%rd1, 7}; st.b128 [room+16], wide;
         ld.local.v4.u32 {_, %r2, %r3, _}, [room+16]; mov.b32 {b0, b1, b2, b3}, pair.x;
         mov.b32 %out, {b1, b0, b3, b2}; xor.b32 %out, %out, %r2; add.u32 %out, %out, %r3;";
@@ -174,7 +175,11 @@ fn special_registers_and_old_warp_forms() {
     check("", "mov.u32 %out, %warpid;", |t| t / 32);
     check("", "mov.u32 %out, %lanemask_lt;", |t| (1 << lane(t)) - 1);
     check("", "mov.u32 %out, %lanemask_le;", |t| u32::MAX >> (31 - lane(t)));
-    check("", "mov.u32 %r1, %lanemask_ge; sub.u32 %out, %r1, %lanemask_gt;", |t| 1 << lane(t));
+    check(
+        "",
+        "mov.u32 %r1, %lanemask_ge; mov.u32 %r2, %lanemask_gt; sub.u32 %out, %r1, %r2;",
+        |t| 1 << lane(t),
+    );
     check("", "shfl.down.b32 %out, %t, 1, 15;", |t| t + u32::from(lane(t) < 15));
     check(
         "",
@@ -313,7 +318,7 @@ fn refusals_name_the_cause_and_spare_other_kernels() {
     let outside = ".global .texref image; .extern .global .u32 far; .extern .func (.param .b64 p) elsewhere(.param .b64 n); .entry fine() { ret; }";
     for (body, class, cause) in [
         ("tex.1d.v4.f32.s32 {%f1, %f2, %f3, %f4}, [image, {%t}];", Unsupported, "textures"),
-        ("wgmma.fence.sync.aligned;", Unsupported, "wgmma.fence"),
+        ("tcgen05.fence::before_thread_sync;", Unsupported, "tcgen05"),
         ("mbarrier.init.shared::cluster.b64 [%r1], 1;", Invalid, "its own block"),
         ("bar.arrive 1;", Invalid, "not 2"),
         (
