@@ -127,7 +127,7 @@ impl Emitter<'_> {
     }
 
     fn construct(&mut self, label: Label, data: &InstData) {
-        let end = self.layout.mark();
+        let (function, end) = (self.function, self.layout.mark());
         self.layout.ends[label] = Some(end);
         self.define_all(&data.results);
         match data.op {
@@ -136,9 +136,14 @@ impl Emitter<'_> {
                 self.branch(data.args[0], arms, end);
             }
             Op::Loop(body) => {
-                let params = self.define_all(&self.function[body].params);
-                let next_turn: Operands =
-                    params.iter().map(|it| self.temporary(it.bank())).collect();
+                let params = self.define_all(&function[body].params);
+                let waiting_place = |(&param, &register): (&Value, &Operand)| match self.webs[param]
+                {
+                    Some(_) => register,
+                    None => self.temporary(register.bank()),
+                };
+                let pairs = function[body].params.iter().zip(&params);
+                let next_turn: Operands = pairs.map(waiting_place).collect();
                 self.pass(&data.args, &next_turn);
                 let head = self.layout.mark();
                 self.layout.heads[label] = Some(head);

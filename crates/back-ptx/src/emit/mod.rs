@@ -21,6 +21,7 @@ mod reports;
 mod uses;
 mod warp;
 mod warpgroup;
+mod webs;
 
 pub use module::Module;
 
@@ -50,6 +51,8 @@ struct Emitter<'a> {
     symbols: SideTable<Symbol, String>,
     params: Vec<String>,
     uses: SideTable<Value, Use>,
+    webs: webs::Webs,
+    web_registers: SideTable<Value, Option<Operand>>,
     /// Other blocks of a cluster may use its shared memory.
     meets_other_blocks: bool,
 
@@ -77,6 +80,8 @@ pub fn write_entry(module: &mut Module, index: usize, kernel: &Kernel) -> Result
             .map(|at| module.fresh(format!("{name}_param_{at}")))
             .collect(),
         uses: uses::find(kernel),
+        webs: webs::find(kernel),
+        web_registers: SideTable::default(),
         meets_other_blocks: kernel.cluster.is_some()
             || has(kernel, |inst| matches!(inst.op, Op::Cluster(ClusterOp::Map | ClusterOp::Wait))),
         module,
@@ -183,6 +188,7 @@ impl Emitter<'_> {
     fn plain(&mut self, inst: Inst) {
         let data = &self.function[inst];
         match data.op {
+            Op::Alu(_) if self.webs[data.results[0]].is_some() => _ = self.define(data.results[0]),
             Op::Alu(alu) => self.arithmetic(alu, data),
             Op::Math(math) => self.approximation(math, data),
             Op::Warp(op) => self.warp(op, data),
@@ -266,8 +272,17 @@ impl Emitter<'_> {
 
     /// Gives `value` a register.
     fn define(&mut self, value: Value) -> Operand {
-        let register = self.temporary(Bank::of(self.function.ty(value)));
+        let register = match self.webs[value] {
+            Some(web) => self.web_register(web),
+            None => self.temporary(Bank::of(self.function.ty(value))),
+        };
         *self.operands[value].insert(register)
+    }
+
+    /// It is untyped, since a web may have floats and integers.
+    fn web_register(&mut self, web: Value) -> Operand {
+        let register = self.web_registers[web].unwrap_or_else(|| self.temporary(Bank::Word));
+        *self.web_registers[web].insert(register)
     }
 
     fn define_all(&mut self, values: &[Value]) -> Operands {
@@ -313,6 +328,8 @@ impl Emitter<'_> {
     }
 
     fn copy(&mut self, to: Operand, from: Operand) {
-        put!(self, "mov.{} {to}, {from}", to.bank().suffix());
+        if to != from {
+            put!(self, "mov.{} {to}, {from}", to.bank().suffix());
+        }
     }
 }

@@ -39,7 +39,7 @@ impl Emitter<'_> {
     fn start_product(&mut self, shape: WarpgroupShape, inst: &InstData) {
         let (factors, addends) = inst.args.split_at(shape.a_operands() + 2);
         let factors: Vec<_> = factors.iter().map(|&arg| self.register(arg)).collect();
-        // The instruction adds in place. ptxas merges these copies away.
+        // The instruction adds in place. Within a web these copies are not written.
         let sums = self.define_all(&inst.results);
         for (&sum, &addend) in sums.iter().zip(addends) {
             let addend = self.immediate(addend);
