@@ -3,8 +3,8 @@
 
 use crate::fragments::{Left, Product};
 use warpsmith_ir::{
-    Alu, Builder, Claim, Kernel, Op, Queue, Space, Type, Value, Values, WarpOp, WarpgroupOp,
-    WarpgroupShape,
+    Alu, Builder, Claim, Function, Kernel, Op, Queue, SideTable, Space, Type, Value, Values,
+    WarpOp, WarpgroupOp, WarpgroupShape,
 };
 use warpsmith_opt::{has, rewrite};
 
@@ -27,11 +27,20 @@ pub fn lower_warpgroups(kernel: &mut Kernel, is_native: bool) {
         return;
     }
     for function in kernel.functions_mut() {
+        let is_split = find_splits(function);
         rewrite(function, |b, inst| {
             let Op::Warp(WarpOp::Warpgroup(op)) = inst.op else { return None };
             let queue = Queue::Products;
             match op {
-                WarpgroupOp::Multiply(shape) => return Some(multiply(b, shape, &inst.args)),
+                WarpgroupOp::Multiply(shape) => {
+                    let mut sums = multiply(b, shape, &inst.args);
+                    for (sum, &result) in sums.iter_mut().zip(&inst.results) {
+                        if !(shape.accumulator == Type::F16 && is_split[result]) {
+                            *sum = claim_of(b, Claim::InFlight, *sum);
+                        }
+                    }
+                    return Some(sums);
+                }
                 WarpgroupOp::Commit => claim(b, Claim::Commit(queue)),
                 WarpgroupOp::Wait { pending } => {
                     claim(b, Claim::Wait { queue, pending, reads_only: false });
@@ -41,6 +50,18 @@ pub fn lower_warpgroups(kernel: &mut Kernel, is_native: bool) {
             Some(Values::new())
         });
     }
+}
+
+/// LLVM moves a pair of halves into two registers at once, and ptxas sees through that. To the checker
+/// it would be arithmetic on what is in flight.
+fn find_splits(function: &Function) -> SideTable<Value, bool> {
+    let mut is_split = SideTable::default();
+    function.walk(function.body, &mut |_, inst| {
+        if inst.op == Op::Alu(Alu::Truncate) {
+            is_split[inst.args[0]] = true;
+        }
+    });
+    is_split
 }
 
 fn claim(b: &mut Builder, claim: Claim) {
@@ -78,7 +99,7 @@ fn multiply(b: &mut Builder, shape: WarpgroupShape, args: &[Value]) -> Values {
     let right = Stored::new(b, descriptor, shape.transposed[1], depth);
     let sums = Columns { product, left, right }.all(b, usize::from(shape.n / 8), &sums);
     claim(b, Claim::End);
-    sums.into_iter().map(|sum| claim_of(b, Claim::InFlight, sum)).collect()
+    sums
 }
 
 /// This warp's 16 rows of `a`.
