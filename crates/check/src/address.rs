@@ -1,10 +1,13 @@
 //! Where shared and private memory lie, and which object a generic address points into.
 
-use crate::launch::Machine;
+use crate::machine::Machine;
 use crate::memory;
-use crate::register::LANES;
+use crate::overlay::Extent;
+use crate::program::Program;
+use crate::race::LINE_BYTES;
+use crate::register::{LANES, Mask, lanes};
 use crate::warp::Warp;
-use warpsmith_ir::{Entity, Function, InstData, Kernel, Op, Slot, Space, Symbol};
+use warpsmith_ir::{Entity, Function, Kernel, Slot, Space, Symbol};
 
 /// The generic addresses of offset 0 in these spaces. Offsets are signed, so that an address just
 /// before an object stays near it.
@@ -14,6 +17,22 @@ const PRIVATE_WINDOW: u64 = 0x7800_0000_0000_0000;
 /// The room left after each object, in which a stray access is caught.
 const SHARED_GAP: u64 = 64 << 10;
 const PRIVATE_GAP: u64 = 4 << 10;
+/// A shared address holds, from this bit up, zero for the block's own memory, or one more than a rank.
+const RANK_SHIFT: u32 = 26;
+/// The descriptors of `wgmma` have room for shared addresses below this.
+const DESCRIBED_BYTES: u64 = 1 << 18;
+
+/// The rank that a shared address names, unless it is the block's own, and the address within that block.
+#[inline]
+pub(crate) fn split_rank(address: u64) -> (Option<usize>, u64) {
+    let tag = (address as i32).saturating_add(1 << (RANK_SHIFT - 1)).max(0) as u64 >> RANK_SHIFT;
+    ((tag as usize).checked_sub(1), address - (tag << RANK_SHIFT))
+}
+
+/// The address by which other blocks reach a place in the block of this rank.
+pub(crate) fn with_rank(address: u64, rank: u64) -> u64 {
+    address.wrapping_add((rank.min(30) + 1) << RANK_SHIFT)
+}
 
 #[inline]
 pub(crate) fn to_generic(space: Space, address: u64) -> u64 {
@@ -49,6 +68,9 @@ pub(crate) struct Object {
     /// Where its bytes start in a [`Scratch`]. A slot has a copy for each lane, one after another.
     pub stored_at: usize,
     pub is_read_only: bool,
+    /// For shared memory, where its block is among the resident ones.
+    pub owner: usize,
+    pub is_heap: bool,
 }
 
 impl Object {
@@ -65,7 +87,7 @@ impl Object {
 }
 
 /// Memory that starts unwritten: a block's shared variables, or a warp's slots.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Scratch {
     /// In order of address.
     pub objects: Vec<Object>,
@@ -77,7 +99,16 @@ pub(crate) struct Scratch {
 impl Scratch {
     fn push(&mut self, space: Space, start: u64, size: u64, copies: usize) {
         let (index, stored_at) = (self.objects.len(), self.bytes.len());
-        self.objects.push(Object { space, index, start, size, stored_at, is_read_only: false });
+        self.objects.push(Object {
+            space,
+            index,
+            start,
+            size,
+            stored_at,
+            is_read_only: false,
+            owner: 0,
+            is_heap: false,
+        });
         self.bytes.resize(stored_at + size as usize * copies, 0);
         self.unwritten.resize(self.bytes.len(), u8::MAX);
     }
@@ -120,7 +151,8 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub fn new(kernel: &Kernel, dynamic_bytes: u32) -> Self {
+    pub fn new(program: &Program, dynamic_bytes: u32) -> Self {
+        let kernel = &program.kernel;
         let is_shared = |symbol: Symbol| kernel.symbols[symbol].space == Space::Shared;
         let (mut fixed, dynamic): (Vec<_>, Vec<_>) = (kernel.symbols.keys())
             .filter(|&symbol| is_shared(symbol))
@@ -135,21 +167,28 @@ impl Shared {
             dynamic_bytes
         };
 
+        let data_of = |symbol: &Option<Symbol>| symbol.map(|symbol| &kernel.symbols[symbol]);
+        let size_of =
+            |symbol| u64::from(data_of(symbol).and_then(|data| data.size).unwrap_or(dynamic_bytes));
         // A kernel that never asks where its variables are must be counting on their being packed.
-        let mut asks =
-            |data: &InstData| matches!(data.op, Op::SymbolAddress(symbol) if is_shared(symbol));
-        let has_gaps = kernel.functions().any(|function| function.any(function.body, &mut asks));
-        let gap = if has_gaps { SHARED_GAP.min((1 << 30) / fixed.len() as u64) } else { 0 };
+        let room = match (program.traits.names_shared, program.traits.has_products) {
+            (false, _) => 0,
+            (true, true) => DESCRIBED_BYTES.saturating_sub(fixed.iter().map(size_of).sum()),
+            (true, false) => 1 << (RANK_SHIFT - 2),
+        };
+        let share = room / fixed.len() as u64;
+        let (least_align, gap) =
+            if share >= 2048 { (1024, SHARED_GAP.min(share - 1024)) } else { (1, share / 2) };
 
         let mut scratch = Scratch::default();
         let mut next = SHARED_WINDOW;
         for symbol in &fixed {
-            let data = symbol.map(|symbol| &kernel.symbols[symbol]);
-            let size = data.and_then(|data| data.size).unwrap_or(dynamic_bytes).into();
-            let align = data.map_or(16, |data| data.align.max(if has_gaps { 1024 } else { 1 }));
+            let align = data_of(symbol).map_or(16, |data| data.align.max(least_align));
             let start = next.next_multiple_of(align.into());
-            scratch.push(Space::Shared, start, size, 1);
-            next = start + size + gap;
+            // Neighbouring elements then share a line of the race detector's as they would in memory.
+            scratch.bytes.resize(scratch.bytes.len().next_multiple_of(LINE_BYTES), 0);
+            scratch.push(Space::Shared, start, size_of(symbol), 1);
+            next = start + size_of(symbol) + gap;
         }
         Self { scratch, symbols: fixed, first_dynamic }
     }
@@ -168,7 +207,7 @@ impl Shared {
 }
 
 /// The slots of the functions that a warp is in.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Stack {
     pub scratch: Scratch,
     /// For each function: its routine, and the first of its objects.
@@ -204,6 +243,19 @@ impl Stack {
         }
     }
 
+    /// Takes these lanes' memory from a stack that is in the same calls.
+    pub fn copy_lanes(&mut self, from: &Self, mask: Mask) {
+        let Scratch { objects, bytes, unwritten } = &mut self.scratch;
+        for (object, lane) in
+            objects.iter().flat_map(|object| lanes(mask).map(move |lane| (object, lane)))
+        {
+            let start = object.stored_at + lane * object.size as usize;
+            let range = start..start + object.size as usize;
+            bytes[range.clone()].copy_from_slice(&from.scratch.bytes[range.clone()]);
+            unwritten[range.clone()].copy_from_slice(&from.scratch.unwritten[range]);
+        }
+    }
+
     pub fn address_of(&self, slot: Slot) -> u64 {
         let first = self.frames.last().map_or(0, |&(_, first)| first);
         self.scratch.objects[first + slot.index()].start - PRIVATE_WINDOW
@@ -220,14 +272,29 @@ impl Machine<'_> {
     #[inline]
     pub fn object_near(&self, warp: &Warp, address: u64) -> Option<Object> {
         match space_of(address) {
-            Space::Shared => self.block.shared.scratch.nearest(address),
+            Space::Shared => {
+                let (rank, own) = split_rank(address);
+                let owner = rank.map_or(Some(warp.slot), |rank| self.peer(warp.slot, rank))?;
+                let block = Some(&self.blocks[owner]).filter(|block| !block.has_ended)?;
+                let object = block.shared.scratch.nearest(own)?;
+                Some(Object { start: object.start + (address - own), owner, ..object })
+            }
             Space::Private => warp.stack.scratch.nearest(address),
             space => {
                 let index = memory::nearest(address);
-                let size = self.memory.allocation(index)?.len() as u64;
+                let Extent { size, is_heap } = self.global.extent(index)?;
                 let (start, is_read_only) =
-                    (memory::start_of(index), self.read_only.contains(&index));
-                Some(Object { space, index, start, size, stored_at: 0, is_read_only })
+                    (memory::start_of(index), self.setting.read_only.contains(&index));
+                Some(Object {
+                    space,
+                    index,
+                    start,
+                    size,
+                    stored_at: 0,
+                    is_read_only,
+                    owner: 0,
+                    is_heap,
+                })
             }
         }
     }
@@ -237,17 +304,26 @@ impl Machine<'_> {
         let kernel = &self.program.kernel;
         let (name, start, unnamed) = match object.space {
             Space::Shared => {
-                let symbol = self.block.shared.symbols[object.index];
+                let symbol = self.blocks[warp.slot].shared.symbols[object.index];
                 (symbol.map(|symbol| &*kernel.symbols[symbol].name), object.start, "shared")
             }
             Space::Private => (warp.stack.name(kernel, object.index), object.start, "private"),
+            _ if object.is_heap => (None, object.start, "heap"),
             _ => {
-                let params = kernel.params.iter().map(|param| &*param.name).zip(&self.params);
-                let symbols = kernel.symbols.values().map(|data| &*data.name).zip(&self.symbols);
+                let params =
+                    kernel.params.iter().map(|param| &*param.name).zip(&self.setting.params);
+                let symbols =
+                    kernel.symbols.values().map(|data| &*data.name).zip(&self.setting.symbols);
                 let pointers = params.chain(symbols);
                 let into_it =
                     pointers.filter(|(_, start)| memory::nearest(**start) == object.index);
-                match into_it.min_by_key(|(_, start)| address.wrapping_sub(**start)) {
+                // An object that starts inside its allocation is a view, which one parameter names.
+                let anchor = if object.start == memory::start_of(object.index) {
+                    address
+                } else {
+                    object.start
+                };
+                match into_it.min_by_key(|(_, start)| anchor.wrapping_sub(**start)) {
                     Some((name, &start)) => (Some(name), start, "global"),
                     None => (None, object.start, "global"),
                 }

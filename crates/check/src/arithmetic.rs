@@ -2,7 +2,7 @@
 
 use crate::program::Step;
 use crate::register::{LANES, first, lanes};
-use crate::unwritten::propagate;
+use crate::unwritten::{Origin, Unwritten, propagate};
 use crate::warp::Warp;
 use warpsmith_ir::{Alu, Type};
 
@@ -50,7 +50,7 @@ pub(crate) fn compute(
     from: Type,
     fast: Option<Specialised>,
 ) {
-    let active = warp.control.active;
+    let (active, site) = (warp.control.active, warp.site());
     let range = first(active)..LANES - active.leading_zeros() as usize;
     let (out, [a, b, c]) = warp.split(step.results[0], [step.args[0], step.args[1], step.args[2]]);
     match fast {
@@ -64,6 +64,14 @@ pub(crate) fn compute(
     for lane in lanes((a.doubtful | b.doubtful | c.doubtful) & active) {
         let values = [a, b, c].map(|arg| arg.bits[lane]);
         let operands = [a, b, c].map(|arg| arg.unwritten(lane));
-        out.set_unwritten(lane, propagate(alu, [from, step.ty], values, operands));
+        let unwritten = propagate(alu, [from, step.ty], values, operands);
+        let is_copy = matches!(alu, Alu::Bitcast | Alu::Select);
+        out.set_unwritten(lane, if is_copy { unwritten } else { unwritten.used_at(site) });
+    }
+    if matches!(alu, Alu::DivS | Alu::DivU | Alu::RemS | Alu::RemU) {
+        let undefined = Unwritten::new(step.ty.mask(), Origin::Division { site });
+        for lane in lanes(active & !b.doubtful).filter(|&lane| b.bits[lane] == 0) {
+            out.set_unwritten(lane, undefined);
+        }
     }
 }

@@ -1,28 +1,62 @@
 //! What the warps of one block share.
 
 use crate::address::Shared;
-use warpsmith_ir::Kernel;
+use crate::claims::BlockCopies;
+use crate::mbarrier::Mbarrier;
+use crate::program::{Pc, Program};
+use crate::register::Mask;
+use crate::rendezvous::Barriers;
+use rustc_hash::FxHashMap;
 
 pub(crate) struct Block {
-    /// Its number in the grid, counted with x fastest.
-    pub index: u64,
+    /// Blocks are numbered a cluster at a time.
+    pub number: u64,
     pub shared: Shared,
-    /// How many steps its warps have taken.
-    pub steps: u64,
+    /// The lanes of each warp that have not ended.
+    pub live: Vec<Mask>,
+    pub barriers: Barriers,
+    /// By where they are stored.
+    pub mbarriers: FxHashMap<usize, Mbarrier>,
+    pub copies: BlockCopies,
+    /// Each warp's last write since a barrier, where it may not skip one and work on.
+    pub last_writes: Vec<Option<(Pc, usize)>>,
+    pub clock: u64,
+    pub clock_reads: u64,
     /// How many of its accesses were out of bounds.
     pub strays: u64,
+    /// Whether [`retire`](crate::machine::Machine::retire_block) has seen to it.
+    pub has_ended: bool,
 }
 
 impl Block {
-    pub fn new(kernel: &Kernel, dynamic_shared_bytes: u32) -> Self {
-        Self { index: 0, shared: Shared::new(kernel, dynamic_shared_bytes), steps: 0, strays: 0 }
+    pub fn new(program: &Program, dynamic_shared_bytes: u32) -> Self {
+        Self {
+            number: 0,
+            shared: Shared::new(program, dynamic_shared_bytes),
+            live: Vec::new(),
+            barriers: Barriers::default(),
+            mbarriers: FxHashMap::default(),
+            copies: BlockCopies::default(),
+            last_writes: Vec::new(),
+            clock: 0,
+            clock_reads: 0,
+            strays: 0,
+            has_ended: true,
+        }
     }
 
     /// Becomes another block of the launch, which saves allocating its shared memory again.
-    pub fn restart_as(&mut self, index: u64) {
-        self.index = index;
+    pub fn restart_as(&mut self, number: u64, threads: u32, warp_width: u32) {
+        let lanes_from = |first: u32| Mask::MAX >> (Mask::BITS - warp_width.min(threads - first));
+        self.number = number;
         self.shared.scratch.forget_contents();
-        self.steps = 0;
-        self.strays = 0;
+        self.live.clear();
+        self.live.extend((0..threads).step_by(warp_width as usize).map(lanes_from));
+        self.barriers.reset(self.live.len());
+        self.mbarriers.clear();
+        self.copies = BlockCopies::default();
+        self.last_writes.clear();
+        self.last_writes.resize(self.live.len(), None);
+        (self.clock, self.clock_reads, self.strays, self.has_ended) = (0, 0, 0, false);
     }
 }

@@ -2,17 +2,17 @@
 
 use crate::arithmetic::specialised;
 use crate::lifetimes::Lifetimes;
+use crate::polls::deciding_values;
 use crate::program::{Action, Code, Pc, Preset, Reg, Routine, Step};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{
-    Class, Def, Diagnostic, Entity, Function, Inst, InstData, Kernel, Label, Local, Op, Region,
-    SideTable, Span, Type, Value, WarpOp,
+    Claim, Class, Def, Diagnostic, Entity, Function, Inst, InstData, Kernel, Label, Local, Op,
+    Queue, Region, SideTable, Span, Type, Value, WarpOp,
 };
 
 type Regs = SmallVec<[Reg; 4]>;
 
-/// A record of an access has this much room for the number of its step.
 const MAX_STEPS: usize = 1 << 22;
 
 pub(crate) fn decode(kernel: &Kernel) -> Result<Code, Diagnostic> {
@@ -34,6 +34,8 @@ pub(crate) fn decode(kernel: &Kernel) -> Result<Code, Diagnostic> {
             function,
             is_kernel: index == 0,
             lifetimes: Lifetimes::of(function),
+            decides: deciding_values(function),
+            queue: None,
             code: &mut code,
             presets: &mut presets,
             homes: SideTable::beside(&function.values),
@@ -57,6 +59,9 @@ struct Decoder<'a> {
     function: &'a Function,
     is_kernel: bool,
     lifetimes: Lifetimes,
+    decides: SideTable<Value, bool>,
+    /// The queue of the latest `Claim::Begin`, until its `End`.
+    queue: Option<Queue>,
     code: &'a mut Code,
     presets: &'a mut FxHashMap<Preset, Reg>,
     homes: SideTable<Value, Option<Reg>>,
@@ -142,12 +147,29 @@ impl Decoder<'_> {
                 let results = self.results.clone();
                 return self.jump(&args, &results, Action::Break(self.open.len() as u32));
             }
+            // Each of a block's copies is a group by itself, which its end closes.
+            Op::Claim(Claim::End) if self.queue.take() != Some(Queue::BlockCopies) => return,
             op => Action::Op(op),
         };
+        if let Op::Claim(Claim::Begin(queue)) = data.op {
+            self.queue = Some(queue);
+        }
+        let queue =
+            if let Op::AsyncCopy { .. } = data.op { Some(Queue::Copies) } else { self.queue };
+        let polls = data.results.iter().any(|&result| self.decides[result]);
         let typed = data.results.first().or(data.args.last());
         let ty = typed.map_or(Type::BOOL, |&value| function.ty(value));
-        let is_used = data.results.first().is_some_and(|&result| self.lifetimes.is_used(result));
-        self.code.steps.push(Step { action, args, results, ty, is_used, span: data.span });
+        let is_used = data.results.iter().any(|&result| self.lifetimes.is_used(result));
+        self.code.steps.push(Step {
+            action,
+            args,
+            results,
+            ty,
+            is_used,
+            polls,
+            queue,
+            span: data.span,
+        });
     }
 
     fn construct(&mut self, label: Label, args: Regs) {
@@ -228,6 +250,8 @@ impl Decoder<'_> {
             results,
             ty: Type::BOOL,
             is_used: false,
+            polls: false,
+            queue: None,
             span: self.span,
         });
         self.pc() - 1

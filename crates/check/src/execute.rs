@@ -1,29 +1,35 @@
 //! The interpreter's loop: control flow under masks, and calls.
 
-use crate::address::{space_of, to_generic};
+use crate::address::{space_of, split_rank, to_generic};
 use crate::arithmetic;
-use crate::launch::{Machine, Stopped};
-use crate::program::{Action, Reg, Step};
-use crate::register::{Register, first, lanes};
+use crate::machine::{Machine, Stopped};
+use crate::program::{Action, Pc, Reg, Step};
+use crate::register::{Mask, Register, first, lanes};
 use crate::unwritten::Sink;
 use crate::warp::{Call, Warp};
 use warpsmith_ir::limits::{MAX_CALL_DEPTH, MAX_PRIVATE_BYTES};
-use warpsmith_ir::{Class, Diagnostic, Message, Op, Space};
+use warpsmith_ir::{Class, Diagnostic, Message, Op, Queue, Space};
 
 pub(crate) const MAX_PRINTED_BYTES: usize = 64 << 20;
+/// A loop that polls in vain uses up its warp's go this many times as fast.
+const IDLE_TURNS: u32 = 32;
+/// About what a step takes on a card.
+const CYCLES_PER_STEP: u64 = 8;
 
 impl Machine<'_> {
-    /// Runs until the warp ends, reaches a barrier, or has gone round loops this many times.
+    /// Runs until the warp ends, must wait, or has gone round loops this many times.
     pub fn run_warp(&mut self, warp: &mut Warp, mut turns: u32) -> Result<(), Stopped> {
-        let program = self.program;
-        while warp.control.live != 0 && warp.control.barrier.is_none() && turns != 0 {
+        let (program, start) = (self.program, self.steps);
+        let has_views = !self.setting.views.is_empty();
+        self.caller = warp.caller();
+        while warp.control.live != 0 && warp.control.wait.is_none() && turns != 0 {
             if let Some(probe) = &mut self.probe {
                 probe.step(warp);
             }
             let control = &mut warp.control;
             let (step, active) = (program.step(control.pc), control.active);
             control.pc += 1;
-            self.block.steps += 1;
+            self.steps += 1;
             match step.action {
                 Action::Alu(alu, from, fast) => {
                     self.counts.thread_instructions += u64::from(active.count_ones());
@@ -60,7 +66,9 @@ impl Machine<'_> {
                     0 => control.close(),
                     waiting => {
                         (control.pc, control.active) = (start, waiting);
-                        turns -= 1;
+                        let is_idle =
+                            warp.notes.poll.is_some_and(|(_, changes)| changes == self.changes);
+                        turns = turns.saturating_sub(if is_idle { IDLE_TURNS } else { 1 });
                     }
                 },
                 Action::Break(levels_out) => control.frame(levels_out).leaving |= active,
@@ -71,12 +79,17 @@ impl Machine<'_> {
                 }
                 Action::Leave => self.leave(warp),
             }
+            if has_views {
+                pass_views(warp, step, active);
+            }
         }
+        self.blocks[warp.slot].clock += (self.steps - start) * CYCLES_PER_STEP;
+        self.caller = None;
         Ok(())
     }
 
     fn record_touches(&mut self, warp: &Warp) {
-        if self.launch.count_accesses {
+        if self.setting.launch.count_accesses {
             self.traffic.count(self.program, warp.site(), &self.touches);
         }
         if let Some(probe) = &mut self.probe {
@@ -88,7 +101,7 @@ impl Machine<'_> {
     fn operation(&mut self, warp: &mut Warp, step: &Step, op: Op) {
         if matches!(op, Op::Store(access) | Op::Atomic(_, access) if access.space != Space::Private)
         {
-            self.require_apart(warp, 0);
+            self.note_work(warp);
         }
         match op {
             Op::SlotAddress(slot) => {
@@ -98,41 +111,73 @@ impl Machine<'_> {
             Op::ToGeneric(space) => convert(warp, step, |address| to_generic(space, address)),
             Op::FromGeneric(_) => convert(warp, step, |address| address & step.ty.mask()),
             Op::IsInSpace(space) => {
-                convert(warp, step, |address| (space_of(address) == space).into())
+                let is_own = |address| space != Space::Shared || split_rank(address).0.is_none();
+                convert(warp, step, |address| {
+                    (space_of(address) == space && is_own(address)).into()
+                })
             }
             Op::Load(access) => self.load(warp, step, access),
             Op::Store(access) => self.store(warp, step, access),
             Op::Atomic(op, access) => self.atomic(warp, step, op, access),
             Op::AsyncCopy { bytes } => self.start_copy(warp, step, bytes),
-            Op::AsyncCommit => self.races.commit_copies(warp),
-            Op::AsyncWait { pending } => self.races.wait_for_copies(warp, pending),
-            Op::Fence(ordering) => self.races.fence(warp, ordering),
-            Op::Barrier => self.arrive(warp),
-            Op::Claim(_) if step.results.len() == 1 => convert(warp, step, |bits| bits),
-            Op::Claim(_) | Op::ProxyFence(_) => {}
+            Op::AsyncCommit => self.commit(warp, Queue::Copies),
+            Op::AsyncWait { pending } => self.wait_for_groups(warp, Queue::Copies, pending, false),
+            Op::Fence(ordering) => self.races.history.fence(warp.team(), ordering),
+            Op::ProxyFence(fence) => {
+                self.races.background.fence(fence, self.races.history.vantage(warp.team()))
+            }
+            Op::Barrier => self.wait_for_block(warp),
+            Op::NamedBarrier(op) => self.named_barrier(warp, step, op),
+            Op::Mbarrier(op) => self.mbarrier(warp, step, op),
+            Op::Cluster(op) => self.cluster_operation(warp, step, op),
+            Op::Claim(claim) => self.claim(warp, step, claim),
+            Op::Allocate => self.allocate(warp, step),
+            Op::Free => self.free(warp, step),
+            Op::Clock(_) => self.read_clock(warp, step),
             Op::Warp(op) => self.collective(warp, step, op),
             Op::Check(class, message) => self.check(warp, step, class, message),
-            Op::Print(message) => {
-                for &field in &step.args {
-                    self.require_written(warp, field, warp.control.active, Sink::Print);
-                }
-                for lane in lanes(warp.control.active) {
-                    if self.printed.len() < MAX_PRINTED_BYTES {
-                        self.printed.extend(self.render(warp, message, &step.args, lane));
-                    } else {
-                        self.has_lost_prints = true;
-                    }
-                }
-            }
-            Op::Exit => warp.control.end(warp.control.active),
+            Op::Print(message) => self.print(warp, step, message),
+            Op::Exit => self.end_lanes(warp, warp.control.active),
             _ => {
                 self.report("unreachable", [warp.site(); 2], |machine| {
                     let thread = machine.lane_name(warp, first(warp.control.active));
                     Diagnostic::error(Class::Assert, "a thread reached code that must never run")
                         .note(machine.program.locate(warp.site()), format!("reached by {thread}"))
                 });
-                warp.control.end(warp.control.active);
+                self.end_lanes(warp, warp.control.active);
             }
+        }
+    }
+
+    fn end_lanes(&mut self, warp: &mut Warp, lanes: Mask) {
+        self.blocks[warp.slot].live[warp.id.warp()] &= !lanes;
+        warp.control.end(lanes);
+    }
+
+    /// The clock runs faster the more it is read, so that a delay of seconds takes few steps.
+    fn read_clock(&mut self, warp: &mut Warp, step: &Step) {
+        let block = &mut self.blocks[warp.slot];
+        block.clock_reads += 1;
+        block.clock += CYCLES_PER_STEP + block.clock_reads / 8;
+        warp[step.results[0]].fill(block.clock);
+    }
+
+    fn print(&mut self, warp: &Warp, step: &Step, message: Message) {
+        for &field in &step.args {
+            self.require_written(warp, field, warp.control.active, Sink::Print);
+        }
+        let mut text = Vec::new();
+        for lane in lanes(warp.control.active) {
+            if self.printed_bytes <= MAX_PRINTED_BYTES {
+                let piece = self.render(warp, message, &step.args, lane);
+                self.printed_bytes += piece.len();
+                text.extend(piece);
+            }
+        }
+        match self.printed.last_mut() {
+            Some((turn, earlier)) if *turn == self.findings.turn => earlier.extend(text),
+            _ if text.is_empty() => {}
+            _ => self.printed.push((self.findings.turn, text)),
         }
     }
 
@@ -147,8 +192,8 @@ impl Machine<'_> {
                     .note(machine.program.locate(warp.site()), format!("in {thread}"))
             });
         }
-        warp.faulted |= failed;
-        warp.control.end(failed);
+        warp.notes.faulted |= failed;
+        self.end_lanes(warp, failed);
     }
 
     fn render(&self, warp: &Warp, message: Message, fields: &[Reg], lane: usize) -> Vec<u8> {
@@ -162,7 +207,10 @@ impl Machine<'_> {
         let is_running = warp.calls.iter().rev().any(|call| call.routine == index);
         let saved = routine.registers.clone().take_while(|_| is_running);
         let saved = saved.map(|register| warp[register].clone()).collect();
-        warp.calls.push(Call { site: warp.site(), routine: index, saved });
+        let is_elsewhere = |&outer: &Pc| self.program.step(outer).span.file != step.span.file;
+        let users_site = warp.caller().filter(is_elsewhere).unwrap_or(warp.site());
+        warp.calls.push(Call { site: warp.site(), users_site, routine: index, saved });
+        self.caller = Some(users_site);
         for (&param, arg) in routine.params.iter().zip(args) {
             warp[param] = arg;
         }
@@ -193,7 +241,8 @@ impl Machine<'_> {
     }
 
     fn leave(&mut self, warp: &mut Warp) {
-        let Some(Call { site, routine, saved }) = warp.calls.pop() else { return };
+        let Some(Call { site, routine, saved, .. }) = warp.calls.pop() else { return };
+        self.caller = warp.caller();
         let routine = &self.program.code.routines[routine];
         let results: Vec<_> = routine.results.iter().map(|&result| warp[result].clone()).collect();
         let restored = routine.registers.clone().zip(saved);
@@ -207,10 +256,33 @@ impl Machine<'_> {
     }
 }
 
-fn convert(warp: &mut Warp, step: &Step, change: impl Fn(u64) -> u64) {
+/// Notes which views a step's results were computed from.
+#[cold]
+fn pass_views(warp: &mut Warp, step: &Step, active: Mask) {
+    let passed = step.args.iter().fold(0, |all, &arg| all | warp[arg].views);
+    for &result in &step.results {
+        warp[result].views = match step.action {
+            // The other lanes keep their values.
+            Action::Move if active != warp.control.live => warp[result].views | passed,
+            Action::Move | Action::Alu(..) | Action::Op(Op::ToGeneric(_) | Op::FromGeneric(_)) => {
+                passed
+            }
+            // It may be any pointer, or an offset to one. A narrower value is only ever an index.
+            _ if step.ty.bits() == 64 && warp[result].bits[first(active)] >> 32 != 0 => u32::MAX,
+            _ => 0,
+        };
+    }
+}
+
+pub(crate) fn convert(warp: &mut Warp, step: &Step, change: impl Fn(u64) -> u64) {
+    convert_each(warp, step, |bits, _| change(bits));
+}
+
+/// `change` takes the first operand, and the number of the lane.
+pub(crate) fn convert_each(warp: &mut Warp, step: &Step, change: impl Fn(u64, usize) -> u64) {
     let active = warp.control.active;
     let (out, [arg]) = warp.split(step.results[0], [step.args[0]]);
-    (out.bits, out.doubtful) = (arg.bits.map(change), 0);
+    (out.bits, out.doubtful) = (std::array::from_fn(|lane| change(arg.bits[lane], lane)), 0);
     for lane in lanes(arg.doubtful & active) {
         out.set_unwritten(lane, arg.unwritten(lane).spread(step.ty.mask()));
     }

@@ -1,11 +1,12 @@
 //! The reports of a launch, with repeats folded.
 
-use crate::launch::Machine;
+use crate::machine::Machine;
 use crate::program::{Pc, Program};
+use crate::thread::ThreadId;
 use crate::warp::Warp;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
-use warpsmith_ir::{Diagnostic, Span};
+use warpsmith_ir::{Class, Diagnostic, Span};
 
 /// The kind of finding that unwritten bits cause.
 pub(crate) const UNWRITTEN: &str = "unwritten";
@@ -34,10 +35,19 @@ impl Key {
     }
 }
 
+struct Finding {
+    key: Key,
+    diagnostic: Diagnostic,
+    times: u64,
+    /// The turn of the cluster in which it first happened.
+    turn: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Findings {
-    /// Each with how often it happened.
-    found: Vec<(Diagnostic, u64)>,
+    /// The turn of the cluster that is running.
+    pub turn: u64,
+    found: Vec<Finding>,
     known: FxHashMap<Key, usize>,
     racing_reads: FxHashSet<Pc>,
 }
@@ -48,16 +58,51 @@ impl Findings {
         self.racing_reads.insert(read);
     }
 
+    pub fn has(&self, program: &Program, kind: &'static str, steps: [Pc; 2]) -> bool {
+        self.known.contains_key(&Key::new(program, kind, steps))
+    }
+
+    fn add(&mut self, finding: Finding) {
+        match self.known.get(&finding.key) {
+            Some(&index) => self.found[index].times += finding.times,
+            None => {
+                self.known.insert(finding.key, self.found.len());
+                self.found.push(finding);
+            }
+        }
+    }
+
+    /// Takes in those of a run through other clusters.
+    pub fn merge(&mut self, other: Self) {
+        let mut all = std::mem::take(&mut self.found);
+        all.extend(other.found);
+        all.sort_by_key(|finding| finding.turn);
+        self.known.clear();
+        all.into_iter().for_each(|finding| self.add(finding));
+        self.racing_reads.extend(other.racing_reads);
+    }
+
+    /// Takes in what is new in a run through the same clusters. That may have been stuck for want of the usual order.
+    pub fn add_from_other_order(&mut self, other: Self) {
+        for mut finding in other.found {
+            if finding.diagnostic.class != Class::Hang && !self.known.contains_key(&finding.key) {
+                finding.diagnostic.message += ", when later blocks and warps run first";
+                self.add(finding);
+            }
+        }
+        self.racing_reads.extend(other.racing_reads);
+    }
+
     /// Errors first, and otherwise in the order in which they were found.
     pub fn finish(mut self, program: &Program) -> Vec<Diagnostic> {
         for &read in &self.racing_reads {
             if let Some(&index) = self.known.get(&Key::new(program, UNWRITTEN, [read; 2])) {
-                self.found[index].1 = 0;
+                self.found[index].times = 0;
             }
         }
-        self.found.retain(|&(_, times)| times != 0);
-        self.found.sort_by_key(|(diagnostic, _)| Reverse(diagnostic.severity));
-        let folded = self.found.into_iter().map(|(mut diagnostic, times)| {
+        self.found.retain(|finding| finding.times != 0);
+        self.found.sort_by_key(|finding| Reverse(finding.diagnostic.severity));
+        let folded = self.found.into_iter().map(|Finding { mut diagnostic, times, .. }| {
             if times > 1 {
                 diagnostic.message += &format!(" (and {} more like it)", times - 1);
             }
@@ -77,24 +122,33 @@ impl Machine<'_> {
         describe: impl FnOnce(&Self) -> Diagnostic,
     ) {
         let key = Key::new(self.program, kind, steps);
-        match self.findings.known.get(&key) {
-            Some(&index) => self.findings.found[index].1 += 1,
-            None => {
-                let diagnostic = describe(self);
-                self.findings.known.insert(key, self.findings.found.len());
-                self.findings.found.push((diagnostic, 1));
-            }
+        if let Some(&index) = self.findings.known.get(&key) {
+            self.findings.found[index].times += 1;
+            return;
         }
+        let call = self.caller.and_then(|caller| self.program.locate_caller(steps[1], caller));
+        let diagnostic = describe(self).note(call, "in this call");
+        self.findings.add(Finding { key, diagnostic, times: 1, turn: self.findings.turn });
+    }
+
+    /// Such as "block (1, 2)".
+    pub fn block_name(&self, number: u64) -> String {
+        format!(
+            "block {}",
+            coordinates_name(self.setting.block_index(number), self.setting.launch.grid)
+        )
     }
 
     /// Such as "thread 3 of block (1, 2)".
-    pub fn thread_name(&self, block: u64, thread: u32) -> String {
-        let thread = coordinates_name(thread.into(), self.launch.block);
-        format!("thread {thread} of block {}", coordinates_name(block, self.launch.grid))
+    pub fn thread_name(&self, thread: ThreadId) -> String {
+        let number = thread.warp() * self.program.kernel.warp_width as usize + thread.lane();
+        let block = self.setting.launch.block;
+        let place = coordinates_name(coordinates(number as u64, block), block);
+        format!("thread {place} of {}", self.block_name(thread.block()))
     }
 
     pub fn lane_name(&self, warp: &Warp, lane: usize) -> String {
-        self.thread_name(self.block.index, warp.thread(lane))
+        self.thread_name(warp.id.with_lane(lane))
     }
 }
 
@@ -104,8 +158,7 @@ pub(crate) fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u64; 3] {
     [number % x, number / x % y, number / x / y]
 }
 
-fn coordinates_name(number: u64, shape: [u32; 3]) -> String {
-    let [x, y, z] = coordinates(number, shape);
+fn coordinates_name([x, y, z]: [u64; 3], shape: [u32; 3]) -> String {
     match shape {
         [_, 1, 1] => x.to_string(),
         [_, _, 1] => format!("({x}, {y})"),

@@ -1,39 +1,56 @@
-//! Runs a grid: its blocks one at a time, and the warps of each in turns.
+//! A launch: what it is given, and what comes of it.
 
 use crate::access::read_bits;
-use crate::barrier::Absence;
-use crate::block::Block;
-use crate::findings::{Findings, coordinates};
-use crate::program::{Preset, Program};
-use crate::progress::{FIRST_PROBE, PROBE_SPACING, Probe};
-use crate::race::Races;
-use crate::register::{Mask, Register};
-use crate::traffic::{LineCount, Touch, Traffic};
-use crate::warp::{Control, Warp};
+use crate::attempt::check_grid;
+use crate::program::Program;
+use crate::traffic::LineCount;
 use crate::{Context, Memory, memory};
-use warpsmith_ir::limits::MAX_BLOCK_THREADS;
-use warpsmith_ir::{Class, Diagnostic, Entity, ParamKind, Severity, Space, Special, Symbol};
+use warpsmith_ir::limits::{MAX_BLOCK_THREADS, MAX_CLUSTER_BLOCKS, resident_blocks};
+use warpsmith_ir::{Class, Diagnostic, Entity, ParamKind, Severity, Space, Symbol};
 
-/// How many turns of loops a warp runs before the next has a go, in case it spins on that one.
-const TURNS_AT_A_TIME: u32 = 64;
-/// A block that has made this many stray accesses has most likely run off an end for good.
-const MAX_STRAYS: u64 = 1 << 22;
+/// The size of the memory through which CUDA's headers synchronise a grid.
+const WORKSPACE_BYTES: u64 = 8;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    /// The blocks of a cluster, unless the kernel fixes that.
+    pub cluster: Option<[u32; 3]>,
+    /// Whether all the blocks are resident together. They are anyway if the kernel synchronises its grid.
+    pub is_cooperative: bool,
     /// Laid out by [`Kernel::param_layout`](warpsmith_ir::Kernel::param_layout).
     pub args: &'a [u8],
+    /// The parameters that are views of an allocation, each with its count of bytes.
+    pub views: &'a [(usize, u64)],
     /// Symbols that live in the caller's allocations, each with its address. The context keeps a
     /// copy of every other symbol for the program.
     pub linked: &'a [(Symbol, u64)],
     /// Whether to fill in [`Counts::lines`].
     pub count_accesses: bool,
-    /// How many steps the warps of one block may take before the launch is given up.
+    /// How many steps may pass with no block ending before the launch is given up.
     pub max_block_steps: u64,
+    pub host: &'a dyn Host,
 }
+
+/// What the checker asks of the machine that it runs on.
+pub trait Host: Sync {
+    /// How many threads may share a launch.
+    fn threads(&self) -> usize {
+        1
+    }
+
+    /// Whether it can spare so many more bytes.
+    fn has_room(&self, _bytes: usize) -> bool {
+        true
+    }
+
+    /// Hears about once a second how many blocks have ended, and how many there are. Each new order starts from zero.
+    fn progress(&self, _done: u64, _all: u64) {}
+}
+
+impl Host for () {}
 
 impl<'a> Launch<'a> {
     pub fn new(grid: [u32; 3], block: [u32; 3], args: &'a [u8]) -> Self {
@@ -41,10 +58,14 @@ impl<'a> Launch<'a> {
             grid,
             block,
             shared_bytes: 0,
+            cluster: None,
+            is_cooperative: false,
             args,
+            views: &[],
             linked: &[],
             count_accesses: false,
             max_block_steps: 1 << 30,
+            host: &(),
         }
     }
 }
@@ -71,88 +92,103 @@ impl Outcome {
     }
 }
 
-/// The state of one launch. Its warps are kept apart, so that one can be borrowed beside this.
-pub(crate) struct Machine<'a> {
+/// All that stays the same in every run of a launch.
+pub(crate) struct Setting<'a> {
     pub program: &'a Program,
     pub launch: &'a Launch<'a>,
-    pub memory: &'a mut Memory,
+    pub memory: &'a Memory,
     /// The value of each parameter.
     pub params: Vec<u64>,
     /// The address of each symbol that is not shared.
     pub symbols: Vec<u64>,
     /// The allocations that nothing may write.
     pub read_only: Vec<usize>,
-    /// The one that is running.
-    pub block: Block,
-    pub races: Races,
-    pub probe: Option<Box<Probe>>,
-    /// What the running step has accessed, if a probe or the counts want to know.
-    pub touches: Vec<Touch>,
-    pub traffic: Traffic,
-    pub findings: Findings,
-    pub printed: Vec<u8>,
-    pub has_lost_prints: bool,
-    pub counts: Counts,
+    /// The views that are less than their whole allocation.
+    pub views: Vec<(usize, u64)>,
+    pub workspace: u64,
+    pub threads: u32,
+    pub cluster: Option<[u32; 3]>,
+    pub cluster_blocks: usize,
+    /// How many clusters the grid has, and how many a card would hold at once.
+    pub clusters: u64,
+    pub capacity: u64,
+    pub is_cooperative: bool,
 }
 
-/// The launch cannot go on, and the reason has been reported.
-pub(crate) struct Stopped;
+fn volume(sizes: [u32; 3]) -> u64 {
+    sizes.iter().fold(1, |all, &size| all.saturating_mul(size.into()))
+}
+
+fn over_limit(message: String) -> Diagnostic {
+    Diagnostic::error(Class::Limit, message)
+}
 
 impl Program {
     /// Runs the kernel to its end, carrying on after faults where it can.
     pub fn launch(&self, context: &mut Context, launch: &Launch) -> Outcome {
-        self.try_launch(context, launch)
+        let mut temporaries = Vec::new();
+        let outcome = self.try_launch(context, launch, &mut temporaries);
+        temporaries.into_iter().for_each(|address| context.memory.free(address));
+        outcome
             .unwrap_or_else(|refusal| Outcome { diagnostics: vec![refusal], ..Outcome::default() })
     }
 
-    fn try_launch(&self, context: &mut Context, launch: &Launch) -> Result<Outcome, Diagnostic> {
-        let threads = launch.block.iter().fold(1u32, |all, &size| all.saturating_mul(size));
-        if threads > MAX_BLOCK_THREADS {
-            let message = format!("a block may have at most {MAX_BLOCK_THREADS} threads");
-            return Err(Diagnostic::error(Class::Limit, message));
+    fn try_launch(
+        &self,
+        context: &mut Context,
+        launch: &Launch,
+        temporaries: &mut Vec<u64>,
+    ) -> Result<Outcome, Diagnostic> {
+        let threads = volume(launch.block);
+        if threads > MAX_BLOCK_THREADS.into() {
+            return Err(over_limit(format!(
+                "a block may have at most {MAX_BLOCK_THREADS} threads"
+            )));
+        }
+        let cluster = self.kernel.cluster.or(launch.cluster);
+        let cluster_blocks = cluster_blocks(cluster.unwrap_or([1; 3]), launch.grid)?;
+        let shared_bytes = self.kernel.fixed_shared_bytes() + u64::from(launch.shared_bytes);
+        let (blocks, room) = (volume(launch.grid), resident_blocks(threads as u32, shared_bytes));
+        let is_cooperative = launch.is_cooperative || self.traits.synchronises_grid;
+        if is_cooperative && blocks > room {
+            return Err(over_limit(format!(
+                "a cooperative launch has {blocks} blocks, and a card holds only {room} of these"
+            )));
         }
         let mut symbols = context.symbols_of(self)?;
         for &(symbol, address) in launch.linked {
             symbols[symbol.index()] = address;
         }
         let memory = &mut context.memory;
-        let params = self.read_params(memory, launch.args)?;
-        let mut machine = Machine {
+        let params = self.read_params(memory, launch.args, temporaries)?;
+        let mut workspace = 0;
+        if self.traits.synchronises_grid {
+            workspace = memory.allocate_with(WORKSPACE_BYTES, &[])?;
+            temporaries.push(workspace);
+        }
+        let is_part = |&(param, bytes): &(usize, u64)| {
+            let allocation = memory.allocation(memory::nearest(params[param]));
+            allocation.is_some_and(|it| bytes < it.bytes.len() as u64)
+        };
+        let views = launch.views.iter().copied().filter(is_part).collect();
+        let (outcome, changes) = check_grid(&Setting {
             program: self,
             launch,
             memory,
             read_only: self.read_only(&params, &symbols),
             params,
             symbols,
-            block: Block::new(&self.kernel, launch.shared_bytes),
-            races: Races::new(self, threads),
-            probe: None,
-            touches: Vec::new(),
-            traffic: Traffic::default(),
-            findings: Findings::default(),
-            printed: Vec::new(),
-            has_lost_prints: false,
-            counts: Counts::default(),
-        };
-        machine.run_grid(threads);
-        let Machine { params, findings, printed, has_lost_prints, mut counts, traffic, .. } =
-            machine;
-        counts.lines = traffic.finish(self);
-        for (param, address) in self.kernel.params.iter().zip(params) {
-            if let ParamKind::Bytes { .. } = param.kind {
-                memory.free(address);
-            }
-        }
-        let printed = String::from_utf8_lossy(&printed).into_owned();
-        let mut diagnostics = findings.finish(self);
-        if has_lost_prints {
-            let most = crate::execute::MAX_PRINTED_BYTES >> 20;
-            let message =
-                format!("some of what the kernel printed was lost: the checker keeps {most} MiB");
-            diagnostics
-                .push(Diagnostic::error(Class::Limit, message).help("print from fewer threads"));
-        }
-        Ok(Outcome { diagnostics, printed, counts })
+            views,
+            workspace,
+            threads: threads as u32,
+            cluster,
+            cluster_blocks: cluster_blocks as usize,
+            clusters: if threads == 0 { 0 } else { blocks / cluster_blocks },
+            capacity: room / cluster_blocks,
+            is_cooperative,
+        });
+        changes.apply(memory);
+        Ok(outcome)
     }
 
     /// The allocations of constant symbols, and those that only read-only parameters point into.
@@ -174,7 +210,13 @@ impl Program {
         allocations.filter(|&index| !written.contains(&(index, false))).collect()
     }
 
-    fn read_params(&self, memory: &mut Memory, args: &[u8]) -> Result<Vec<u64>, Diagnostic> {
+    /// Those that are passed in memory are added to `temporaries`.
+    fn read_params(
+        &self,
+        memory: &mut Memory,
+        args: &[u8],
+        temporaries: &mut Vec<u64>,
+    ) -> Result<Vec<u64>, Diagnostic> {
         let (kernel, layout) = (&self.kernel, self.kernel.param_layout());
         if args.len() < layout.size as usize {
             let (name, size) = (&kernel.name, layout.size);
@@ -186,7 +228,8 @@ impl Program {
             let (bytes, ty) = (&args[offset as usize..], kernel.body.ty(value));
             match param.kind {
                 ParamKind::Bytes { size, .. } => {
-                    memory.allocate_with(size.into(), &bytes[..size as usize])
+                    let copy = memory.allocate_with(size.into(), &bytes[..size as usize]);
+                    copy.inspect(|&address| temporaries.push(address))
                 }
                 _ if ty.is_bool() => Ok(u64::from(bytes[0] != 0)),
                 _ => Ok(read_bits(&bytes[..ty.bytes() as usize]) as u64),
@@ -196,110 +239,16 @@ impl Program {
     }
 }
 
-impl Machine<'_> {
-    fn run_grid(&mut self, threads: u32) {
-        let width = self.program.kernel.warp_width;
-        let starts = (0..threads).step_by(width as usize);
-        let mut warps: Vec<Warp> = starts.map(|first_thread| self.new_warp(first_thread)).collect();
-        for block in 0..self.blocks() {
-            self.block.restart_as(block);
-            if self.run_block(&mut warps, threads).is_err() {
-                break;
-            }
-        }
+fn cluster_blocks(cluster: [u32; 3], grid: [u32; 3]) -> Result<u64, Diagnostic> {
+    let blocks = volume(cluster);
+    if !(1..=MAX_CLUSTER_BLOCKS.into()).contains(&blocks) {
+        return Err(over_limit(format!(
+            "a cluster has 1 to {MAX_CLUSTER_BLOCKS} blocks, not {blocks}"
+        )));
     }
-
-    pub fn blocks(&self) -> u64 {
-        self.launch.grid.iter().fold(1, |all, &size| all.saturating_mul(size.into()))
+    if grid.iter().zip(cluster).any(|(all, each)| all % each != 0) {
+        let message = format!("a grid of {grid:?} is no whole number of clusters of {cluster:?}");
+        return Err(Diagnostic::error(Class::Invalid, message));
     }
-
-    fn new_warp(&self, first_thread: u32) -> Warp {
-        let registers = vec![Register::default(); self.program.code.registers as usize];
-        let mut warp = Warp { first_thread, registers, ..Warp::default() };
-        for &(home, preset) in &self.program.code.presets {
-            let register = &mut warp[home];
-            match preset {
-                Preset::Constant(bits) => register.fill(bits),
-                Preset::Undef => register.unset(),
-                Preset::Param(index) => register.fill(self.params[index]),
-                Preset::Symbol(symbol) => match self.program.kernel.symbols[symbol].space {
-                    Space::Shared => register.fill(self.block.shared.address_of(symbol)),
-                    _ => register.fill(self.symbols[symbol.index()]),
-                },
-                Preset::Special(special) => {
-                    register.bits =
-                        std::array::from_fn(|lane| self.special(special, first_thread, lane));
-                }
-            }
-        }
-        warp
-    }
-
-    fn special(&self, special: Special, first_thread: u32, lane: usize) -> u64 {
-        let Launch { grid, block, shared_bytes, .. } = *self.launch;
-        match special {
-            Special::ThreadIdx(axis) => {
-                coordinates(u64::from(first_thread) + lane as u64, block)[axis as usize]
-            }
-            Special::BlockIdx(_) => 0,
-            Special::BlockDim(axis) => block[axis as usize].into(),
-            Special::GridDim(axis) => grid[axis as usize].into(),
-            Special::LaneId => lane as u64,
-            Special::ClusterDim(_) => 1,
-            Special::HasClusters | Special::GridWorkspace { .. } => 0,
-            Special::DynamicSharedBytes => shared_bytes.into(),
-        }
-    }
-
-    fn run_block(&mut self, warps: &mut [Warp], threads: u32) -> Result<(), Stopped> {
-        self.races.start_block(self.block.index);
-        let block_index = coordinates(self.block.index, self.launch.grid);
-        for &(home, preset) in &self.program.code.presets {
-            if let Preset::Special(Special::BlockIdx(axis)) = preset {
-                warps.iter_mut().for_each(|warp| warp[home].fill(block_index[axis as usize]));
-            }
-        }
-        for warp in warps.iter_mut() {
-            let count = self.program.kernel.warp_width.min(threads - warp.first_thread);
-            let live = Mask::MAX >> (Mask::BITS - count);
-            let mut frames = std::mem::take(&mut warp.control.frames);
-            frames.clear();
-            warp.control = Control { pc: 0, active: live, live, frames, barrier: None };
-            (warp.absence, warp.faulted) = (Absence::default(), 0);
-            warp.calls.clear();
-            warp.stack.clear();
-            self.enter(warp, 0)?;
-        }
-        let mut next_probe = FIRST_PROBE;
-        while self.run_round(warps, TURNS_AT_A_TIME)? {
-            if self.block.steps > self.launch.max_block_steps {
-                let message =
-                    format!("a block has not ended after {} steps", self.launch.max_block_steps);
-                let help =
-                    "if it does end, check it on a smaller input, or raise `WARPSMITH_CHECK_STEPS`";
-                return Err(self.stop(warps, message, help));
-            }
-            if self.block.strays > MAX_STRAYS {
-                let message = format!("a block has not ended after {MAX_STRAYS} stray accesses");
-                return Err(self.stop(warps, message, "a stray read gives zero, which may be why"));
-            }
-            if self.block.steps > next_probe {
-                next_probe = self.block.steps * PROBE_SPACING;
-                self.probe(warps)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives each warp that can run a go of this many turns, and says whether any thread is left.
-    pub fn run_round(&mut self, warps: &mut [Warp], turns: u32) -> Result<bool, Stopped> {
-        let can_run = |warp: &Warp| warp.control.live != 0 && warp.control.barrier.is_none();
-        for warp in warps.iter_mut().filter(|warp| can_run(warp)) {
-            self.run_warp(warp, turns)?;
-        }
-        if !warps.iter().any(can_run) {
-            self.release(warps);
-        }
-        Ok(warps.iter().any(can_run))
-    }
+    Ok(blocks)
 }

@@ -70,7 +70,12 @@ impl Walk {
         let mut waits = false;
         for &inst in &function[region].insts {
             let op = function[inst].op;
-            waits |= matches!(op, Op::Barrier | Op::Warp(WarpOp::ExpectLanes));
+            waits |= matches!(
+                op,
+                Op::Barrier
+                    | Op::NamedBarrier(_)
+                    | Op::Warp(WarpOp::ExpectLanes | WarpOp::Members(_))
+            );
             for &inner in op.regions() {
                 waits |= self.find_waits(function, inner);
             }

@@ -2,10 +2,13 @@
 
 use crate::arithmetic::Specialised;
 use crate::decode::decode;
+pub(crate) use crate::traits::Traits;
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
-use warpsmith_ir::{Alu, Diagnostic, Kernel, Location, Op, Phase, Span, Special, Symbol, Type};
+use warpsmith_ir::{
+    Alu, Diagnostic, Kernel, Location, Op, Phase, Queue, Scope, Span, Special, Symbol, Type,
+};
 use warpsmith_lower::maths::lower_maths;
 use warpsmith_lower::{Native, lower_synchronisation, lower_tiles};
 use warpsmith_opt::{enter, run};
@@ -15,10 +18,21 @@ pub(crate) type Reg = u32;
 /// The number of a step.
 pub(crate) type Pc = u32;
 
+const NATIVE: Native = Native {
+    named_barriers: true,
+    members: true,
+    reductions: true,
+    elections: true,
+    mbarriers: true,
+    clusters: true,
+    ..Native::NONE
+};
+
 /// A kernel that is ready to be launched any number of times.
 pub struct Program {
     pub(crate) kernel: Kernel,
     pub(crate) code: Code,
+    pub(crate) traits: Traits,
     /// Lets a [`Memory`](crate::Memory) tell when this program's symbols may go.
     pub(crate) identity: Arc<()>,
 }
@@ -58,9 +72,35 @@ pub(crate) struct Step {
     pub results: SmallVec<[Reg; 4]>,
     /// The type of the results, or of the values that a store writes.
     pub ty: Type,
-    /// Whether anything reads the first result.
+    /// Whether anything reads a result.
     pub is_used: bool,
+    /// Whether a result may decide a branch.
+    pub polls: bool,
+    /// The queue whose work its accesses are.
+    pub queue: Option<Queue>,
     pub span: Span,
+}
+
+impl Step {
+    /// The scope of its access, if that is strong.
+    pub fn scope(&self) -> Option<Scope> {
+        let Action::Op(op) = self.action else { return None };
+        Some(op.access()?.atomic?.scope)
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.scope() == Some(Scope::Volatile)
+    }
+
+    /// The size of each lane's access.
+    pub fn bytes_moved(&self) -> usize {
+        let count = match self.action {
+            Action::Op(Op::Store(_)) => self.args.len() - 2,
+            Action::Op(Op::Load(_) | Op::Atomic(..)) => self.results.len(),
+            _ => return usize::MAX,
+        };
+        count * self.ty.bytes() as usize
+    }
 }
 
 /// Each region's steps are followed by a closing step: `Else`, `End`, `Repeat` or `Leave`. That is
@@ -101,10 +141,15 @@ impl Program {
     pub fn new(mut kernel: Kernel) -> Result<Self, Diagnostic> {
         // It may be what a back end has prepared, whose phase forbids what these passes write.
         enter(&mut kernel, Phase::SOURCE);
-        run!(&mut kernel, lower_synchronisation, Native::NONE)?;
+        run!(&mut kernel, lower_synchronisation, NATIVE)?;
         run!(&mut kernel, lower_tiles);
         run!(&mut kernel, lower_maths);
-        Ok(Self { code: decode(&kernel)?, kernel, identity: Arc::default() })
+        Ok(Self {
+            code: decode(&kernel)?,
+            traits: Traits::of(&kernel),
+            kernel,
+            identity: Arc::default(),
+        })
     }
 
     pub fn kernel(&self) -> &Kernel {
@@ -139,5 +184,10 @@ impl Program {
 
     pub(crate) fn locate(&self, pc: Pc) -> Option<Location> {
         self.kernel.locate(self.step(pc).span)
+    }
+
+    /// Where the user's call is, if the step that it led to is in another file.
+    pub(crate) fn locate_caller(&self, pc: Pc, caller: Pc) -> Option<Location> {
+        self.locate(caller).filter(|_| self.step(caller).span.file != self.step(pc).span.file)
     }
 }

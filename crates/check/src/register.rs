@@ -23,6 +23,12 @@ pub(crate) fn first(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % LANES
 }
 
+/// The lanes that pass a test.
+#[inline]
+pub(crate) fn lanes_where(test: impl Fn(usize) -> bool) -> Mask {
+    (0..LANES).fold(0, |mask, lane| mask | Mask::from(test(lane)) << lane)
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Register {
     pub bits: [u64; LANES],
@@ -31,6 +37,8 @@ pub(crate) struct Register {
     /// The doubtful lanes that `details` speaks for. The others were never set at all.
     detailed: Mask,
     details: Option<Box<[Unwritten; LANES]>>,
+    /// A bit for each of the launch's views that it was computed from.
+    pub views: u32,
 }
 
 impl Register {

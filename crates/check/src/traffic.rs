@@ -31,6 +31,8 @@ pub(crate) struct Touch {
     pub lane: usize,
     pub address: u64,
     pub bytes: u64,
+    /// Tells its first byte from all others, those of other blocks and threads too.
+    pub home: (u64, u64),
 }
 
 #[derive(Default)]
@@ -64,6 +66,18 @@ impl Traffic {
                 }
                 line.bank_conflicts += wanted.into_iter().fold(1, u64::max) - 1;
             }
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (span, theirs) in other.0 {
+            let line = self.0.entry(span).or_default();
+            line.global_requests += theirs.global_requests;
+            line.uncoalesced += theirs.uncoalesced;
+            line.sectors += theirs.sectors;
+            line.ideal_sectors += theirs.ideal_sectors;
+            line.shared_requests += theirs.shared_requests;
+            line.bank_conflicts += theirs.bank_conflicts;
         }
     }
 

@@ -1,9 +1,9 @@
 //! Follows bits that nothing has written through values, and reports them once they matter.
 
-use crate::address::space_of;
+use crate::address::{Object, space_of};
 use crate::findings::UNWRITTEN;
-use crate::launch::Machine;
-use crate::program::{Pc, Reg};
+use crate::machine::Machine;
+use crate::program::{Pc, Reg, Step};
 use crate::register::{Mask, lanes};
 use crate::warp::Warp;
 use warpsmith_ir::{Alu, Class, Diagnostic, Severity, Space, Type};
@@ -20,8 +20,29 @@ pub(crate) struct Unwritten {
 #[derive(Clone, Copy)]
 pub(crate) enum Origin {
     Unset,
-    Load { site: Pc, address: u64, element: u32 },
-    Shuffle { site: Pc, source: u32 },
+    Load {
+        site: Pc,
+        address: u64,
+        element: u32,
+    },
+    Shuffle {
+        site: Pc,
+        source: u32,
+    },
+    /// A division by zero.
+    Division {
+        site: Pc,
+    },
+    /// A warpgroup's product, in a group that the thread has not waited for.
+    Product {
+        site: Pc,
+        group: u32,
+    },
+    /// It was computed with before that wait.
+    EarlyUse {
+        product: Pc,
+        site: Pc,
+    },
 }
 
 /// Where an unwritten bit does harm.
@@ -49,6 +70,21 @@ impl Unwritten {
     /// This, or else `other` if this is wholly written.
     pub fn or(self, other: Self) -> Self {
         if self.bits == 0 { other } else { self }
+    }
+
+    pub fn is_in_flight(self) -> bool {
+        matches!(self.origin, Origin::Product { .. })
+    }
+
+    /// A later wait does nothing for what is computed from a product now.
+    #[inline]
+    pub fn used_at(self, site: Pc) -> Self {
+        match self.origin {
+            Origin::Product { site: product, .. } => {
+                Self { origin: Origin::EarlyUse { product, site }, ..self }
+            }
+            _ => self,
+        }
     }
 
     fn is_from_shared(self) -> bool {
@@ -122,17 +158,41 @@ impl Machine<'_> {
         }
     }
 
+    /// The unwritten bits that one lane's store leaves in an object.
+    #[cold]
+    pub fn judge_stored(&mut self, warp: &Warp, step: &Step, lane: usize, object: &Object) -> u128 {
+        let values = &step.args[2..];
+        if object.space == Space::Global && !object.is_heap {
+            self.require_stored(warp, lane, values);
+            return 0;
+        }
+        let mut all = 0;
+        for mut unwritten in values.iter().rev().map(|&value| warp[value].unwritten(lane)) {
+            // Memory keeps no origins. Unoptimised code spills what is in flight, and ptxas sees to that.
+            if let Origin::Product { .. } | Origin::EarlyUse { .. } = unwritten.origin {
+                if object.space != Space::Private {
+                    self.report_unwritten(warp, lane, unwritten, Sink::Global, Severity::Error);
+                }
+                unwritten = Unwritten::NOTHING;
+            }
+            all = all << step.ty.bits() | u128::from(unwritten.bits & step.ty.mask());
+        }
+        all
+    }
+
     /// Judges one lane's store to global memory. Unwritten bits that travel beside written ones may
     /// be padding: they pass if they come from the thread itself, and get a warning if they come
     /// from shared memory, where a thread that should have written them is the likelier cause.
-    #[cold]
-    pub fn require_stored(&mut self, warp: &Warp, lane: usize, values: &[Reg]) {
+    fn require_stored(&mut self, warp: &Warp, lane: usize, values: &[Reg]) {
         let has_data = values.iter().any(|&value| warp[value].doubtful >> lane & 1 == 0);
         for unwritten in values.iter().map(|&value| warp[value].unwritten(lane)) {
             let severity = match unwritten.origin {
                 _ if unwritten.bits == 0 => continue,
                 _ if unwritten.is_from_shared() && unwritten.beside_data => Severity::Warning,
-                Origin::Shuffle { .. } => Severity::Error,
+                Origin::Shuffle { .. }
+                | Origin::Division { .. }
+                | Origin::Product { .. }
+                | Origin::EarlyUse { .. } => Severity::Error,
                 _ if unwritten.is_from_shared() => Severity::Error,
                 _ if has_data || unwritten.beside_data => continue,
                 _ => Severity::Error,
@@ -150,22 +210,36 @@ impl Machine<'_> {
         sink: Sink,
         severity: Severity,
     ) {
-        let source = match unwritten.origin {
-            Origin::Unset => warp.site(),
-            Origin::Load { site, .. } | Origin::Shuffle { site, .. } => site,
+        let source = match unwritten.used_at(warp.site()).origin {
+            Origin::EarlyUse { product, site } => {
+                return self.report_early_use(warp, lane, product, site);
+            }
+            Origin::Load { site, .. }
+            | Origin::Shuffle { site, .. }
+            | Origin::Division { site } => site,
+            _ => warp.site(),
         };
         let kind = if severity == Severity::Error { UNWRITTEN } else { "padding" };
         self.report(kind, [source; 2], |machine| {
             let (what, source_note, help) = match unwritten.origin {
-                Origin::Unset => {
-                    ("a variable that was never set".into(), None, "give it a value on every path")
-                }
+                Origin::Division { .. } => (
+                    "the result of a division by zero".into(),
+                    Some("divided here".into()),
+                    "devices differ in what it is, so test the divisor first",
+                ),
                 Origin::Load { address, element, .. } => {
                     let object = machine.object_near(warp, address);
                     let object = object.filter(|object| object.offset_of(address, 1).is_some());
                     let name =
                         object.map(|object| machine.element_name(warp, &object, address, element));
-                    let name = name.unwrap_or_else(|| "a private variable".into());
+                    let name = name.unwrap_or_else(|| {
+                        if space_of(address) == Space::Global {
+                            "memory that has been freed since"
+                        } else {
+                            "a private variable"
+                        }
+                        .into()
+                    });
                     let (what, help) = match severity {
                         Severity::Error => (name, "write it before it is read"),
                         Severity::Warning => {
@@ -179,6 +253,9 @@ impl Machine<'_> {
                     Some(format!("lane {source} takes no part in this shuffle")),
                     "let every lane reach the shuffle, or ignore what comes from those that do not",
                 ),
+                _ => {
+                    ("a variable that was never set".into(), None, "give it a value on every path")
+                }
             };
             let (harm, deed) = match sink {
                 Sink::Branch => ("decides a branch", "tested"),
@@ -192,6 +269,21 @@ impl Machine<'_> {
                 .note(program.locate(warp.site()), format!("{deed} by {thread}"))
                 .note(source, source_note.unwrap_or_default())
                 .help(help)
+        });
+    }
+
+    fn report_early_use(&mut self, warp: &Warp, lane: usize, product: Pc, site: Pc) {
+        self.report("early use", [product, site], |machine| {
+            Diagnostic::error(
+                Class::Race,
+                "the result of a `wgmma` is used while it is still in flight",
+            )
+            .note(
+                machine.program.locate(site),
+                format!("used by {}", machine.lane_name(warp, lane)),
+            )
+            .note(machine.program.locate(product), "started here")
+            .help("commit the product and wait for it first")
         });
     }
 }

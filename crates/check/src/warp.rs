@@ -1,22 +1,65 @@
 //! The state of one warp: all that it needs to stop at a barrier and go on later.
+//!
+//! Where its lanes have parted, each group of them has such a state of its own.
 
 use crate::address::Stack;
 use crate::barrier::Absence;
 use crate::program::{Pc, Reg};
 use crate::register::{Mask, Register};
+use crate::thread::ThreadId;
 use std::ops::{Index, IndexMut};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Warp {
-    /// The number in its block of the thread in lane 0.
-    pub first_thread: u32,
+    /// Where its block is among the resident ones.
+    pub slot: usize,
+    /// The thread in lane 0.
+    pub id: ThreadId,
     pub control: Control,
     pub registers: Vec<Register>,
     pub calls: Vec<Call>,
     pub stack: Stack,
+    pub notes: Notes,
+}
+
+/// What the checks remember of a warp, which starts afresh in each block.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Notes {
     pub absence: Absence,
     /// The lanes that a failed check has ended.
     pub faulted: Mask,
+    /// Another warp operation that some lanes ran in place of one of this warp's own, and those lanes.
+    pub stand_in: Option<(Pc, Mask)>,
+    /// Its next warp operation goes ahead with no wait, since the missing lanes have been reported.
+    pub is_excused: bool,
+    /// Whether its next barrier leaves global memory unordered, and shared memory.
+    pub unordered: [bool; 2],
+    /// The phase of the cluster's barrier that follows its last arrival.
+    pub cluster_phase: u32,
+    /// Its latest poll in this turn, and how often memory had changed by then.
+    pub poll: Option<(Pc, u64)>,
+    /// Its place in a probe's tables.
+    pub probed_as: usize,
+}
+
+/// Some lanes of one warp of a resident block.
+#[derive(Clone, Copy)]
+pub(crate) struct Team {
+    pub slot: usize,
+    pub warp: ThreadId,
+    pub lanes: Mask,
+}
+
+/// What the active lanes wait for. They have taken that step, but for a meeting.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wait {
+    /// One of the block's barriers.
+    Barrier,
+    Cluster,
+    /// Lanes of this warp that are elsewhere.
+    Meeting,
+    /// The other warps of the warpgroup, until each has closed this many groups of products.
+    Products(usize),
 }
 
 /// Where each lane is.
@@ -28,8 +71,7 @@ pub(crate) struct Control {
     /// The lanes that have not ended.
     pub live: Mask,
     pub frames: Vec<Frame>,
-    /// The barrier at which the warp waits.
-    pub barrier: Option<Pc>,
+    pub wait: Option<Wait>,
 }
 
 /// A construct or a function that the warp is in.
@@ -43,8 +85,11 @@ pub(crate) struct Frame {
     pub waiting: Mask,
 }
 
+#[derive(Clone)]
 pub(crate) struct Call {
     pub site: Pc,
+    /// The innermost call so far that is in the same file as the outermost.
+    pub users_site: Pc,
     pub routine: usize,
     /// The callee's registers, if it was running already.
     pub saved: Vec<Register>,
@@ -71,8 +116,21 @@ impl Warp {
         (&mut out[0], operands)
     }
 
-    pub fn thread(&self, lane: usize) -> u32 {
-        self.first_thread + lane as u32
+    /// The active lanes.
+    #[inline]
+    pub fn team(&self) -> Team {
+        self.team_of(self.control.active)
+    }
+
+    #[inline]
+    pub fn team_of(&self, lanes: Mask) -> Team {
+        Team { slot: self.slot, warp: self.id, lanes }
+    }
+
+    /// The last call in the user's own file on the way to the running step.
+    #[inline]
+    pub fn caller(&self) -> Option<Pc> {
+        self.calls.last().map(|call| call.users_site)
     }
 
     /// The step that is running.

@@ -240,17 +240,17 @@ exports! { gpu;
         shared_bytes: c_uint, stream: Handle, params: *const *const u8, extra: *const c_void
     ) {
         assert!(extra.is_null(), "the stand-in takes only `kernelParams`");
-        let (kernel, mut args) = (&gpu.functions[&function], Vec::new());
-        for (index, (offset, size)) in kernel.params().into_iter().enumerate() {
-            args.resize(offset, 0);
-            // SAFETY: there is a pointer for each parameter, to a value of its size.
-            args.extend(unsafe { std::slice::from_raw_parts(*params.add(index), size) });
-        }
-        let launch = Queued { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, args };
-        if !kernel.accepts(&launch) {
-            return Err(Failure::InvalidValue);
-        }
-        gpu.queue(stream, Work::Launch { function, launch })
+        let launch = Queued::new([gx, gy, gz], [bx, by, bz], shared_bytes);
+        // SAFETY: the caller's promise.
+        unsafe { queue_launch(gpu, function, stream, launch, params) }
+    }
+    Context fn cuLaunchCooperativeKernel(
+        function: Handle, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint,
+        shared_bytes: c_uint, stream: Handle, params: *const *const u8
+    ) {
+        let launch = Queued::new([gx, gy, gz], [bx, by, bz], shared_bytes);
+        // SAFETY: the caller's promise.
+        unsafe { queue_launch(gpu, function, stream, Queued { is_cooperative: true, ..launch }, params) }
     }
 
     Context fn cuEventCreate(event: Out<Handle>, flags: c_uint) {
@@ -284,4 +284,26 @@ exports! { gpu;
             _ => Err(Failure::NotReady),
         }
     }
+}
+
+/// # Safety
+///
+/// `params` has a pointer for each of the function's parameters, to a value of its size.
+unsafe fn queue_launch(
+    gpu: &mut Gpu,
+    function: Handle,
+    stream: Handle,
+    mut launch: Queued,
+    params: *const *const u8,
+) -> Result {
+    let kernel = &gpu.functions[&function];
+    for (index, (offset, size)) in kernel.params().into_iter().enumerate() {
+        launch.args.resize(offset, 0);
+        // SAFETY: the caller's promise.
+        launch.args.extend(unsafe { std::slice::from_raw_parts(*params.add(index), size) });
+    }
+    if !kernel.accepts(&launch) {
+        return Err(Failure::InvalidValue);
+    }
+    gpu.queue(stream, Work::Launch { function, launch })
 }

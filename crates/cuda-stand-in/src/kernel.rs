@@ -18,7 +18,14 @@ pub struct Queued {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    pub is_cooperative: bool,
     pub args: Vec<u8>,
+}
+
+impl Queued {
+    pub fn new(grid: [u32; 3], block: [u32; 3], shared_bytes: u32) -> Self {
+        Self { grid, block, shared_bytes, is_cooperative: false, args: Vec::new() }
+    }
 }
 
 pub fn compile(ptx: &[u8]) -> std::result::Result<Vec<Kernel>, Diagnostic> {
@@ -58,12 +65,17 @@ impl Kernel {
             && launch.block.iter().product::<u32>()
                 <= kernel.max_threads.unwrap_or(MAX_BLOCK_THREADS)
             && kernel.block.is_none_or(|required| required == launch.block)
+            && (launch.is_cooperative || !kernel.synchronises_grid())
             && launch.shared_bytes <= self.max_dynamic_shared_bytes
     }
 
     pub fn run(&self, checker: &mut Context, queued: &Queued) -> Result {
         let launch = Launch::new(queued.grid, queued.block, &queued.args);
-        let launch = Launch { shared_bytes: queued.shared_bytes, ..launch };
+        let launch = Launch {
+            shared_bytes: queued.shared_bytes,
+            is_cooperative: queued.is_cooperative,
+            ..launch
+        };
         let outcome = self.program.launch(checker, &launch);
         print!("{}", outcome.printed);
         // Hardware notices neither races nor unwritten memory.

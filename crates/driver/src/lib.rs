@@ -24,6 +24,16 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
+    /// The blocks of a cluster, which the kernel must have been compiled for.
+    pub cluster: Option<[u32; 3]>,
+    /// Whether all the blocks must be resident together.
+    pub is_cooperative: bool,
+}
+
+impl Shape {
+    pub const fn new(grid: [u32; 3], block: [u32; 3], dynamic_shared_bytes: u32) -> Self {
+        Self { grid, block, dynamic_shared_bytes, cluster: None, is_cooperative: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

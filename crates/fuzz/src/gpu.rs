@@ -21,7 +21,7 @@ impl<S: GpuStream> Loaded<S> {
     /// The function is the sample's kernel, and the checker has found no stray access in it.
     pub unsafe fn run(self, sample: &Sample) -> Result<Results, Error> {
         let Sample { grid, block, shared_bytes: dynamic_shared_bytes, .. } = *sample;
-        let shape = Shape { grid, block, dynamic_shared_bytes };
+        let shape = Shape::new(grid, block, dynamic_shared_bytes);
         let args = [&sample.args[..], &[Arg::Buffer(Header::CLEAR.0.into())]].concat();
         // SAFETY: the caller's promise. No sample prints, so its report is only a header.
         let mut after = unsafe { self.launch(&shape, &args) }?;

@@ -30,8 +30,7 @@ pub(crate) fn run(
         args.push(block);
     }
     let (code, packed) = (Code::new(&program.code, program.scratch_bytes)?, Block::new(&packed)?);
-    let shape =
-        Shape { grid: sample.grid, block: sample.block, dynamic_shared_bytes: sample.shared_bytes };
+    let shape = Shape::new(sample.grid, sample.block, sample.shared_bytes);
     // SAFETY: the processor has the features, and the checker has run this program on these
     // arguments and found no stray access. It never prints, so its report is only a header.
     unsafe { Runner::new(1).run(&code, &shape, packed.bytes(), &|| false) }?;

@@ -25,8 +25,7 @@ pub(crate) fn options() -> Option<&'static Options> {
             ..Default::default()
         };
         let arithmetic = probe::measure(&options, |spirv, words| {
-            let shape =
-                Shape { grid: [probe::BLOCKS, 1, 1], block: [1; 3], dynamic_shared_bytes: 0 };
+            let shape = Shape::new([probe::BLOCKS, 1, 1], [1; 3], 0);
             let buffer = Arg::Buffer(words.iter().flat_map(|word| word.to_le_bytes()).collect());
             // SAFETY: the probe is compiled for this device, and stays inside its words.
             let after = unsafe { load(spirv, vec![0])?.launch(&shape, &[buffer]) }?;

@@ -2,7 +2,7 @@
 
 use crate::{
     Alu, Builder, Class, Diagnostic, Function, Hidden, Inlining, Location, Message, MessageData,
-    Note, Phase, Purpose, Space, Span, Special, Table, Type, Value, entity,
+    Note, Op, Phase, Purpose, Space, Span, Special, Table, Type, Value, entity,
 };
 use std::sync::Arc;
 
@@ -217,6 +217,21 @@ impl Kernel {
             ParamKind::Bytes { size, align } => (size, align),
             _ => (bytes, bytes),
         }
+    }
+
+    /// Whether it needs all its blocks to be resident together.
+    pub fn synchronises_grid(&self) -> bool {
+        self.functions().any(|function| {
+            function.has(|inst| matches!(inst.op, Op::Special(Special::GridWorkspace { .. })))
+        })
+    }
+
+    /// How much shared memory it declares, beside what a launch adds.
+    pub fn fixed_shared_bytes(&self) -> u64 {
+        let shared = self.symbols.values().filter(|symbol| symbol.space == Space::Shared);
+        shared.fold(0, |end: u64, symbol| {
+            end.next_multiple_of(symbol.align.into()) + u64::from(symbol.size.unwrap_or(0))
+        })
     }
 
     pub fn param_layout(&self) -> ParamLayout {

@@ -3,7 +3,9 @@
 use crate::{Error, ErrorKind, Result};
 use warpsmith_driver::Shape;
 use warpsmith_ir::Kernel;
-use warpsmith_ir::limits::{MAX_BLOCK, MAX_BLOCK_THREADS, MAX_GRID};
+use warpsmith_ir::limits::{
+    MAX_BLOCK, MAX_BLOCK_THREADS, MAX_CLUSTER_BLOCKS, MAX_GRID, resident_blocks,
+};
 
 const USUAL_BLOCK_THREADS: u32 = 256;
 const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -16,6 +18,8 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 pub struct Grid {
     extent: Extent,
     shared_bytes: usize,
+    cluster: Option<[u32; 3]>,
+    is_cooperative: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,19 +38,35 @@ pub(crate) struct SharedMemory {
 impl Grid {
     /// This many blocks along x, y and z, each of this many threads.
     pub const fn new(blocks: [u32; 3], threads: [u32; 3]) -> Self {
-        Self { extent: Extent::Exactly { blocks, threads }, shared_bytes: 0 }
+        Self::of(Extent::Exactly { blocks, threads })
     }
 
     /// At least `count` threads along x, so a kernel must compare `global_index()` with its length.
     ///
     /// Blocks have 256 threads, unless the kernel declares a lower bound or a size of its own.
     pub const fn over(count: usize) -> Self {
-        Self { extent: Extent::Over(count), shared_bytes: 0 }
+        Self::of(Extent::Over(count))
+    }
+
+    const fn of(extent: Extent) -> Self {
+        Self { extent, shared_bytes: 0, cluster: None, is_cooperative: false }
     }
 
     /// Gives each block this much shared memory, besides what the kernel declares.
     pub const fn shared_bytes(self, bytes: usize) -> Self {
         Self { shared_bytes: bytes, ..self }
+    }
+
+    /// Groups the blocks into clusters of this shape, which must divide the grid's. An imported kernel that
+    /// fixes its cluster's shape needs no such call. Vulkan has no clusters.
+    pub const fn cluster(self, blocks: [u32; 3]) -> Self {
+        Self { cluster: Some(blocks), ..self }
+    }
+
+    /// Has all the blocks resident together, so that they may wait for each other. A grid that no card could
+    /// hold is then an error. An imported kernel that calls `grid.sync()` is always launched so. Vulkan cannot be.
+    pub const fn cooperative(self) -> Self {
+        Self { is_cooperative: true, ..self }
     }
 
     /// The launch, if it is within the limits.
@@ -73,7 +93,44 @@ impl Grid {
             ));
         }
         let grid = blocks.map(|count| count as u32);
-        Ok(Shape { grid, block, dynamic_shared_bytes: self.shared_bytes as u32 })
+        let cluster = self.cluster_for(kernel, grid)?;
+        if self.is_cooperative {
+            let (blocks, most) =
+                (blocks.iter().product::<u64>(), resident_blocks(block.iter().product(), total));
+            if blocks > most {
+                return over_limit(format!(
+                    "the grid is too large for a cooperative launch: it has {blocks} blocks, and a card holds {most} of these"
+                ));
+            }
+        }
+        Ok(Shape {
+            grid,
+            block,
+            dynamic_shared_bytes: self.shared_bytes as u32,
+            cluster,
+            is_cooperative: self.is_cooperative,
+        })
+    }
+
+    fn cluster_for(&self, kernel: &Kernel, grid: [u32; 3]) -> Result<Option<[u32; 3]>> {
+        let Some(cluster) = self.cluster.or(kernel.cluster) else { return Ok(None) };
+        if let Some(required) = kernel.cluster.filter(|&required| required != cluster) {
+            return Err(Error::argument(format!(
+                "the kernel requires a cluster of {required:?}, not {cluster:?}"
+            )));
+        }
+        let blocks: u128 = cluster.iter().map(|&count| u128::from(count)).product();
+        if !(1..=MAX_CLUSTER_BLOCKS.into()).contains(&blocks) {
+            return over_limit(format!(
+                "a cluster has 1 to {MAX_CLUSTER_BLOCKS} blocks, and {cluster:?} is {blocks}"
+            ));
+        }
+        if grid.iter().zip(cluster).any(|(all, each)| all % each != 0) {
+            return Err(Error::argument(format!(
+                "a grid of {grid:?} is no whole number of clusters of {cluster:?}"
+            )));
+        }
+        Ok(Some(cluster))
     }
 }
 

@@ -34,9 +34,17 @@ impl Memory {
 
     /// On a GPU the bytes hold anything, and elsewhere zeros.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
-        let gap = if self.bounds.get().is_some() { GAP_BYTES } else { 0 };
-        let address = lock(&self.heap).allocate(bytes.saturating_add(gap))?;
+        let address = lock(&self.heap).allocate(bytes.saturating_add(self.gap()))?;
         Ok(self.adopt(address, bytes))
+    }
+
+    pub fn allocate_unwritten(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
+        let address = lock(&self.heap).allocate_unwritten(bytes.saturating_add(self.gap()))?;
+        Ok(self.adopt(address, bytes))
+    }
+
+    fn gap(&self) -> usize {
+        if self.bounds.get().is_some() { GAP_BYTES } else { 0 }
     }
 
     pub fn allocate_fenced(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {

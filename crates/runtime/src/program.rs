@@ -2,13 +2,15 @@
 
 use crate::backend::{Compiled, Compiler, with_deep_stack};
 use crate::grid::SharedMemory;
-use crate::{Allocation, Context, DeviceKind, Error, Grid, Padding, Result, Sources, Stream, lock};
+use crate::{
+    Allocation, Context, DeviceKind, Error, ErrorKind, Grid, Padding, Result, Sources, Stream, lock,
+};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use warpsmith_driver::Shape;
-use warpsmith_ir::{Kernel, Param, ParamKind, ParamLayout, Space, Symbol};
+use warpsmith_ir::{Kernel, Param, ParamKind, ParamLayout, Symbol};
 use warpsmith_lower::Confinement;
 
 /// A buffer whose address is a multiple of this gets code that relies on it.
@@ -31,6 +33,7 @@ pub struct Slice<'a> {
     pub address: u64,
     /// How many elements there are.
     pub len: usize,
+    pub bytes: usize,
     /// If it is not, the checker reports a write.
     pub is_writable: bool,
 }
@@ -40,6 +43,7 @@ pub struct Slice<'a> {
 struct Variant {
     compiler: Compiler,
     block: [u32; 3],
+    cluster: Option<[u32; 3]>,
     /// A bit for each of the first parameters that is a buffer of [`WIDE_ALIGNMENT`].
     aligned: u64,
     /// The same for buffers that are only lent for reading. The checker holds a kernel to that.
@@ -60,6 +64,7 @@ pub struct Program {
     sources: Sources,
     layout: ParamLayout,
     declared_shared_bytes: u64,
+    synchronises_grid: bool,
     /// The addresses of symbols, for the interpreter of one context.
     linked: Vec<(Symbol, u64)>,
     cache: Mutex<FxHashMap<Variant, Cell>>,
@@ -72,16 +77,13 @@ impl Program {
     }
 
     pub fn with_sources(kernel: Kernel, sources: Sources) -> Self {
-        let shared = kernel.symbols.values().filter(|symbol| symbol.space == Space::Shared);
-        let declared_shared_bytes = shared.fold(0u64, |end, symbol| {
-            end.next_multiple_of(symbol.align.into()) + u64::from(symbol.size.unwrap_or(0))
-        });
         let layout = kernel.param_layout();
         Self {
             sources: sources.of_kernel(&kernel.name),
+            declared_shared_bytes: kernel.fixed_shared_bytes(),
+            synchronises_grid: kernel.synchronises_grid(),
             kernel,
             layout,
-            declared_shared_bytes,
             linked: Vec::new(),
             cache: Mutex::default(),
         }
@@ -119,6 +121,7 @@ impl Program {
         let hardware = context.hardware();
         let available = hardware.max_shared_bytes;
         let shared = SharedMemory { declared: self.declared_shared_bytes, available };
+        let grid = if self.synchronises_grid { grid.cooperative() } else { grid };
         let shape = grid.shape(&self.kernel, shared)?;
 
         // Words of 16 bytes give the block its alignment. The last two are for the hidden arguments.
@@ -132,14 +135,22 @@ impl Program {
         let mut variant = Variant {
             compiler: hardware.compiler.clone(),
             block: shape.block,
+            cluster: shape.cluster,
             aligned,
-            read_only: if hardware.kind == DeviceKind::Check { self.read_only(args) } else { 0 },
+            read_only: 0,
             // One form serves both on the devices that take no notice.
             padding: if hardware.kind == DeviceKind::Cpu { padding } else { Padding::Absent },
             #[cfg(feature = "testing")]
             skips_checks: context.skips_checks(),
             confined: None,
         };
+        let mut views = Vec::new();
+        if hardware.kind == DeviceKind::Check {
+            for (index, slice) in self.slices(args) {
+                variant.read_only |= u64::from(!slice.is_writable).unbounded_shl(index as u32);
+                views.push((index, slice.bytes as u64));
+            }
+        }
         // Freeing the table waits for the launch.
         let _table = match context.memory().confinement() {
             Some(allocations) => {
@@ -148,9 +159,15 @@ impl Program {
             None => None,
         };
         let compiled = self.compiled(variant)?;
+        if shape.is_cooperative && hardware.kind == DeviceKind::Vulkan {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "Vulkan has no cooperative launches: it never promises that two blocks run together",
+            ));
+        }
         // SAFETY: the code is for this device, this block size and these addresses' alignment; the
         // shape is within the limits; and the caller vouches for what the kernel does.
-        unsafe { stream.launch(&compiled, &shape, block) }
+        unsafe { stream.launch(&compiled, &shape, block, &views) }
     }
 
     /// Makes the table of bounds for the arguments in `block`, and appends its address to them.
@@ -254,12 +271,16 @@ impl Program {
         if args.next().is_some() { Err(misfit("too many arguments")) } else { Ok(aligned) }
     }
 
-    fn read_only(&self, args: &[Argument<'_>]) -> u64 {
-        let params = (0..).zip(&self.kernel.params).filter(|(_, it)| it.kind != ParamKind::Length);
-        let lent = params
-            .zip(args)
-            .filter(|(_, arg)| matches!(arg, Argument::Buffer(Slice { is_writable: false, .. })));
-        lent.fold(0, |bits, ((index, _), _)| bits | 1u64.unbounded_shl(index))
+    /// The arguments that are buffers, each with the index of the parameter that holds its address.
+    fn slices<'a>(&self, args: &[Argument<'a>]) -> impl Iterator<Item = (usize, Slice<'a>)> {
+        let params =
+            self.kernel.params.iter().enumerate().filter(|(_, it)| it.kind != ParamKind::Length);
+        params.zip(args).filter_map(|((index, param), arg)| match (param.kind, *arg) {
+            (ParamKind::Scalar | ParamKind::Buffer { .. }, Argument::Buffer(slice)) => {
+                Some((index, slice))
+            }
+            _ => None,
+        })
     }
 
     fn compiled(&self, variant: Variant) -> Result<Arc<Compiled>> {
@@ -275,10 +296,10 @@ impl Program {
     }
 
     fn specialised(&self, variant: &Variant) -> Result<Kernel> {
-        let mut kernel = Kernel { block: Some(variant.block), ..self.kernel.clone() };
+        let mut kernel =
+            Kernel { block: Some(variant.block), cluster: variant.cluster, ..self.kernel.clone() };
         for (index, param) in kernel.params.iter_mut().enumerate() {
-            let is_in_memory = matches!(param.kind, ParamKind::Bytes { .. });
-            if variant.read_only.unbounded_shr(index as u32) & 1 == 1 && !is_in_memory {
+            if variant.read_only.unbounded_shr(index as u32) & 1 == 1 {
                 let align =
                     if let ParamKind::Buffer { align, .. } = param.kind { align } else { 1 };
                 param.kind = ParamKind::Buffer { align, writable: false };

@@ -199,7 +199,7 @@ impl<T> View<T> {
     /// The elements as an argument. Whoever says that they are writable has borrowed them exclusively.
     pub(crate) fn lend(&self, is_writable: bool) -> Slice<'_> {
         let Extent { ref device, address, len, .. } = self.extent;
-        Slice { context: device.context(), address, len, is_writable }
+        Slice { context: device.context(), address, len, bytes: len * size_of::<T>(), is_writable }
     }
 
     fn resolve(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {

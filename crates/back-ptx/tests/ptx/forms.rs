@@ -70,7 +70,7 @@ impl Trial {
         let count = rows.len() as u32;
         let args = [Arg::buffer(&rows), Arg::buffer(&vec![0u64; rows.len()]), Arg::value(count)];
         let (grid, block) = ([count / THREADS, 1, 1], [THREADS, 1, 1]);
-        Self { rows, args, shape: Shape { grid, block, dynamic_shared_bytes: 0 } }
+        Self { rows, args, shape: Shape::new(grid, block, 0) }
     }
 
     fn interpret(&self, kernel: Kernel) -> Vec<u8> {

@@ -139,11 +139,7 @@ impl Test {
             assemble(&ptx.text, options.arch.number);
             self.compare_run(self.run_ptx(&ptx), &ptx.text);
             if let Some(gpu) = card().filter(|gpu| gpu.arch >= options.arch.number) {
-                let shape = Shape {
-                    grid: [1; 3],
-                    block: [self.threads, 1, 1],
-                    dynamic_shared_bytes: SHARED_BYTES,
-                };
+                let shape = Shape::new([1; 3], [self.threads, 1, 1], SHARED_BYTES);
                 let (code, offsets) =
                     ((&*ptx.text, &*ptx.entries[0]), self.finish().param_layout().offsets);
                 let got = card::run(gpu, code, offsets, &shape, &self.args).unwrap();

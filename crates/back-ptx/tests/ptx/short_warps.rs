@@ -41,7 +41,7 @@ fn expect_fault(test: &Test, words: &str) {
     let sites =
         report::attach(&mut kernel, warpsmith_back_ptx::Options::default().native()).unwrap();
     let args = [&test.args[..], &[Arg::Buffer(vec![0; HEADER_BYTES]), Arg::value(0u32)]].concat();
-    let shape = Shape { grid: [1; 3], block: [THREADS, 1, 1], dynamic_shared_bytes: 0 };
+    let shape = Shape::new([1; 3], [THREADS, 1, 1], 0);
     for options in OPTIONS.into_iter().filter(|options| options.arch.number >= 80) {
         let ptx = compile(kernel.clone(), &options).unwrap();
         let (text, entry) = (&*ptx.text, &*ptx.entries[0]);

@@ -102,7 +102,7 @@ fn run_at(
     }
     let arguments = bytemuck::cast_slice_mut(arguments);
     sites.fill(arguments, report.as_mut_ptr().expose_provenance() as u64, 0);
-    let shape = Shape { grid: [blocks, 1, 1], block, dynamic_shared_bytes: 0 };
+    let shape = Shape::new([blocks, 1, 1], block, 0);
     // SAFETY: the processor has the features, and the tests' kernels stay in their buffers and print nothing.
     unsafe { cpu::Runner::new(1).run(&code, &shape, arguments, &|| false) }.unwrap();
     let fault = Header(bytemuck::cast_slice(&report).try_into().unwrap()).fault(&[&sites]);

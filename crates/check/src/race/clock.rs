@@ -3,6 +3,7 @@
 //! A clock is a Patricia tree. Copying one is free, and joining two costs only where they differ,
 //! so a chain of blocks that each learn all that the last one knew takes linear time.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 /// For each key, a time before which all that the key stands for is known to have happened.
@@ -23,14 +24,11 @@ enum Node {
 }
 
 impl Clock {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// Whether one is a copy of the other. Clocks that were made apart may be equal and yet not this.
-    pub fn is(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
+    /// The clock with the latest of these times for each key.
+    pub fn of(mut entries: Vec<(u64, u32)>) -> Self {
+        entries.sort_unstable_by_key(|&(key, time)| (key, Reverse(time)));
+        entries.dedup_by_key(|entry| entry.0);
+        Self((!entries.is_empty()).then(|| tree(&entries)))
     }
 
     /// Zero for a key of which nothing is known.
@@ -45,18 +43,23 @@ impl Clock {
         0
     }
 
-    pub fn raise(&mut self, key: u64, time: u32) {
-        if time > self.time(key) {
-            self.join(&Self(Some(Rc::new(Node::Leaf { key, time }))));
-        }
-    }
-
     pub fn join(&mut self, other: &Self) {
         self.0 = match (&self.0, &other.0) {
             (Some(ours), Some(theirs)) => Some(join(ours, theirs)),
             (ours, theirs) => ours.as_ref().or(theirs.as_ref()).cloned(),
         };
     }
+}
+
+/// The keys are distinct and in order, and there is at least one.
+fn tree(entries: &[(u64, u32)]) -> Rc<Node> {
+    let (key, time) = entries[0];
+    let Some(place) = (key ^ entries[entries.len() - 1].0).checked_ilog2() else {
+        return Rc::new(Node::Leaf { key, time });
+    };
+    let bit = 1 << place;
+    let (low, high) = entries.split_at(entries.partition_point(|entry| entry.0 & bit == 0));
+    Rc::new(Node::Fork { prefix: key, bit, sides: [tree(low), tree(high)] })
 }
 
 fn side(key: u64, bit: u64) -> usize {
@@ -129,7 +132,11 @@ mod tests {
                 }
                 _ => {
                     let (index, time) = (random.usize(..64), random.u32(..1000));
-                    clock.raise(keys[index], time);
+                    clock.join(&Clock::of(vec![
+                        (keys[index], time / 2),
+                        (keys[index], time),
+                        (keys[0], 0),
+                    ]));
                     times[index] = times[index].max(time);
                 }
             }

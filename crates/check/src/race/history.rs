@@ -1,90 +1,37 @@
-//! Happens-before: which earlier accesses each thread of the running block is ordered after.
+//! Happens-before: which earlier accesses each resident thread is ordered after.
 //!
-//! A block has one logical time, which ticks at each barrier and release. Barriers need only the
-//! time of the latest. Vector clocks come in only for kernels that acquire and release.
+//! A block has one logical time, which ticks at each barrier and release. Barriers need only the time of
+//! the latest. Knowledge comes in only for kernels that have other ways to order threads.
 
-use super::clock::Clock;
-use crate::program::Pc;
-use crate::register::{LANES, Mask, lanes};
+use super::knowledge::{Fact, Graph, Known, Moment};
+use crate::program::Traits;
+use crate::register::{LANES, Mask, first, lanes};
+use crate::thread::ThreadId;
+use crate::warp::Team;
 use rustc_hash::FxHashMap;
-use warpsmith_ir::limits::MAX_BLOCK_THREADS;
+use smallvec::SmallVec;
+use std::ops::Range;
 use warpsmith_ir::{Order, Ordering, Scope};
 
-const THREAD_BITS: u32 = MAX_BLOCK_THREADS.ilog2();
+/// The scopes that differ to one launch, narrowest first.
+const LEVELS: [Scope; 3] = [Scope::Block, Scope::Cluster, Scope::Device];
 
-/// The time of a copy that has not been waited for, which nothing is ordered after.
-pub(super) const IN_FLIGHT: u32 = u32::MAX;
-
-/// Who made an access, where and when. The default, at time 0, stands for no access.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Stamp {
-    pub block: u32,
-    pub time: u32,
-    site_and_thread: u32,
-}
-
-impl Stamp {
-    #[inline]
-    pub fn is_none(self) -> bool {
-        self.time == 0
-    }
-
-    #[inline]
-    pub fn thread(self) -> u32 {
-        self.site_and_thread % MAX_BLOCK_THREADS
-    }
-
-    pub fn site(self) -> Pc {
-        self.site_and_thread >> THREAD_BITS
-    }
-
-    pub fn at(self, time: u32) -> Self {
-        Self { time, ..self }
-    }
-}
-
-/// Threads that a clock can speak for with one key.
-#[derive(Clone, Copy)]
-enum Group {
-    Thread(u32),
-    Warp(u32),
-    Block,
-}
-
-impl Group {
-    fn key(self, block: u32) -> u64 {
-        let member = match self {
-            Self::Thread(thread) => thread,
-            Self::Warp(warp) => MAX_BLOCK_THREADS + warp,
-            Self::Block => 2 * MAX_BLOCK_THREADS,
-        };
-        u64::from(block) << (THREAD_BITS + 2) | u64::from(member)
-    }
-}
-
-/// What is on offer to the threads of this block, and to all threads.
-#[derive(Clone, Default)]
-struct Offer {
-    to_block: Clock,
-    to_device: Clock,
-}
-
-#[derive(Clone, Default)]
 struct Knowledge {
-    acquired: Clock,
-    /// What relaxed reads have seen. The next fence acquires it.
-    seen: Offer,
-    /// What the last fence released. Relaxed writes pass it on.
-    fenced: Offer,
+    acquired: Known,
+    /// For each level, what relaxed reads have seen. The next fence that is wide enough acquires it.
+    seen: [Known; 3],
+    /// For each level, what the last fence released. Relaxed writes pass it on.
+    fenced: [Known; 3],
+    /// Whether each of those is a fact of all the lanes that fenced together, of which only this one counts.
+    is_joint: [bool; 3],
 }
 
 /// What a place in memory passes from its release sequence to those that read it.
 #[derive(Default)]
 struct Released {
-    clock: Clock,
-    last_writer: (u32, u32),
-    /// Whether it holds anything that was not offered to the whole device too.
-    is_narrow: bool,
+    known: Known,
+    last_writer: ThreadId,
 }
 
 #[derive(Default)]
@@ -94,23 +41,45 @@ struct WarpBarriers {
     /// For each lane, the time up to which it is ordered after each other; empty until a barrier
     /// of only some lanes.
     partial: Vec<[u32; LANES]>,
+    /// Whether its lanes may know different things.
+    is_mixed: bool,
 }
 
 #[derive(Default)]
-pub(super) struct History {
-    block: u32,
-    pub now: u32,
-    /// The time of the last barrier of the block.
-    barrier: u32,
-    /// Whether anything but the barriers of the block may order its threads.
-    has_fine_order: bool,
-    /// The warp width is `1 << warp_shift`.
-    warp_shift: u32,
+struct Timeline {
+    block: u64,
+    now: u32,
+    /// The times of the last barriers that ordered global memory, and shared memory.
+    barriers: [u32; 2],
     warps: Vec<WarpBarriers>,
-    /// Empty for a kernel that never acquires or releases.
+    /// By [`ThreadId::index`]. It is empty for a kernel that has only barriers.
     threads: Vec<Knowledge>,
-    released_to_block: FxHashMap<u64, Released>,
-    released_to_device: FxHashMap<u64, Released>,
+    /// Whether its warps may know different things.
+    is_mixed: bool,
+}
+
+pub(crate) struct History {
+    /// One for each place that a resident block can have.
+    timelines: Vec<Timeline>,
+    pub graph: Graph,
+    /// By level, by the block or the cluster that it is for, and by place.
+    released: FxHashMap<(usize, u64, u64), Released>,
+    /// The levels at which the kernel acquires or releases.
+    levels: SmallVec<[usize; 3]>,
+    cluster_blocks: u64,
+    has_knowledge: bool,
+}
+
+/// A thread that is about to touch memory, and what it may count on.
+#[derive(Clone, Copy)]
+pub(crate) struct Asker {
+    pub slot: usize,
+    pub thread: ThreadId,
+    pub is_shared: bool,
+    /// A strong access goes to memory itself, so it follows what its thread has seen released, with no fence.
+    pub is_strong: bool,
+    /// The access is the whole block's, so the thread's own order is no help.
+    pub is_impersonal: bool,
 }
 
 fn acquires(order: Order) -> bool {
@@ -121,93 +90,197 @@ fn releases(order: Order) -> bool {
     matches!(order, Order::Release | Order::AcqRel | Order::SeqCst)
 }
 
-impl History {
-    pub fn new(threads: u32, warp_width: u32, synchronises: bool) -> Self {
-        Self {
-            warp_shift: warp_width.ilog2(),
-            warps: (0..threads.div_ceil(warp_width)).map(|_| WarpBarriers::default()).collect(),
-            threads: vec![Knowledge::default(); if synchronises { threads as usize } else { 0 }],
-            ..Self::default()
-        }
-    }
-
-    pub fn start_block(&mut self, block: u32) {
-        (self.block, self.now, self.barrier) = (block, 1, 0);
-        self.has_fine_order = !self.threads.is_empty();
-        self.warps.fill_with(WarpBarriers::default);
-        self.threads.fill_with(Knowledge::default);
-        self.released_to_block.clear();
-    }
-
-    #[inline]
-    pub fn stamp(&self, thread: u32, site: Pc) -> Stamp {
-        Stamp { block: self.block, time: self.now, site_and_thread: site << THREAD_BITS | thread }
-    }
-
-    #[inline]
-    fn warp_and_lane(&self, thread: u32) -> (u32, usize) {
-        (thread >> self.warp_shift, (thread & !(u32::MAX << self.warp_shift)) as usize)
-    }
-
-    /// 0 for one thread, 1 for lanes of a warp, 2 for warps of a block, and 3 for two blocks.
-    #[inline]
-    pub fn distance(&self, a: Stamp, b: Stamp) -> u8 {
-        let differing = a.thread() ^ b.thread();
-        match a.block == b.block {
-            true => u8::from(differing != 0) + u8::from(differing >> self.warp_shift != 0),
-            false => 3,
-        }
-    }
-
-    /// Whether an access happens before what a thread of this block does now.
-    #[inline(always)]
-    pub fn precedes(&self, earlier: Stamp, thread: u32) -> bool {
-        if earlier.block == self.block {
-            if earlier.time < self.barrier {
-                return true;
-            }
-            if earlier.thread() == thread {
-                return earlier.time != IN_FLIGHT;
-            }
-        }
-        self.has_fine_order && self.precedes_finely(earlier, thread)
-    }
-
-    fn precedes_finely(&self, earlier: Stamp, thread: u32) -> bool {
-        let ((warp, lane), (own_warp, own_lane)) =
-            (self.warp_and_lane(earlier.thread()), self.warp_and_lane(thread));
-        let barriers = &self.warps[warp as usize];
-        let partial = || barriers.partial.get(own_lane).map_or(0, |times| times[lane]);
-        if earlier.block == self.block
-            && warp == own_warp
-            && earlier.time < barriers.whole.max(partial())
-        {
-            return true;
-        }
-        self.threads.get(thread as usize).is_some_and(|Knowledge { acquired, .. }| {
-            let groups = [Group::Block, Group::Thread(earlier.thread()), Group::Warp(warp)];
-            let covers = |group: Group| earlier.time < acquired.time(group.key(earlier.block));
-            !acquired.is_empty() && groups.into_iter().any(covers)
-        })
-    }
-
+impl Timeline {
     fn tick(&mut self) -> u32 {
-        self.now = (self.now + 1).min(IN_FLIGHT - 1);
+        self.now = self.now.saturating_add(1);
         self.now
     }
 
-    pub fn block_barrier(&mut self) {
-        self.barrier = self.tick();
-        self.pool(0..self.threads.len());
+    fn knowledge(&mut self, thread: ThreadId) -> &mut Knowledge {
+        self.is_mixed = true;
+        self.warps[thread.warp()].is_mixed = true;
+        &mut self.threads[thread.index()]
     }
 
-    /// `arrived` holds the lanes that take part, and those that have ended or do not exist.
-    pub fn warp_barrier(&mut self, first_thread: u32, arrived: Mask) {
-        let now = self.tick();
-        self.has_fine_order = true;
-        let barriers = &mut self.warps[(first_thread >> self.warp_shift) as usize];
+    /// Those of these lanes that know just what the first does.
+    fn alike(&self, warp: ThreadId, among: Mask) -> Mask {
+        let leader = first(among);
+        if !self.warps[warp.warp()].partial.is_empty() {
+            return 1 << leader;
+        }
+        let of = |lane: usize| self.threads[warp.index() + lane].acquired;
+        lanes(among).filter(|&lane| of(lane) == of(leader)).fold(0, |mask, lane| mask | 1 << lane)
+    }
+
+    /// All that some [`alike`](Self::alike) lanes have done before this time, and all that they know.
+    fn past(&self, graph: &mut Graph, warp: ThreadId, group: Mask) -> Known {
+        let barriers = &self.warps[warp.warp()];
+        let mut known = self.threads[warp.index() + first(group)].acquired;
+        if let Some(times) = barriers.partial.get(first(group)) {
+            let mut left = Mask::MAX;
+            while left != 0 {
+                let time = times[first(left)];
+                let same = lanes(left)
+                    .filter(|&lane| times[lane] == time)
+                    .fold(0, |mask, lane| mask | 1 << lane);
+                left &= !same;
+                if time != 0 {
+                    known =
+                        graph.with_fact(known, Fact { warp, lanes: same, time, ..Fact::default() });
+                }
+            }
+        }
+        graph.with_fact(known, self.fact(warp, group))
+    }
+
+    fn fact(&self, warp: ThreadId, lanes: Mask) -> Fact {
+        let warp_time = self.warps[warp.warp()].whole;
+        Fact { warp, lanes, time: self.now, warp_time, block_time: self.barriers[0] }
+    }
+
+    /// Threads that meet at a barrier learn all that any of them knew. A fence on one side of the
+    /// barrier then serves an atomic on the other, whichever thread makes it.
+    fn pool(&mut self, graph: &mut Graph, threads: impl Iterator<Item = usize> + Clone) {
+        let (mut all, mut last) = (Knowledge::default(), Knowledge::default());
+        for knowledge in threads.clone().map(|index| self.threads[index]) {
+            if knowledge != last {
+                all.acquired = graph.join(all.acquired, knowledge.acquired);
+                for level in 0..LEVELS.len() {
+                    all.seen[level] = graph.join(all.seen[level], knowledge.seen[level]);
+                    all.fenced[level] = graph.join(all.fenced[level], knowledge.fenced[level]);
+                }
+                last = knowledge;
+            }
+        }
+        threads.for_each(|index| self.threads[index] = all);
+    }
+}
+
+impl History {
+    pub fn new(traits: &Traits, cluster_blocks: u64) -> Self {
+        let is_used = |&level: &usize| traits.scopes.contains(&LEVELS[level]);
+        Self {
+            timelines: Vec::new(),
+            graph: Graph::default(),
+            released: FxHashMap::default(),
+            levels: (0..LEVELS.len()).filter(is_used).collect(),
+            cluster_blocks,
+            has_knowledge: traits.may_order_warps,
+        }
+    }
+
+    /// Forgets all that was released, which no block to come can acquire.
+    pub fn forget(&mut self) {
+        self.graph.clear();
+        self.released.clear();
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.graph.bytes() + self.released.capacity() * 48
+    }
+
+    pub fn start_block(&mut self, slot: usize, block: u64, warps: usize) {
+        if slot >= self.timelines.len() {
+            self.timelines.resize_with(slot + 1, Timeline::default);
+        }
+        let timeline = &mut self.timelines[slot];
+        (timeline.block, timeline.now, timeline.barriers) = (block, 1, [0; 2]);
+        timeline.warps.clear();
+        timeline.warps.resize_with(warps, WarpBarriers::default);
+        timeline.threads.clear();
+        timeline
+            .threads
+            .resize(if self.has_knowledge { warps * LANES } else { 0 }, Knowledge::default());
+    }
+
+    #[inline]
+    pub fn now(&self, slot: usize) -> u32 {
+        self.timelines[slot].now
+    }
+
+    pub fn tick(&mut self, slot: usize) -> u32 {
+        self.timelines[slot].tick()
+    }
+
+    /// The times of the last barrier of the block that ordered this memory, and of the warp.
+    #[inline]
+    pub fn barriers(&self, slot: usize, warp: ThreadId, is_shared: bool) -> (u32, u32) {
+        let timeline = &self.timelines[slot];
+        (timeline.barriers[usize::from(is_shared)], timeline.warps[warp.warp()].whole)
+    }
+
+    /// The blocks of a block's cluster.
+    #[inline]
+    pub fn cluster_of(&self, block: u64) -> Range<u64> {
+        let start =
+            if self.cluster_blocks == 1 { block } else { block - block % self.cluster_blocks };
+        start..start + self.cluster_blocks
+    }
+
+    /// Lanes of the moment's warp for which it happens before the asker's access. One is of the moment's own
+    /// lanes, if any can be.
+    #[inline]
+    pub fn precedes(&mut self, moment: Moment, asker: Asker) -> Mask {
+        let timeline = &self.timelines[asker.slot];
+        let thread = asker.thread;
+        if moment.warp.block() == timeline.block
+            && moment.time < timeline.barriers[usize::from(asker.is_shared)]
+        {
+            return Mask::MAX;
+        }
+        if moment.warp.is_in_warp_of(thread) && !asker.is_impersonal {
+            let barriers = &timeline.warps[thread.warp()];
+            if moment.time < barriers.whole {
+                return Mask::MAX;
+            }
+            let times = barriers.partial.get(thread.lane());
+            let has_met = |&lane: &usize| {
+                lane == thread.lane() || times.is_some_and(|times| moment.time < times[lane])
+            };
+            if let Some(lane) = lanes(moment.lanes).find(has_met) {
+                return 1 << lane;
+            }
+        }
+        let Some(knowledge) = timeline.threads.get(thread.index()) else { return 0 };
+        let seen = if asker.is_strong { &knowledge.seen[..] } else { &[] };
+        let sources = [knowledge.acquired].into_iter().chain(seen.iter().copied());
+        sources.map(|known| self.graph.covers(known, moment)).find(|&known| known != 0).unwrap_or(0)
+    }
+
+    /// Whether all the lanes of a warp are ordered alike with other warps.
+    pub fn is_uniform(&self, slot: usize, warp: ThreadId) -> bool {
+        !self.timelines[slot].warps[warp.warp()].is_mixed
+    }
+
+    /// What some lanes are ordered after just now, to be asked later.
+    pub fn vantage(&mut self, team: Team) -> (Fact, Known) {
+        let timeline = &mut self.timelines[team.slot];
+        timeline.tick();
+        let leader = timeline.threads.get(team.warp.index() + first(team.lanes));
+        (timeline.fact(team.warp, team.lanes), leader.map_or(Known::NOTHING, |it| it.acquired))
+    }
+
+    /// `orders` says whether it does for global memory, and for shared.
+    pub fn block_barrier(&mut self, slot: usize, orders: [bool; 2]) {
+        let timeline = &mut self.timelines[slot];
+        let now = timeline.tick();
+        for (barrier, _) in timeline.barriers.iter_mut().zip(orders).filter(|(_, orders)| *orders) {
+            *barrier = now;
+        }
+        if std::mem::take(&mut timeline.is_mixed) {
+            timeline.pool(&mut self.graph, 0..timeline.threads.len());
+            timeline.warps.iter_mut().for_each(|warp| warp.is_mixed = false);
+        }
+    }
+
+    /// The team has the lanes that take part, and those that have ended or do not exist.
+    pub fn warp_barrier(&mut self, Team { slot, warp, lanes: arrived }: Team) {
+        let timeline = &mut self.timelines[slot];
+        let now = timeline.tick();
+        let barriers = &mut timeline.warps[warp.warp()];
+        let is_mixed = barriers.is_mixed;
         if arrived == Mask::MAX {
-            barriers.whole = now;
+            (barriers.whole, barriers.is_mixed) = (now, false);
             barriers.partial.clear();
         } else {
             barriers.partial.resize(LANES, [0; LANES]);
@@ -219,118 +292,155 @@ impl History {
             }
             lanes(arrived).for_each(|lane| barriers.partial[lane] = times);
         }
-        let end = self.threads.len().min(first_thread as usize + (1 << self.warp_shift));
-        let members = (first_thread as usize..end).enumerate();
-        self.pool(members.filter(|(lane, _)| arrived >> lane & 1 != 0).map(|(_, thread)| thread));
-    }
-
-    /// Threads that meet at a barrier learn all that any of them knew. A fence on one side of the
-    /// barrier then serves an atomic on the other, whichever thread makes it.
-    fn pool(&mut self, threads: impl Iterator<Item = usize> + Clone) {
-        let mut all = Knowledge::default();
-        for Knowledge { acquired, seen, fenced } in threads.clone().map(|at| &self.threads[at]) {
-            all.acquired.join(acquired);
-            for (total, offer) in [(&mut all.seen, seen), (&mut all.fenced, fenced)] {
-                total.to_block.join(&offer.to_block);
-                total.to_device.join(&offer.to_device);
-            }
-        }
-        threads.for_each(|thread| self.threads[thread] = all.clone());
-    }
-
-    /// All that happens before this moment of a thread, on offer as far as the scope reaches.
-    fn release(&mut self, thread: u32, scope: Scope, offer: &mut Offer) {
-        let now = self.tick();
-        let (warp, lane) = self.warp_and_lane(thread);
-        let barriers = &self.warps[warp as usize];
-        let mut own = Clock::default();
-        own.raise(Group::Block.key(self.block), self.barrier);
-        own.raise(Group::Warp(warp).key(self.block), barriers.whole);
-        own.raise(Group::Thread(thread).key(self.block), now);
-        let partial = barriers.partial.get(lane).into_iter().flatten();
-        for (other, &time) in (thread - lane as u32..).zip(partial).take(1 << self.warp_shift) {
-            own.raise(Group::Thread(other).key(self.block), time);
-        }
-        own.join(&self.threads[thread as usize].acquired);
-        if scope > Scope::Block {
-            offer.to_device = own.clone();
-        }
-        offer.to_block = own;
-    }
-
-    pub fn fence(&mut self, thread: u32, Ordering { order, scope }: Ordering) {
-        let Some(knowledge) = self.threads.get_mut(thread as usize) else { return };
-        if acquires(order) {
-            knowledge.acquired.join(&std::mem::take(&mut knowledge.seen.to_block));
-            if scope > Scope::Block {
-                knowledge.acquired.join(&std::mem::take(&mut knowledge.seen.to_device));
-            }
-        }
-        if releases(order) {
-            let mut fenced = std::mem::take(&mut knowledge.fenced);
-            self.release(thread, scope, &mut fenced);
-            self.threads[thread as usize].fenced = fenced;
+        if is_mixed {
+            let members = (0..LANES).filter(|lane| arrived >> lane & 1 != 0);
+            timeline.pool(&mut self.graph, members.map(|lane| warp.index() + lane));
         }
     }
 
+    /// A shuffle or a vote orders none of the lanes' own accesses. But one lane's acquire serves them all
+    /// on every card, and libraries count on that.
     #[inline]
-    pub fn atomic_read(&mut self, thread: u32, address: u64, Ordering { order, scope }: Ordering) {
-        let Some(Knowledge { acquired, seen, .. }) = self.threads.get_mut(thread as usize) else {
+    pub fn share_acquired(&mut self, Team { slot, warp, lanes: members }: Team) {
+        let timeline = &mut self.timelines[slot];
+        if !timeline.warps[warp.warp()].is_mixed {
             return;
-        };
-        let near = (&self.released_to_block, &mut seen.to_block);
-        let far = (scope > Scope::Block).then_some((&self.released_to_device, &mut seen.to_device));
-        for (released, seen) in std::iter::once(near).chain(far) {
-            if let Some(Released { clock, .. }) = released.get(&address) {
-                if acquires(order) { &mut *acquired } else { seen }.join(clock);
+        }
+        let threads = &mut timeline.threads[warp.index()..][..LANES];
+        let (mut all, mut last) = (Known::NOTHING, Known::NOTHING);
+        for lane in lanes(members) {
+            if threads[lane].acquired != last {
+                last = threads[lane].acquired;
+                all = self.graph.join(all, last);
             }
+        }
+        lanes(members).for_each(|lane| threads[lane].acquired = all);
+    }
+
+    /// All that these lanes have done so far, and all that they know.
+    pub fn release(&mut self, team: Team) -> Known {
+        let timeline = &mut self.timelines[team.slot];
+        timeline.tick();
+        let (mut all, mut left) = (Known::NOTHING, team.lanes);
+        while left != 0 {
+            let group = timeline.alike(team.warp, left);
+            let past = timeline.past(&mut self.graph, team.warp, group);
+            all = self.graph.join(all, past);
+            left &= !group;
+        }
+        all
+    }
+
+    /// What the last fences of these lanes released.
+    pub fn fenced(&mut self, team: Team) -> Known {
+        let threads = &self.timelines[team.slot].threads[team.warp.index()..];
+        let fences = lanes(team.lanes).flat_map(|lane| threads[lane].fenced);
+        fences.fold(Known::NOTHING, |all, fenced| self.graph.join(all, fenced))
+    }
+
+    /// With `at_once` false, it takes a fence as well.
+    pub fn acquire(&mut self, team: Team, known: Known, at_once: bool) {
+        let timeline = &mut self.timelines[team.slot];
+        let mut last = None;
+        for lane in lanes(team.lanes) {
+            let knowledge = timeline.knowledge(team.warp.with_lane(lane));
+            let own = if at_once { &mut knowledge.acquired } else { &mut knowledge.seen[0] };
+            let joined = match last {
+                Some((before, joined)) if before == *own => joined,
+                _ => self.graph.join(*own, known),
+            };
+            last = Some((*own, joined));
+            *own = joined;
         }
     }
 
-    /// An update continues the release sequence. A store by another thread starts a new one.
+    pub fn fence(&mut self, team: Team, Ordering { order, scope }: Ordering) {
+        if order == Order::Relaxed {
+            return;
+        }
+        let timeline = &mut self.timelines[team.slot];
+        let reach = LEVELS.iter().filter(|&&level| level <= scope).count();
+        for lane in lanes(if acquires(order) { team.lanes } else { 0 }) {
+            let knowledge = timeline.knowledge(team.warp.with_lane(lane));
+            for seen in &mut knowledge.seen[..reach] {
+                knowledge.acquired = self.graph.join(knowledge.acquired, std::mem::take(seen));
+            }
+        }
+        timeline.tick();
+        let mut left = if releases(order) { team.lanes } else { 0 };
+        while left != 0 {
+            let group = timeline.alike(team.warp, left);
+            let past = timeline.past(&mut self.graph, team.warp, group);
+            for lane in lanes(group) {
+                let knowledge = timeline.knowledge(team.warp.with_lane(lane));
+                for &level in self.levels.iter().filter(|&&level| level < reach) {
+                    (knowledge.fenced[level], knowledge.is_joint[level]) = (past, true);
+                }
+            }
+            left &= !group;
+        }
+    }
+
+    /// The key of a place's release sequence, at each level that this scope reaches.
+    fn sequences(
+        &self,
+        thread: ThreadId,
+        place: u64,
+        scope: Scope,
+    ) -> SmallVec<[(usize, u64, u64); 3]> {
+        let domains = [thread.block(), self.cluster_of(thread.block()).start, 0];
+        let reached = self.levels.iter().filter(|&&level| LEVELS[level] <= scope);
+        reached.map(|&level| (level, domains[level], place)).collect()
+    }
+
+    /// Whether atomics can pass anything on.
     #[inline]
-    pub fn atomic_write(&mut self, thread: u32, address: u64, ordering: Ordering, updates: bool) {
-        let Some(knowledge) = self.threads.get(thread as usize) else { return };
-        let mut offer = knowledge.fenced.clone();
-        if releases(ordering.order) {
-            self.release(thread, ordering.scope, &mut offer);
-        }
-        if ordering.scope == Scope::Block {
-            offer.to_device = Clock::default();
-        }
-        let writer = (self.block, thread);
-        let add = |released: &mut Released, clock: &Clock| {
-            if updates || released.last_writer == writer {
-                released.clock.join(clock);
+    pub fn has_releases(&self) -> bool {
+        !self.levels.is_empty()
+    }
+
+    /// `place` tells an address from all others in the launch.
+    pub fn atomic_read(&mut self, slot: usize, thread: ThreadId, place: u64, ordering: Ordering) {
+        for key @ (level, ..) in self.sequences(thread, place, ordering.scope) {
+            let Some(released) = self.released.get(&key) else { continue };
+            let knowledge = self.timelines[slot].knowledge(thread);
+            let own = if acquires(ordering.order) {
+                &mut knowledge.acquired
             } else {
-                released.clock = clock.clone();
-            }
-            released.last_writer = writer;
-        };
-        if let Some(near) = entry_for(&mut self.released_to_block, address, &offer.to_block) {
-            add(near, &offer.to_block);
-            near.is_narrow |= !offer.to_block.is(&offer.to_device);
-            // The device's clock then shares the block's nodes, and a thread that learns both joins
-            // them in a few steps, not one for each thread.
-            if !near.is_narrow {
-                offer.to_device = near.clock.clone();
-            }
-        }
-        if let Some(far) = entry_for(&mut self.released_to_device, address, &offer.to_device) {
-            add(far, &offer.to_device);
+                &mut knowledge.seen[level]
+            };
+            *own = self.graph.join(*own, released.known);
         }
     }
-}
 
-/// A place gets no entry until something is released there.
-fn entry_for<'a>(
-    places: &'a mut FxHashMap<u64, Released>,
-    address: u64,
-    offered: &Clock,
-) -> Option<&'a mut Released> {
-    if offered.is_empty() {
-        places.get_mut(&address)
-    } else {
-        Some(places.entry(address).or_default())
+    /// An update continues the release sequence. A store by another thread starts a new one. The block's
+    /// time must have ticked since the access was recorded.
+    pub fn atomic_write(
+        &mut self,
+        slot: usize,
+        thread: ThreadId,
+        place: u64,
+        ordering: Ordering,
+        updates: bool,
+    ) {
+        let timeline = &self.timelines[slot];
+        let past = releases(ordering.order)
+            .then(|| timeline.past(&mut self.graph, thread.with_lane(0), 1 << thread.lane()));
+        for key @ (level, ..) in self.sequences(thread, place, ordering.scope) {
+            let knowledge = &mut self.timelines[slot].threads[thread.index()];
+            if past.is_none() && std::mem::take(&mut knowledge.is_joint[level]) {
+                knowledge.fenced[level] =
+                    self.graph.for_lane(knowledge.fenced[level], thread.lane());
+            }
+            let offer = past.unwrap_or(knowledge.fenced[level]);
+            // A place gets no entry until something is released there.
+            if offer == Known::NOTHING && !self.released.contains_key(&key) {
+                continue;
+            }
+            let released = self.released.entry(key).or_default();
+            let continues = updates || released.last_writer == thread;
+            released.known = if continues { self.graph.join(released.known, offer) } else { offer };
+            released.last_writer = thread;
+        }
     }
 }

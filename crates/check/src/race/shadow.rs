@@ -1,90 +1,118 @@
-//! What is remembered of the accesses to each place in shared and global memory.
+//! The lines of shared and of global memory.
 
-use super::history::Stamp;
+use super::kind::{Kind, Kinds};
+use super::line::Line;
+use super::record::{Bytes, LINE_BYTES, Record};
+use crate::pages::{PAGE_BYTES, Pages, page_of};
 use rustc_hash::FxHashMap;
 
-const PAGE_BYTES: u64 = 512;
+const PAGE_LINES: usize = PAGE_BYTES / LINE_BYTES;
 
-/// Two of the accesses that nothing yet follows, from threads as far apart as there were. With
-/// barriers alone, whatever races with any of those accesses races with one of these two.
-pub(super) type Witnesses = [Stamp; 2];
-
-/// The accesses to some bytes that have always been accessed together.
-#[derive(Clone, Default)]
-pub(super) struct Cell {
-    pub write: Stamp,
-    pub reads: Witnesses,
-    pub rare: Option<Box<Rare>>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Rare {
-    /// A write of the same value as `write`, and not ordered with it.
-    pub equal_write: Stamp,
-    pub atomic_writes: Witnesses,
-    pub atomic_reads: Witnesses,
-    pub observers: Observers,
-}
-
-/// Who has read the latest atomic write. What they do next follows that write, and the updates
-/// that led to it: this is how the last block to take a ticket may reset the counter.
-#[derive(Clone, Copy, Default)]
-pub(super) enum Observers {
-    #[default]
-    Nobody,
-    One(Stamp),
-    Many,
-}
-
-/// Its cells are as large as its accesses allow, and split when a finer access comes.
-struct Page {
-    /// A cell covers `1 << shift` bytes.
-    shift: u32,
-    cells: Vec<Cell>,
-}
-
-/// Cells by generic address. Only pages that have been touched exist.
 #[derive(Default)]
 pub(super) struct Shadow {
-    pages: Vec<Page>,
-    index: FxHashMap<u64, usize>,
-    /// The number and the index of the last page used. No object lies in page 0.
-    last: (u64, usize),
+    global: Pages<[Line; PAGE_LINES]>,
+    /// For each place that a resident block can have.
+    shared: Vec<Vec<Line>>,
+    /// About how many records global memory has beside the first of each line.
+    pub extra_records: isize,
+}
+
+/// A byte of global memory, or of the storage of a resident block's shared memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Cell {
+    pub owner: Option<usize>,
+    pub address: u64,
+}
+
+/// How a run has used the bytes of each line of global memory that it tracked.
+#[derive(Default)]
+pub(crate) struct Footprint(Vec<(u64, Box<[Usage; PAGE_LINES]>)>);
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    read: Bytes,
+    written: Bytes,
+    tallied: Bytes,
+}
+
+fn line_in_page(address: u64) -> usize {
+    address as usize % PAGE_BYTES / LINE_BYTES
 }
 
 impl Shadow {
-    /// Visits the cells that together cover exactly these bytes.
+    pub fn start_block(&mut self, slot: usize, bytes: usize) {
+        if slot >= self.shared.len() {
+            self.shared.resize_with(slot + 1, Vec::new);
+        }
+        self.shared[slot].iter_mut().for_each(Line::clear);
+        self.shared[slot].resize_with(bytes.div_ceil(LINE_BYTES), Line::default);
+    }
+
     #[inline(always)]
-    pub fn visit(&mut self, mut address: u64, bytes: u64, mut visit: impl FnMut(&mut Cell)) {
-        let (shift, end) = ((address | bytes).trailing_zeros(), address + bytes);
-        while address < end {
-            if self.last.0 != address / PAGE_BYTES {
-                self.turn_to(address / PAGE_BYTES, shift);
-            }
-            let page = &mut self.pages[self.last.1];
-            if shift < page.shift {
-                page.split(shift);
-            }
-            visit(&mut page.cells[(address % PAGE_BYTES) as usize >> page.shift]);
-            address += 1 << page.shift;
+    pub fn line(&mut self, Cell { owner, address }: Cell) -> &mut Line {
+        match owner {
+            Some(slot) => &mut self.shared[slot][address as usize / LINE_BYTES],
+            None => &mut self.global.get_or_insert(page_of(address), Box::default)
+                [line_in_page(address)],
         }
     }
 
-    fn turn_to(&mut self, number: u64, shift: u32) {
-        let index = *self.index.entry(number).or_insert_with(|| {
-            let cells = (0..PAGE_BYTES >> shift).map(|_| Cell::default()).collect();
-            self.pages.push(Page { shift, cells });
-            self.pages.len() - 1
-        });
-        self.last = (number, index);
+    pub fn peek(&self, Cell { owner, address }: Cell) -> Option<&Line> {
+        match owner {
+            Some(slot) => self.shared[slot].get(address as usize / LINE_BYTES),
+            None => Some(&self.global.peek(page_of(address))?[line_in_page(address)]),
+        }
+    }
+
+    pub fn free(&mut self, start: u64, bytes: u64) {
+        (page_of(start)..=page_of(start + bytes)).for_each(|page| self.global.remove(page));
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.global.bytes() + self.extra_records.max(0) as usize * size_of::<Record>()
+    }
+
+    pub fn into_footprint(self) -> Footprint {
+        let usage = |line: &Line| {
+            let mut usage = Usage::default();
+            line.visit(Kinds::ALL, Bytes::MAX, |record| match record.kind {
+                Kind::Tally => usage.tallied |= record.bytes,
+                kind if kind.writes() => usage.written |= record.bytes,
+                _ => usage.read |= record.bytes,
+            });
+            usage
+        };
+        let pages = self.global.into_entries();
+        Footprint(
+            pages.map(|(page, lines)| (page, Box::new(lines.each_ref().map(usage)))).collect(),
+        )
     }
 }
 
-impl Page {
-    #[cold]
-    fn split(&mut self, shift: u32) {
-        let cells = 0..PAGE_BYTES as usize >> shift;
-        self.cells = cells.map(|index| self.cells[index >> (self.shift - shift)].clone()).collect();
-        self.shift = shift;
+impl Footprint {
+    /// Whether no run could have told that the others had gone first.
+    pub fn are_apart(all: impl Iterator<Item = Self>) -> bool {
+        let mut pages = FxHashMap::<u64, Box<[Usage; PAGE_LINES]>>::default();
+        for (page, lines) in all.flat_map(|footprint| footprint.0) {
+            let Some(others) = pages.get_mut(&page) else {
+                pages.insert(page, lines);
+                continue;
+            };
+            for (theirs, ours) in others.iter_mut().zip(*lines) {
+                if ours.disturbs(theirs) || theirs.disturbs(&ours) {
+                    return false;
+                }
+                theirs.read |= ours.read;
+                theirs.written |= ours.written;
+                theirs.tallied |= ours.tallied;
+            }
+        }
+        true
+    }
+}
+
+impl Usage {
+    fn disturbs(&self, other: &Self) -> bool {
+        self.written & (other.read | other.written | other.tallied) | self.tallied & other.read != 0
     }
 }

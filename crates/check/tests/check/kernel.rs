@@ -143,6 +143,16 @@ impl Test {
         });
     }
 
+    /// Spins until the first element is at least this.
+    pub fn wait_for(&mut self, ordering: Ordering, array: Array, least: u64) {
+        self.repeat(|k, label, _| {
+            let (zero, least) = (k.i32(0), k.i32(least as u32));
+            let seen = k.poll(ordering, array, zero);
+            let is_enough = k.alu(Alu::LeU, &[least, seen]);
+            k.when(is_enough, |b| b.break_to(label, &[]));
+        });
+    }
+
     /// An endless loop, whose body gets its label and the number of the turn.
     pub fn repeat(&mut self, body: impl FnOnce(&mut Self, Label, Value)) {
         let zero = self.i32(0);

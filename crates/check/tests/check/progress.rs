@@ -4,25 +4,36 @@ use crate::kernel::{ACQUIRE, RELAXED, RELEASE, Test};
 use warpsmith_check::{Context, Launch, Program};
 use warpsmith_ir::{Alu, AtomicOp, Op};
 
-#[test]
-fn a_block_may_not_wait_for_a_later_one() {
+/// Every block waits for all to arrive, and counts its tries meanwhile.
+fn meeting_of(blocks: u64) -> Test {
     let mut k = Test::new();
-    let (flag, spins) = (k.buffer("flag", &[0]), k.buffer("spins", &[0]));
-    let (block, zero) = (k.block_index(), k.i32(0));
-    k.signal(RELEASE, flag, zero, block);
-    k.repeat(|k, label, _| {
-        k.count(RELAXED, spins);
-        k.times(20, |_, _| {});
-        let seen = k.line(7).poll(ACQUIRE, flag, zero);
-        k.only(seen, Alu::Ne, 0, |k| k.break_to(label, &[]));
+    let (arrived, spins, t) = (k.buffer("arrived", &[0]), k.buffer("spins", &[0]), k.thread());
+    let zero = k.i32(0);
+    k.only(t, Alu::Eq, 0, |k| {
+        k.count(RELEASE, arrived);
+        k.repeat(|k, label, _| {
+            k.count(RELAXED, spins);
+            k.times(3, |_, _| {});
+            let seen = k.line(7).poll(ACQUIRE, arrived, zero);
+            k.only(seen, Alu::Eq, blocks, |k| k.break_to(label, &[]));
+        });
     });
+    k
+}
+
+#[test]
+fn a_block_may_wait_for_a_later_one_only_if_a_card_would_hold_both() {
     assert_eq!(
-        k.text(2, 64),
-        "error[hang]: a loop never ends: it waits on `flag[0]`, which no running thread will change
+        meeting_of(5).text(5, 64),
+        "warning[hang]: a block waits on `arrived[0]` for a later block, which might not have started
   --> k.rs:7: read by thread 0 of block 0
-   = help: blocks may run one at a time, so one may wait only for a block that has started
+   = help: that works only while a card has room for both; a cooperative launch makes sure of it
 "
     );
+    assert_eq!(meeting_of(264).verdict(264, 1024), "warning[hang]");
+    let text = meeting_of(265).text(265, 1024);
+    assert!(text.starts_with("error[hang]") && text.contains("at most 264"), "{text}");
+    assert_eq!(meeting_of(3).verdict(2, 1), "error[hang]");
 }
 
 #[test]

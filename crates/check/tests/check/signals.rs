@@ -108,12 +108,19 @@ fn an_update_continues_a_release_sequence_and_a_store_ends_it() {
             k.write(data, zero, one);
             k.signal(RELEASE, flag, zero, one);
         });
-        k.only(block, Alu::Eq, 1, |k| match updates {
-            true => _ = k.count(RELAXED, flag),
-            false => k.signal(RELAXED, flag, zero, one),
+        k.only(block, Alu::Eq, 1, |k| {
+            let two = k.i32(2);
+            k.wait(RELAXED, flag, zero);
+            match updates {
+                true => _ = k.count(RELAXED, flag),
+                false => k.signal(RELAXED, flag, zero, two),
+            }
         });
-        k.wait(ACQUIRE, flag, zero);
-        k.only(block, Alu::Eq, 2, |k| _ = k.read(data, zero));
+        k.only(block, Alu::Eq, 2, |k| {
+            k.wait_for(RELAXED, flag, 2);
+            k.poll(ACQUIRE, flag, zero);
+            k.read(data, zero);
+        });
         assert_eq!(k.verdict(3, 1), verdict);
     }
 }

@@ -5,11 +5,13 @@ mod contest;
 mod fenced;
 mod memory;
 mod pool;
+mod room;
 mod runner;
 
 #[cfg(unix)]
 pub use fenced::Fenced;
 pub use memory::Memory;
+pub use room::available_memory;
 pub use runner::{Code, Runner};
 
 /// How many threads this process can run at once.

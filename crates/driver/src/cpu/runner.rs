@@ -149,7 +149,7 @@ impl Runner {
             let run = |form: &Code, range: Range<u64>| {
                 // SAFETY: the caller promises that the text starts with such a function.
                 let entry = unsafe { std::mem::transmute::<*const u8, Entry>(form.text.as_ptr()) };
-                let Shape { grid, block, dynamic_shared_bytes } = *shape;
+                let Shape { grid, block, dynamic_shared_bytes, .. } = *shape;
                 let (first_block, end_block) = (range.start, range.end);
                 let task = Task { first_block, end_block, grid, block, dynamic_shared_bytes };
                 // SAFETY: the caller vouches for the code, and no other thread has this scratch.
@@ -250,7 +250,7 @@ mod tests {
     }
 
     fn run(runner: &mut Runner, code: &Code, grid: [u32; 3], stop: &AtomicBool, job: Job) {
-        let shape = Shape { grid, block: [1; 3], dynamic_shared_bytes: 0 };
+        let shape = Shape::new(grid, [1; 3], 0);
         // SAFETY: the bytes are those of `job`, which is all that the code reads.
         unsafe {
             let arguments = std::slice::from_raw_parts((&raw const job).cast(), size_of::<Job>());

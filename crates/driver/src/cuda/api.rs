@@ -118,6 +118,12 @@ driver_api! {
         block_x: c_uint, block_y: c_uint, block_z: c_uint,
         shared_bytes: c_uint, stream: Handle, params: *mut *mut c_void, extra: *mut *mut c_void
     );
+    fn cuLaunchCooperativeKernel(
+        function: Handle,
+        grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared_bytes: c_uint, stream: Handle, params: *mut *mut c_void
+    );
 
     fn cuEventCreate(event: *mut Handle, flags: c_uint);
     fn cuEventRecord(event: Handle, stream: Handle);

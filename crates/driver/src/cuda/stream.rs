@@ -113,7 +113,7 @@ impl GpuStream for Stream {
         shape: &Shape,
         arguments: &[u8],
     ) -> Result<()> {
-        let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes: shared } =
+        let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes: shared, .. } =
             *shape;
         if shared > function.max_dynamic_shared_bytes {
             return Err(Error::OverLimit(format!(
@@ -128,6 +128,14 @@ impl GpuStream for Stream {
         let (function, stream, extra) = (function.handle, self.handle, null_mut());
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         self.gpu.enter(|api| unsafe {
+            if shape.is_cooperative {
+                return call!(
+                    api,
+                    cuLaunchCooperativeKernel(
+                        function, gx, gy, gz, bx, by, bz, shared, stream, params
+                    )
+                );
+            }
             call!(
                 api,
                 cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, params, extra)

@@ -1,16 +1,15 @@
 //! The checker as a device. Its addresses are made up, so nothing here can touch the host's memory.
 
-use super::{Backend, Code, Compiled, Heap};
+use super::{Backend, Code, Compiled, Heap, Progress};
 use crate::stream::Feedback;
 use crate::{Error, ErrorKind, Result, lock};
 use std::sync::{Arc, Mutex};
-use warpsmith_check::{Context, Launch};
+use warpsmith_check::{Context, Host, Launch};
 use warpsmith_driver::Shape;
+use warpsmith_driver::cpu::{available_memory, available_threads};
 use warpsmith_ir::Class;
 use warpsmith_lower::report::BUFFER_BYTES;
 
-/// A copy within the device goes through the host in pieces of this size.
-const PIECE_BYTES: usize = 1 << 20;
 /// Sets how many steps one block may take.
 const STEPS_VARIABLE: &str = "WARPSMITH_CHECK_STEPS";
 
@@ -25,10 +24,44 @@ struct Checker {
     report: Option<u64>,
 }
 
+/// Nothing is ever queued, so a stream has next to no state of its own.
+struct CheckerStream {
+    checker: CheckerHeap,
+    host: ThisMachine,
+}
+
+struct ThisMachine {
+    threads: usize,
+    progress: Mutex<Option<Progress>>,
+}
+
+impl Host for ThisMachine {
+    fn threads(&self) -> usize {
+        self.threads
+    }
+
+    fn has_room(&self, bytes: usize) -> bool {
+        available_memory().is_none_or(|available| available >= bytes as u64)
+    }
+
+    fn progress(&self, done: u64, all: u64) {
+        if let Some(callback) = &mut *lock(&self.progress) {
+            callback(done, all);
+        }
+    }
+}
+
+fn out_of_memory(bytes: usize) -> Error {
+    Error::from_driver(warpsmith_driver::Error::OutOfMemory { bytes })
+}
+
+fn outside_allocation() -> Error {
+    Error::new(ErrorKind::Internal, "a view is outside its allocation")
+}
+
 impl Checker {
     fn allocate(&mut self, bytes: usize) -> Result<u64> {
-        let refused = || Error::from_driver(warpsmith_driver::Error::OutOfMemory { bytes });
-        self.context.memory.allocate(bytes as u64).ok_or_else(refused)
+        self.context.memory.allocate(bytes as u64).ok_or_else(|| out_of_memory(bytes))
     }
 
     fn report(&mut self) -> Result<u64> {
@@ -37,8 +70,7 @@ impl Checker {
     }
 
     fn bytes(&mut self, address: u64, len: usize) -> Result<&mut [u8]> {
-        let lost = || Error::new(ErrorKind::Internal, "a view is outside its allocation");
-        self.context.memory.bytes_mut(address, len).ok_or_else(lost)
+        self.context.memory.bytes_mut(address, len).ok_or_else(outside_allocation)
     }
 }
 
@@ -47,36 +79,47 @@ impl Heap for CheckerHeap {
         lock(&self.0).allocate(bytes)
     }
 
+    fn allocate_unwritten(&mut self, bytes: usize) -> Result<u64> {
+        lock(&self.0)
+            .context
+            .memory
+            .allocate_unwritten(bytes as u64)
+            .ok_or_else(|| out_of_memory(bytes))
+    }
+
     unsafe fn free(&mut self, address: u64) {
         lock(&self.0).context.memory.free(address);
     }
 
-    /// Nothing is ever queued, so a stream has no state of its own.
     fn new_backend(&self) -> Result<Box<dyn Backend>> {
-        Ok(Box::new(self.clone()))
+        let host = ThisMachine { threads: available_threads(), progress: Mutex::default() };
+        Ok(Box::new(CheckerStream { checker: self.clone(), host }))
     }
 }
 
-impl Backend for CheckerHeap {
+impl Backend for CheckerStream {
+    fn on_progress(&mut self, callback: Progress) {
+        *lock(&self.host.progress) = Some(callback);
+    }
+
     unsafe fn write(&mut self, to: u64, host: &[u8]) -> Result<()> {
-        lock(&self.0).bytes(to, host.len()).map(|bytes| bytes.copy_from_slice(host))
+        lock(&self.checker.0).bytes(to, host.len()).map(|bytes| bytes.copy_from_slice(host))
     }
 
     unsafe fn read(&mut self, from: u64, host: &mut [u8]) -> Result<()> {
-        lock(&self.0).bytes(from, host.len()).map(|bytes| host.copy_from_slice(bytes))
-    }
-
-    unsafe fn copy(&mut self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        let mut checker = lock(&self.0);
-        for done in (0..bytes).step_by(PIECE_BYTES) {
-            let piece = checker.bytes(from + done as u64, PIECE_BYTES.min(bytes - done))?.to_vec();
-            checker.bytes(to + done as u64, piece.len())?.copy_from_slice(&piece);
-        }
+        let checker = lock(&self.checker.0);
+        host.copy_from_slice(
+            checker.context.memory.read(from, host.len()).ok_or_else(outside_allocation)?,
+        );
         Ok(())
     }
 
+    unsafe fn copy(&mut self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        lock(&self.checker.0).context.memory.copy(to, from, bytes).ok_or_else(outside_allocation)
+    }
+
     unsafe fn zero(&mut self, to: u64, bytes: usize) -> Result<()> {
-        lock(&self.0).bytes(to, bytes).map(|bytes| bytes.fill(0))
+        lock(&self.checker.0).bytes(to, bytes).map(|bytes| bytes.fill(0))
     }
 
     unsafe fn launch(
@@ -84,17 +127,22 @@ impl Backend for CheckerHeap {
         compiled: &Arc<Compiled>,
         shape: &Shape,
         arguments: &mut [u8],
+        views: &[(usize, u64)],
         feedback: &mut Feedback,
     ) -> Result<()> {
         let Code::Interpreted { program, sites, linked } = &compiled.code else {
             unreachable!("the cache keeps each compiler's code apart")
         };
-        let mut checker = lock(&self.0);
+        let mut checker = lock(&self.checker.0);
         if let Some(sites) = sites {
             sites.fill(arguments, checker.report()?, 0);
         }
         let mut launch = Launch {
             shared_bytes: shape.dynamic_shared_bytes,
+            cluster: shape.cluster,
+            is_cooperative: shape.is_cooperative,
+            views,
+            host: &self.host,
             linked,
             count_accesses: !feedback.tallies.is_empty(),
             ..Launch::new(shape.grid, shape.block, arguments)

@@ -171,6 +171,7 @@ impl Backend for Cpu {
         compiled: &Arc<Compiled>,
         shape: &Shape,
         arguments: &mut [u8],
+        _views: &[(usize, u64)],
         feedback: &mut Feedback,
     ) -> Result<()> {
         let Code::X86(code, sites) = &compiled.code else {

@@ -130,6 +130,7 @@ impl<S: Api> Backend for Gpu<S> {
         compiled: &Arc<Compiled>,
         shape: &Shape,
         arguments: &mut [u8],
+        _views: &[(usize, u64)],
         feedback: &mut Feedback,
     ) -> Result<()> {
         let (function, sites) = S::function(&compiled.code)

@@ -22,10 +22,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use warpsmith_driver::Shape;
 
+/// Takes how many blocks are done, and how many there are.
+pub(crate) type Progress = Box<dyn FnMut(u64, u64) + Send>;
+
 /// The allocations of one context.
 pub(crate) trait Heap: Send {
     /// The address of this many bytes, which [`Backend::clear_fresh`] makes zero.
     fn allocate(&mut self, bytes: usize) -> Result<u64>;
+
+    /// The same, for bytes that the checker takes to be unwritten.
+    fn allocate_unwritten(&mut self, bytes: usize) -> Result<u64> {
+        self.allocate(bytes)
+    }
 
     /// The same, for native code that checks no bounds, which only the CPU runs.
     fn allocate_fenced(&mut self, bytes: usize) -> Result<u64> {
@@ -56,6 +64,7 @@ pub(crate) trait Backend: Send {
     unsafe fn zero(&mut self, to: u64, bytes: usize) -> Result<()>;
 
     /// Runs or queues a kernel. `arguments` is aligned to 16 bytes, and has room for hidden ones.
+    /// `views` tells the checker how many bytes each buffer has, by the index of its parameter.
     ///
     /// # Safety
     ///
@@ -65,6 +74,7 @@ pub(crate) trait Backend: Send {
         compiled: &Arc<Compiled>,
         shape: &Shape,
         arguments: &mut [u8],
+        views: &[(usize, u64)],
         feedback: &mut Feedback,
     ) -> Result<()>;
 
@@ -82,6 +92,8 @@ pub(crate) trait Backend: Send {
     fn share(&mut self, work: &(dyn Fn(usize, usize) + Sync)) {
         work(0, 1);
     }
+
+    fn on_progress(&mut self, _callback: Progress) {}
 
     fn cuda_stream(&self) -> Option<*mut std::ffi::c_void> {
         None

@@ -43,7 +43,7 @@ fn run_probe(gpu: &'static Gpu, spirv: &Spirv, words: &mut [u64]) -> driver::Res
         (Shader::from(spirv.clone()).load(gpu)?, bytemuck::cast_slice_mut(words));
     let mut stream = Stream::new(gpu)?;
     let buffer = stream.allocate(bytes.len())?;
-    let shape = Shape { grid: [probe::BLOCKS, 1, 1], block: [1; 3], dynamic_shared_bytes: 0 };
+    let shape = Shape::new([probe::BLOCKS, 1, 1], [1; 3], 0);
     // SAFETY: the kernel keeps to this buffer, and the stream waits before the function is dropped.
     unsafe {
         stream.write(buffer, bytes)?;

@@ -64,6 +64,11 @@ impl Stream {
         self.cleared(self.context().memory().allocate(bytes)?)
     }
 
+    /// Like [`zeros`](Self::zeros), but the checker reports a kernel that relies on a byte which nothing has written.
+    pub fn unwritten(&self, bytes: usize) -> Result<Allocation> {
+        self.cleared(self.context().memory().allocate_unwritten(bytes)?)
+    }
+
     /// Like [`zeros`](Self::zeros), with no padding, for native code that checks no bounds. On the
     /// CPU, an access past it raises a signal, and a write just before it is a fault at the next
     /// wait, during which no other stream may run. It is aligned only as its length is.
@@ -117,11 +122,18 @@ impl Stream {
         compiled: &Arc<Compiled>,
         shape: &Shape,
         arguments: &mut [u8],
+        views: &[(usize, u64)],
     ) -> Result<()> {
         let Queue { backend, feedback } = &mut *self.lock();
         // SAFETY: the caller's promise.
-        unsafe { backend.launch(compiled, shape, arguments, feedback) }?;
+        unsafe { backend.launch(compiled, shape, arguments, views, feedback) }?;
         feedback.take_error()
+    }
+
+    /// Has a long check say about once a second how many blocks it has done, and how many there are. The callback
+    /// must not use the context.
+    pub fn on_progress(&self, callback: impl FnMut(u64, u64) + Send + 'static) {
+        self.lock().backend.on_progress(Box::new(callback));
     }
 
     /// Waits for all that is queued, shows what kernels printed, and returns the first fault.
