@@ -64,8 +64,9 @@ pub enum Op {
     ProxyFence(ProxyFence),
     Claim(Claim),
 
-    /// `(bytes: i64) -> i64`: CUDA's `malloc`. The address is global and aligned to 16 bytes, or zero if
-    /// the heap has no room. The memory lasts until it is freed, in this launch or a later one.
+    /// `(bytes: i64, alignment: i64?) -> i64`: CUDA's `malloc`. The address is global and aligned to 16
+    /// bytes and to any power of two that is asked for, or zero if the heap has no room. The memory lasts
+    /// until it is freed, in this launch or a later one.
     Allocate,
     /// `(address: i64)`: gives back what `Allocate` gave. Zero is ignored.
     Free,

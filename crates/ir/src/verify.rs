@@ -188,7 +188,7 @@ impl Verifier<'_> {
             Op::Claim(claim) => claim.accepts(args, results),
             Op::ProxyFence(ProxyFence::AcquireTensorMap(_)) | Op::Free => is(&[Type::I64], &[]),
             Op::ProxyFence(_) => is(&[], &[]),
-            Op::Allocate => is(&[Type::I64], &[Type::I64]),
+            Op::Allocate => is(&[Type::I64], &[Type::I64]) || is(&[Type::I64; 2], &[Type::I64]),
             Op::Clock(_) => is(&[], &[Type::I64]),
             Op::AsyncCopy { bytes } => {
                 matches!(bytes, 4 | 8 | 16) && is(&[Type::I32, Type::I64, Type::I32], &[])

@@ -116,9 +116,9 @@ impl<'a> Translator<'_, 'a> {
                 let count = self.printf(args[0], args[1])?;
                 results.iter().try_for_each(|result| self.put_words(result, int, &[count]))
             }
-            ("malloc", 1, [] | [_]) => {
-                let bytes = self.take_words(args, &[pointer])?;
-                let address = self.b.value(Op::Allocate, &bytes, Type::I64);
+            ("malloc", 1, [] | [_]) | ("__cuda_syscall_aligned_malloc", 2, [] | [_]) => {
+                let args = self.take_words(args, &[pointer; 2])?;
+                let address = self.b.value(Op::Allocate, &args, Type::I64);
                 results.iter().try_for_each(|result| self.put_words(result, pointer, &[address]))
             }
             ("free", 1, []) => {

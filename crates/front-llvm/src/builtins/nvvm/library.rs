@@ -13,6 +13,17 @@ const C_MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign
     log log10 log1p log2 logb lrint lround modf nearbyint nextafter pow remainder remquo rint round \
     roundeven scalbn sin sincos sinh sqrt tan tanh tgamma trunc";
 
+/// `malloc`, `new` and `new[]`, and then the same with an alignment.
+const ALLOCATORS: &[&str] = &[
+    "malloc",
+    "_Znwm",
+    "_Znam",
+    "__cuda_syscall_aligned_malloc",
+    "__nv_aligned_device_malloc",
+    "_ZnwmSt11align_val_t",
+    "_ZnamSt11align_val_t",
+];
+
 impl Translator<'_> {
     pub(in crate::builtins) fn cuda_library(&mut self, call: &Call) -> Result<Values> {
         match call.name {
@@ -34,7 +45,9 @@ impl Translator<'_> {
                 self.fault(Class::Assert, "a pure virtual function was called");
                 Ok(Values::new())
             }
-            "malloc" | "_Znwm" | "_Znam" if self.dialect == Dialect::Nvvm => self.malloc(call),
+            name if self.dialect == Dialect::Nvvm && ALLOCATORS.contains(&name) => {
+                self.malloc(call)
+            }
             "free" => self.free(call),
             name if name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv") => self.free(call),
             name if let Some(name) = name.strip_prefix("__nv_") => self.libdevice(call, name),
@@ -49,10 +62,12 @@ impl Translator<'_> {
         self.move_to_space(place.address, place.space, Space::Generic)
     }
 
-    /// `malloc`, or `operator new`.
     fn malloc(&mut self, call: &Call) -> Result<Values> {
-        let bytes = self.int(call, 0, Type::I64)?;
-        Ok(smallvec![self.b.value(Op::Allocate, &[bytes], Type::I64)])
+        let mut args: Values = smallvec![self.int(call, 0, Type::I64)?];
+        if call.args.len() > 1 {
+            args.push(self.int(call, 1, Type::I64)?);
+        }
+        Ok(smallvec![self.b.value(Op::Allocate, &args, Type::I64)])
     }
 
     /// `free`, or `operator delete`.

@@ -16,6 +16,15 @@ fn threads_allocate_and_free() {
 }
 
 #[test]
+fn an_allocation_may_ask_for_more_alignment() {
+    let aligned = ".extern .func (.param .b64 p) __cuda_syscall_aligned_malloc(.param .b64 n, .param .b64 a);";
+    let body = "mov.u64 %rd1, 1; shl.b64 %rd1, %rd1, %t; call (%rd2), __cuda_syscall_aligned_malloc, (24, %rd1);
+        rem.u64 %rd3, %rd2, %rd1; add.u64 %rd3, %rd3, 1; st.u64 [%rd2+16], %rd3; bar.sync 0;
+        ld.volatile.u32 %r1, [%rd2+16]; st.global.u32 [%at], %r1; call free, (%rd2);";
+    check(&kernel_with(&format!("{HEAP} {aligned}"), "", "", body), CARDS, grid(2, 13), 26, |_| 1);
+}
+
+#[test]
 fn a_thread_can_wait_for_each_clock() {
     for (name, bits) in
         [("clock", 32), ("clock64", 64), ("globaltimer", 64), ("globaltimer_lo", 32)]
