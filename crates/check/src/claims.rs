@@ -64,6 +64,11 @@ impl Machine<'_> {
             }
             Claim::BlockCopy => self.join_block_copy(warp, step),
             Claim::AwaitBlockCopies => self.await_block_copies(warp, step),
+            Claim::NoPadding => {
+                for &value in &step.args {
+                    self.require_written(warp, value, warp.control.active, Sink::Global);
+                }
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! The ARGs of a launch: numbers, `.npy` files and zeroed arrays.
+//! The ARGs of a launch: numbers, `.npy` files, and arrays that start as zeros or unwritten.
 
 use crate::number::Number;
 use crate::usage;
@@ -13,17 +13,24 @@ pub enum Argument {
     Buffer(Header, Buffer<u8>),
 }
 
+/// What a new buffer holds. Only the checker tells the two apart.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    Zeros,
+    Unwritten,
+}
+
 impl Argument {
     /// `param` is missing if there are too many ARGs, which the launch will explain. `allocate` gives
-    /// so many zeros on the device.
+    /// so many bytes on the device.
     pub fn new(
         index: usize,
         word: &Path,
         param: Option<ParamType>,
-        allocate: impl Fn(usize) -> Result<Buffer<u8>>,
+        allocate: impl Fn(usize, Start) -> Result<Buffer<u8>>,
     ) -> Result<Self> {
         let upload = |header, bytes: &[u8]| {
-            let mut buffer = allocate(bytes.len())?;
+            let mut buffer = allocate(bytes.len(), Start::Zeros)?;
             buffer.copy_from_slice(bytes).map(|()| Self::Buffer(header, buffer))
         };
         let text = word.to_string_lossy();
@@ -36,8 +43,13 @@ impl Argument {
             None => {}
         }
         let is_struct = matches!(param, Some(ParamType::Struct(_)));
-        if let Some(header) = zeros(&text) {
-            let buffer = allocate(header.data_bytes().unwrap_or(usize::MAX))?;
+        if let Some((header, start)) = fresh(&text) {
+            if is_struct && start == Start::Unwritten {
+                return Err(usage(format!(
+                    "argument {index} is a struct passed by value, and only a buffer can start unwritten"
+                )));
+            }
+            let buffer = allocate(header.data_bytes().unwrap_or(usize::MAX), start)?;
             return Ok(if is_struct {
                 Self::Struct(header, buffer.to_vec()?)
             } else {
@@ -77,9 +89,13 @@ impl Argument {
     }
 }
 
-/// Reads `f32[1024]`, or `f32[32,32]`.
-fn zeros(text: &str) -> Option<Header> {
-    let (name, lengths) = text.strip_suffix(']')?.split_once('[')?;
+/// Reads `f32[1024]`, `f32[32,32]` or `unwritten:f32[1024]`.
+fn fresh(text: &str) -> Option<(Header, Start)> {
+    let (array, start) = match text.strip_prefix("unwritten:") {
+        Some(array) => (array, Start::Unwritten),
+        None => (text, Start::Zeros),
+    };
+    let (name, lengths) = array.strip_suffix(']')?.split_once('[')?;
     let shape = lengths.split(',').map(|len| len.trim().parse().ok()).collect::<Option<_>>()?;
-    Some(Header { dtype: Dtype::named(name)?, shape, fortran_order: false })
+    Some((Header { dtype: Dtype::named(name)?, shape, fortran_order: false }, start))
 }

@@ -11,6 +11,7 @@ mod mistakes;
 mod number;
 mod options;
 mod output;
+mod progress;
 mod run;
 mod source;
 

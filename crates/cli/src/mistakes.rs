@@ -28,7 +28,13 @@ pub fn grid(options: &Launch, signature: &Signature, needs: &Usage) -> Result<Gr
     } else if block.is_none() {
         warn("without --block, each block has one thread");
     }
-    let grid = Grid::new(options.grid, block.unwrap_or([1; 3]));
+    let mut grid = Grid::new(options.grid, block.unwrap_or([1; 3]));
+    if let Some(cluster) = options.cluster {
+        grid = grid.cluster(cluster);
+    }
+    if options.cooperative {
+        grid = grid.cooperative();
+    }
     Ok(grid.shared_bytes(options.shared_bytes.unwrap_or(0)))
 }
 

@@ -76,6 +76,12 @@ pub struct Launch {
     /// Shared memory for each block, besides what the kernel declares; needed if the kernel uses it
     #[arg(long, value_name = "N")]
     pub shared_bytes: Option<usize>,
+    /// How many blocks in a cluster; missing dimensions are 1 [default: what the kernel requires, or no clusters]
+    #[arg(long, value_name = "X,Y,Z", value_parser = dimensions)]
+    pub cluster: Option<[u32; 3]>,
+    /// Keep all the blocks resident together, as is done anyway for a kernel that calls grid.sync()
+    #[arg(long)]
+    pub cooperative: bool,
     /// After the run, save the buffer of ARG number INDEX, counting from 0
     #[arg(long, value_name = "INDEX=OUT.npy", value_parser = indexed::<PathBuf>)]
     pub save: Vec<(usize, PathBuf)>,
@@ -87,7 +93,8 @@ pub struct Launch {
     pub count_accesses: bool,
     #[command(flatten)]
     pub findings: crate::findings::Options,
-    /// A number; a .npy file, for a buffer or a struct passed by value; or 'f32[1024]', for zeros
+    /// A number; a .npy file, for a buffer or a struct passed by value; 'f32[1024]', for zeros;
+    /// or 'unwritten:f32[1024]', for memory that the kernel must write before it reads
     #[arg(last = true, value_name = "ARG")]
     pub args: Vec<PathBuf>,
 }

@@ -1,10 +1,11 @@
 //! `warpsmith run` and `warpsmith check`.
 
-use crate::argument::Argument;
+use crate::argument::{Argument, Start};
 use crate::findings::Reports;
 use crate::mistakes::{self, Suspect};
 use crate::options::Launch;
 use crate::output::{Batch, Manner, Output, show};
+use crate::progress::Progress;
 use crate::source::Source;
 use crate::{crash, usage, usage_with_help};
 use std::io::Write;
@@ -103,7 +104,11 @@ fn outputs(options: &Launch) -> Result<Vec<(usize, Output)>> {
 
 fn arguments(options: &Launch, function: &Function, device: &Device) -> Result<Vec<Argument>> {
     let is_ispc = options.source.file.is_ispc();
-    let allocate = |bytes| if is_ispc { device.fenced_zeros(bytes) } else { device.zeros(bytes) };
+    let allocate = |bytes, start| match start {
+        Start::Unwritten if device.kind() == DeviceKind::Check => device.unwritten(bytes),
+        _ if is_ispc => device.fenced_zeros(bytes),
+        _ => device.zeros(bytes),
+    };
     let arguments = options.args.iter().enumerate().map(|(index, word)| {
         Argument::new(index, word, function.signature().params().get(index).copied(), allocate)
     });
@@ -136,6 +141,7 @@ fn launch(
     if !device.is_gpu() && device.kind() != DeviceKind::Check {
         crash::report_stray_accesses();
     }
+    let _progress = Progress::of(device);
     // SAFETY: whoever runs the command vouches for the kernel, as for any program that they run.
     let ran = unsafe { function.launch(device, grid, &args) }.and_then(|()| device.wait());
     match (ran, suspects.first()) {

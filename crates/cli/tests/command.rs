@@ -269,6 +269,24 @@ fn listings_show_signatures_devices_and_accesses() {
 }
 
 #[cfg(target_os = "linux")]
+#[test]
+fn a_launch_may_have_clusters_or_be_cooperative() {
+    let folder = Folder::new();
+    folder.kernel(
+        "",
+        "mov.u32 %x, %ctaid.x; mov.u32 %y, %cluster_ctarank;
+        mad.wide.u32 %a, %x, 4, %a; st.global.u32 [%a], %y;",
+    );
+    let launch = "check k.ptx --block 1 --save=0=ranks.npy";
+    folder.run(0, &format!("{launch} --grid 6 --cluster 3 -- u32[6] 0"));
+    assert_eq!(folder.words("ranks.npy"), [0, 1, 2, 0, 1, 2]);
+    let errors = folder.run(2, &format!("{launch} --grid 6 --cluster 4 -- u32[6] 0"));
+    assert!(errors.contains("clusters"), "{errors}");
+    folder.run(0, &format!("{launch} --grid 6 --cooperative -- u32[6] 0"));
+    let errors = folder.run(2, &format!("{launch} --grid 99999 --cooperative -- u32[99999] 0"));
+    assert!(errors.contains("cooperative"), "{errors}");
+}
+
 #[path = "command/vulkan.rs"]
 mod vulkan;
 

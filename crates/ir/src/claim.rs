@@ -33,6 +33,9 @@ pub enum Claim {
     /// `(event: i64)`: every thread of the block waits for the copies of this event. It stands just after
     /// a barrier, whose flags need order nothing.
     AwaitBlockCopies,
+    /// `(values...)`: the next store takes these to global memory, and none of them is padding, so each
+    /// must have been written.
+    NoPadding,
 }
 
 /// Kinds of work that go on beside the thread that starts them.
@@ -92,6 +95,7 @@ impl Claim {
             _ if !results.is_empty() => false,
             Self::BarrierFlags => args == [Type::I32],
             Self::BlockCopy => args.first() == Some(&Type::I64),
+            Self::NoPadding => true,
             Self::AwaitBlockCopies => args == [Type::I64],
             Self::Begin(_) | Self::End | Self::Commit(_) | Self::Wait { .. } => args.is_empty(),
         }

@@ -41,6 +41,7 @@ pub fn optimise_in_rounds(kernel: &mut Kernel, promote: impl Fn(&mut Kernel) -> 
 /// that each can be followed from its origin to its uses.
 pub fn expose_addresses(kernel: &mut Kernel) -> Result<(), Diagnostic> {
     run!(kernel, inline_calls, Calls::Recursive)?;
+    run!(kernel, each drop_claims);
     run!(kernel, each split_slots);
     tidy_in_rounds(kernel, |kernel| run!(kernel, each split_slots));
     Ok(())

@@ -136,3 +136,17 @@ fn a_report_replaces_no_input_and_no_other_output() {
         assert!(folder.run(2, &format!("{CHECK} {options} {ARGS}")).contains("two outputs"));
     }
 }
+
+#[test]
+fn a_buffer_may_start_unwritten() {
+    let folder = Folder::new();
+    folder.kernel("", "ld.global.u32 %x, [%a]; st.global.u32 [%b], %x;");
+    folder.save("a.npy", Array { header: header("u32", &[1]), bytes: 7u32.to_le_bytes().into() });
+    let errors = folder.run(1, "check k.ptx --block 1 -- unwritten:u32[1] u32[1]");
+    assert!(errors.contains("error[uninit]"), "{errors}");
+    for device in device_names() {
+        let launch = format!("run k.ptx --block 1 --device {device} --save=1=b.npy");
+        folder.run(0, &format!("{launch} -- a.npy unwritten:u32[2]"));
+        assert_eq!(folder.words("b.npy"), [7, 0]);
+    }
+}

@@ -167,7 +167,9 @@ impl Translator<'_> {
         let ty = self.b.ty(*values.first().ok_or_else(|| call.unknown())?);
         let cells: Vec<_> =
             (0..values.len() as u64).map(|at| (at * u64::from(ty.bytes()), ty)).collect();
-        self.store_cells(self.pointer(call, index, ty.bytes())?, &cells, values, None)
+        let place = self.pointer(call, index, ty.bytes())?;
+        self.claim_elements(place, values);
+        self.store_cells(place, &cells, values, None)
     }
 
     /// A function of floats whose second result goes through its last argument.

@@ -134,6 +134,10 @@ impl<'m> Translator<'m> {
             _ if opcode.is_terminator() => return self.terminate(frame, block, instruction),
             _ => {
                 let args = self.operands(frame, args)?;
+                if let (Opcode::Store(_), [pointer, value]) = (opcode, &*args) {
+                    // An optimiser leaves no variable in memory.
+                    self.claim_vector(pointer, value, frame.facts.variables.is_empty());
+                }
                 self.observed(instruction, |t| t.compute(instruction, &args))?
             }
         };

@@ -5,7 +5,9 @@ use super::{Translator, Typed, repack};
 use crate::model::{Memory, TypeId};
 use crate::{Result, invalid, unsupported};
 use std::ops::Range;
-use warpsmith_ir::{Access, Alu, Op, Order, Ordering, Space, Type, Value, Values};
+use warpsmith_ir::{
+    Access, Alu, Builder, Claim, Def, Op, Order, Ordering, Space, Type, Value, Values,
+};
 use warpsmith_lower::import::VOLATILE;
 
 /// An address, with what an access must know of it.
@@ -107,6 +109,46 @@ impl Translator<'_> {
     pub fn store(&mut self, pointer: &Typed, value: &Typed, memory: Memory) -> Result<()> {
         let place = self.place_for(pointer, value.ty, memory)?;
         self.store_to(place, value, self.atomicity(memory, Order::Release))
+    }
+
+    /// The checker takes an unwritten value that is stored beside written ones for a struct's padding.
+    /// This tells it that the elements of a vector are none.
+    pub fn claim_elements(&mut self, place: Place, elements: &[Value]) {
+        // To set one element, clang loads the whole vector and stores the others back.
+        let is_own = |&element: &Value| match self.b.def(self.original(element)) {
+            Def::Const(_) => false,
+            Def::Result(inst) if let Op::Load(access) = self.b[inst].op => {
+                access.space == Space::Private
+            }
+            _ => true,
+        };
+        let own: Values = elements.iter().copied().filter(is_own).collect();
+        if elements.len() < 2 || own.is_empty() {
+            return;
+        }
+        let claim = |b: &mut Builder| _ = b.emit(Op::Claim(Claim::NoPadding), &own, &[]);
+        match place.space {
+            Space::Global => claim(&mut self.b),
+            Space::Generic => {
+                let is_global =
+                    self.b.value(Op::IsInSpace(Space::Global), &[place.address], Type::BOOL);
+                self.b.when(is_global, claim);
+            }
+            _ => {}
+        }
+    }
+
+    /// Does that for a `store` of a vector. One of three elements is stored as one of four, whose last
+    /// is plainly undefined, unless an optimiser has put some other value there.
+    pub(super) fn claim_vector(&mut self, pointer: &Typed, vector: &Typed, is_optimised: bool) {
+        let Ok(place) = self.place(pointer, 1) else { return };
+        match (self.module.types.lanes(vector.ty), &*vector.parts) {
+            (Some(4), [three @ .., last]) if is_optimised || self.is_undefined(*last) => {
+                self.claim_elements(place, three)
+            }
+            (Some(_), elements) => self.claim_elements(place, elements),
+            (None, _) => {}
+        }
     }
 
     /// `half` is the part of an order that the access can have.

@@ -4,7 +4,7 @@ use crate::answers::{answers, scratch};
 use crate::harness::{assert_same, devices, imported, launch};
 use std::path::Path;
 use std::process::Command;
-use warpsmith::{Grid, Module};
+use warpsmith::{Device, Grid, Module};
 use warpsmith_testing::{have, output_of};
 
 const CUDA: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib \
@@ -89,6 +89,27 @@ files! {
     opencl_maths: OPENCL, "tests/opencl/maths.cl", BUILDS;
     opencl_groups: OPENCL, "tests/opencl/groups.cl", BUILDS;
     opencl_extensions: OPENCL, "tests/opencl/extensions.cl", BUILDS[2..];
+}
+
+/// Each kernel's name starts with the class of its error, or with `fine`.
+#[test]
+fn the_checker_holds_opencl_to_its_promises() {
+    let device = Device::open("check").unwrap();
+    for (version, flags) in BUILDS {
+        let source = Path::new("tests/opencl/faults.cl");
+        let Some(module) = compile(source, OPENCL, version, flags) else { continue };
+        for name in module.names() {
+            let expected = name.split('_').next().unwrap();
+            // An optimiser puts what it likes in place of an unwritten value.
+            if expected == "uninit" && !flags.contains("-O0") {
+                continue;
+            }
+            let (function, grid) = (module.function(name).unwrap(), Grid::new([1; 3], [64, 1, 1]));
+            let ran = launch(&device, &function, grid, &mut [vec![0u32; 512], vec![0; 512]]);
+            let found = ran.as_ref().map_or_else(|it| it.kind().to_string(), |_| "fine".into());
+            assert_eq!(found, expected, "{name}, clang {version} {flags}: {ran:?}");
+        }
+    }
 }
 
 /// clang 14 calls a `__constant__` an externally initialised `global`, and 22 such a `constant`.

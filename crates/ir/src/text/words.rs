@@ -279,7 +279,7 @@ enums! {
     ProxyFence { Async { shared, global }, ReleaseTensorMaps(scope), AcquireTensorMap(scope), Alias }
     Claim {
         Begin(queue), End, Commit(queue), Wait { queue, pending, reads_only }, InFlight, Chained,
-        BarrierFlags, BlockCopy, AwaitBlockCopies
+        BarrierFlags, BlockCopy, AwaitBlockCopies, NoPadding
     }
     Queue { Copies, BulkStores, BulkLoads, RemoteStores, TensorMaps, Products, BlockCopies }
     Shuffle { Index, Up, Down, Xor }

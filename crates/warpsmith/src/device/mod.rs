@@ -97,6 +97,28 @@ impl Device {
         Buffer::zeroed(self, len)
     }
 
+    /// A new buffer of `len` elements that stand for nothing yet, as those of `cudaMalloc` do. The
+    /// checker reports a kernel that relies on one before it is written. Otherwise they are zeros.
+    ///
+    /// ```
+    /// # use warpsmith::prelude::*;
+    /// #[kernel]
+    /// fn count(total: &mut [u32]) {
+    ///     total[0] += 1;
+    /// }
+    ///
+    /// let (device, one_thread) = (Device::open("check")?, Grid::new([1; 3], [1; 3]));
+    /// let mut total = device.unwritten(1)?;
+    /// let error = count(&device, one_thread, &mut total).unwrap_err();
+    /// assert_eq!(error.kind(), warpsmith::ErrorKind::Uninit);
+    /// total.fill_zeros()?;
+    /// count(&device, one_thread, &mut total)?;
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn unwritten<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::allocated(self, len, Stream::unwritten)
+    }
+
     /// A new buffer that holds a copy of `host`.
     pub fn upload<T: Pod>(&self, host: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.zeros(host.len())?;

@@ -68,6 +68,18 @@ impl Device {
         self.0.count_accesses(work)
     }
 
+    /// Has a long check say about once a second how many blocks it has done, and how many there are.
+    /// Other devices say nothing. The callback runs inside a launch, so it must not use the device.
+    ///
+    /// ```
+    /// let device = warpsmith::Device::open("check")?;
+    /// device.on_progress(|done, all| eprintln!("{done} of {all} blocks"));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn on_progress(&self, callback: impl FnMut(u64, u64) + Send + 'static) {
+        self.0.on_progress(callback);
+    }
+
     /// From now on, the checker's findings that fit these rules are not shown and fail no launch.
     /// Earlier rules stay, such as those of `WARPSMITH_SUPPRESSIONS`. See [`Suppressions`].
     pub fn suppress(&self, suppressions: &Suppressions) {

@@ -41,6 +41,7 @@ impl Translator<'_> {
             .iter()
             .map(|&value| rounded_float(&mut self.b, mode, value, ty))
             .collect();
+        self.claim_elements(place, &values);
         self.store_cells(place, &cells, &values, None).map(|()| Values::new())
     }
 
