@@ -89,6 +89,14 @@ fn an_address_tells_its_block() {
     check(&kernel(FOURS, &body), HOPPER, grid(8, 1), 8, |g| 300 + g % 4 * 10 + (g + 1) % 4);
 }
 
+/// With no wait for `bar`, the kernel must have a race.
+#[track_caller]
+fn check_with_and_without_wait(body: &str, expected: impl Fn(u32) -> u32) {
+    let hasty = body.replace(&wait("bar", "0"), "");
+    check_fault(&kernel(FOURS, &hasty), &["check"], grid(8, 64), ErrorKind::Race, "");
+    check(&kernel(FOURS, body), HOPPER, grid(8, 64), 512, expected);
+}
+
 #[test]
 fn stores_and_arrivals_in_another_block_end_at_its_barrier() {
     let expect = "@%first mbarrier.arrive.expect_tx.shared.b64 _, [bar], 256;";
@@ -106,7 +114,7 @@ fn stores_and_arrivals_in_another_block_end_at_its_barrier() {
             init(arrivals),
             wait("bar", "0")
         );
-        check(&kernel(FOURS, &body), HOPPER, grid(8, 64), 512, |g| round(g, 3));
+        check_with_and_without_wait(&body, |g| round(g, 3));
     }
 }
 
@@ -123,7 +131,7 @@ fn a_bulk_copy_or_a_reduction_goes_to_another_block() {
             init(1),
             wait("bar", "0")
         );
-        check(&kernel(FOURS, &body), HOPPER, grid(8, 64), 512, |g| kept + round(g, 3));
+        check_with_and_without_wait(&body, |g| kept + round(g, 3));
     }
 }
 
