@@ -22,6 +22,7 @@ mod recursion;
 mod spans;
 mod survey;
 mod symbols;
+mod unused;
 mod values;
 mod variables;
 
@@ -189,7 +190,9 @@ impl<'m> Translator<'m> {
         self.fragments.carry = None;
         self.group_copies = None;
         self.private_bytes = 0;
-        Ok(b.finish())
+        let mut function = b.finish();
+        unused::drop_unused_copies(&mut function);
+        Ok(function)
     }
 
     fn finish(mut self) -> Result<Kernel> {

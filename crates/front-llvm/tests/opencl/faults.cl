@@ -17,6 +17,7 @@ KERNEL(race_local_flag, in[t] = t; LOCAL out[t] = in[t ^ 32];)
 KERNEL(race_flags_that_are_loaded, tile[0][t] = t; barrier(in[0]); out[t] = tile[0][t ^ 32];)
 KERNEL(fine_collectives, out[t] = work_group_reduce_add(t) + work_group_broadcast(t, 40);)
 KERNEL(race_across_a_collective, in[t] = t; uint sum = work_group_reduce_add(t); out[t] = sum + in[t ^ 32];)
+KERNEL(race_after_atomics, if (t < 4) atomic_inc(in); if (t == 3) out[0] = in[0];)
 KERNEL(barrier_skipped, if (t != 3) LOCAL out[t] = t;)
 
 KERNEL(fine_copy, event_t e = FETCH(0, 0); WAIT(e) out[t] = tile[0][t ^ 32];)
