@@ -45,14 +45,6 @@ impl PtxType {
         if self.packed { doubled(self.element) } else { self.element }
     }
 
-    /// The type of as many bits, which any instruction may use.
-    pub fn untyped(self) -> Self {
-        match self.kind {
-            Kind::Predicate => self,
-            _ => Self { kind: Kind::Bits, element: self.whole().as_int(), packed: false },
-        }
-    }
-
     pub fn is_signed(self) -> bool {
         self.kind == Kind::Signed
     }

@@ -84,7 +84,7 @@ impl Translator<'_, '_> {
             return self.multiply_in_quads(product, by_rows);
         }
         // How many tiles of 16 bytes `a` has along `k`.
-        let stored_bits = u32::from(size.k) * product.a.bits() >> u32::from(is_sparse);
+        let stored_bits = (u32::from(size.k) * product.a.bits()) >> u32::from(is_sparse);
         let is_sparse_minifloat = is_sparse && product.a.is_float() && product.a.bits() == 8;
         let depth = match (size.m, stored_bits) {
             (8, 128) if !product.a.is_float() && !is_sparse => 1,

@@ -58,11 +58,13 @@ impl Translator<'_> {
         self.splice(call, text, &passing)
     }
 
-    /// The one register that holds a number, a pointer or a short vector.
+    /// The one register that holds a number, a pointer or a short vector. It is untyped, so that any
+    /// instruction takes it.
     fn register_type(&mut self, call: &Call, ty: TypeId) -> Result<Type> {
         match *self.parts(ty)? {
             [only] if only.ty == Type::I8 => Some(Type::I16),
-            [only] if only.ty.bits() != 16 => Some(only.ty),
+            [only] if only.ty.is_bool() => Some(only.ty),
+            [only] => Some(only.ty.as_int()),
             ref parts => Type::int(parts.iter().map(|part| part.bits).sum::<u32>().max(8)),
         }
         .ok_or_else(|| call.unknown())
@@ -195,7 +197,7 @@ impl Translator<'_> {
 fn ptx_type(ty: Type) -> String {
     match ty {
         Type::BOOL => "pred".into(),
-        _ => format!("{}{}", if ty.is_float() { 'f' } else { 'b' }, ty.bits()),
+        _ => format!("b{}", ty.bits()),
     }
 }
 

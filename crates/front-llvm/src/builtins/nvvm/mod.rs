@@ -150,8 +150,14 @@ fn instruction(words: &[&str], operands: &[String]) -> Option<String> {
                 if sync.is_empty() { "$1" } else { "$2, $1" }
             )
         }
-        ["match", "any", "sync", ty] => format!("match.any.sync.b{} $0, $2, $1", ty.get(1..3)?),
-        ["match", "all", "sync", ty] => format!("match.all.sync.b{} $0|$1, $3, $2", ty.get(1..3)?),
+        // Older versions of LLVM give the lanes in as many bits as the value has.
+        ["match", mode @ ("any" | "all"), "sync", ty] => {
+            let (bits, rest) =
+                (ty.get(1..3)?, if mode == "any" { ", $2, $1" } else { "|$1, $3, $2" });
+            format!(
+                ".reg .b32 %lanes; match.{mode}.sync.b{bits} %lanes{rest}; cvt.u32.u32 $0, %lanes"
+            )
+        }
         ["redux", "sync", operation @ ("and" | "or" | "xor")] => {
             format!("redux.sync.{operation}.b32 {all}")
         }
