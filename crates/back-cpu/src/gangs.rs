@@ -2,7 +2,7 @@
 
 use crate::{Options, VectorUnit};
 use warpsmith_ir::limits::MAX_BLOCK_THREADS;
-use warpsmith_ir::{Kernel, Op, Special, Type};
+use warpsmith_ir::{Kernel, Op, Type};
 use warpsmith_opt::analysis::{counts_on_lockstep, takes_lock, waiting_loops};
 use warpsmith_opt::has;
 
@@ -23,7 +23,7 @@ impl Gangs {
     pub fn choose(kernel: &Kernel, unit: &VectorUnit, options: &Options) -> Self {
         let usual_lanes = unit.lanes() * unit.vectors_in_flight;
         let uses = |test: fn(Op) -> bool| has(kernel, |inst| test(inst.op));
-        let sees_warp = uses(|op| matches!(op, Op::Warp(_) | Op::Special(Special::LaneId)));
+        let sees_warp = uses(|op| op.sees_warp());
         let uses_f64 = kernel.functions().any(|function| {
             function.has(|inst| function.types(&inst.results).contains(&Type::F64))
         });

@@ -3,22 +3,14 @@
 use crate::barriers::Counters;
 use crate::gangs::Gangs;
 use crate::memory::{Layout, Memory};
+use crate::task::{self, Field, Supplied};
 use warpsmith_ir::limits::{MAX_BLOCK, MAX_GRID};
 use warpsmith_ir::{
-    Access, Alu, Builder, Diagnostic, Hidden, Inst, Kernel, Label, Op, Space, Special, Type, Value,
-    Values,
+    Alu, Builder, Diagnostic, Inst, Kernel, Label, Op, Special, Type, Value, Values,
 };
 use warpsmith_opt::{edit, rewrite};
 
-/// Offsets in `struct task`.
-const FIRST_BLOCK: u64 = 0;
-const END_BLOCK: u64 = 8;
-const GRID: u64 = 16;
-const BLOCK: u64 = 28;
-const DYNAMIC_SHARED_BYTES: u64 = 40;
-
-/// Appends three parameters, which the prologue supplies: the task, the scratch memory that lies
-/// past the frames, and the number of the fiber. Gives how much of that memory the kernel uses.
+/// Gives how much of the scratch memory past the frames the kernel uses.
 ///
 /// Afterwards the only special value is the lane's number, and all addresses are the host's.
 pub fn run_blocks_in_gangs(
@@ -28,9 +20,9 @@ pub fn run_blocks_in_gangs(
 ) -> Result<usize, Diagnostic> {
     let layout = Layout::of(kernel, gangs, private_bytes)?;
     let block = kernel.block;
-    let task = kernel.add_hidden(Hidden::Task);
-    let data = kernel.add_hidden(Hidden::Scratch);
-    let fiber = kernel.add_hidden(Hidden::Fiber);
+    let supplied = Supplied::of(kernel);
+    let [task, data, fiber] =
+        [supplied.task, supplied.scratch, supplied.fiber].map(|index| kernel.body.params()[index]);
     kernel.warp_width = gangs.lanes;
     let counters = (gangs.fibers() > 1).then_some(Counters { address: data, gangs: gangs.count });
 
@@ -38,8 +30,8 @@ pub fn run_blocks_in_gangs(
         let region = b.body;
         let body = std::mem::take(&mut b[region].insts);
         let task = Task::load(b, task, block);
-        let lane = b.special(Special::LaneId);
-        let memory = Memory::new(b, &layout, data, fiber, lane, task.dynamic_shared_bytes);
+        let lane = b.lane();
+        let memory = Memory::new(b, &layout, supplied, task.dynamic_shared_bytes);
         if let Some(counters) = &counters {
             let is_first = b.alu_with(Alu::Eq, fiber, 0);
             b.when(is_first, |b| counters.reset(b));
@@ -69,19 +61,15 @@ pub fn run_blocks_in_gangs(
         }
         _ => memory.lower(b, inst),
     });
-    place_memory_of_callees(kernel, &layout);
+    place_memory_of_callees(kernel, &layout, supplied);
     Ok(layout.bytes)
 }
 
-fn place_memory_of_callees(kernel: &mut Kernel, layout: &Layout) {
-    let hidden = [Hidden::Task, Hidden::Scratch, Hidden::Fiber].map(|hidden| {
-        (kernel.hidden_index(hidden).expect("it has just been added"), hidden.declaration().1)
-    });
+fn place_memory_of_callees(kernel: &mut Kernel, layout: &Layout, supplied: Supplied) {
     let find_memory = |b: &mut Builder| {
-        let [task, data, fiber] = hidden.map(|(index, ty)| b.kernel_param(index, ty));
+        let task = b.kernel_param(supplied.task, Type::I64);
         let task = Task::load(b, task, None);
-        let lane = b.lane();
-        Memory::new(b, layout, data, fiber, lane, task.dynamic_shared_bytes)
+        Memory::new(b, layout, supplied, task.dynamic_shared_bytes)
     };
     for function in kernel.callees.values_mut() {
         let memory = edit(function, |b| b.prepend(b.body, find_memory));
@@ -100,25 +88,22 @@ struct Task {
 
 impl Task {
     fn load(b: &mut Builder, task: Value, block: Option<[u32; 3]>) -> Self {
-        let field = |b: &mut Builder, ty: Type, offset: u64| {
-            let address = b.alu_with(Alu::Add, task, offset);
-            b.load(ty, Access::new(Space::Constant, ty.bytes()), address)
-        };
-        let sizes = |b: &mut Builder, offset: u64, limits: [u32; 3]| {
+        let field = |b: &mut Builder, ty: Type, field: Field| task::read(b, task, field, 0, ty);
+        let sizes = |b: &mut Builder, field: Field, limits: [u32; 3]| {
             [0, 1, 2].map(|axis| {
-                let size = field(b, Type::I32, offset + 4 * axis as u64);
+                let size = task::read(b, task, field, axis as u64, Type::I32);
                 at_most(b, size, limits[axis])
             })
         };
         // Loads are replaced when addresses are lowered, so no special value may be a bare load.
-        let shared_bytes = field(b, Type::I32, DYNAMIC_SHARED_BYTES);
+        let shared_bytes = field(b, Type::I32, Field::DynamicSharedBytes);
         Self {
-            first_block: field(b, Type::I64, FIRST_BLOCK),
-            end_block: field(b, Type::I64, END_BLOCK),
-            grid: sizes(b, GRID, MAX_GRID),
+            first_block: field(b, Type::I64, Field::FirstBlock),
+            end_block: field(b, Type::I64, Field::EndBlock),
+            grid: sizes(b, Field::Grid, MAX_GRID),
             block: match block {
                 Some(block) => block.map(|size| b.i32(size)),
-                None => sizes(b, BLOCK, MAX_BLOCK),
+                None => sizes(b, Field::Block, MAX_BLOCK),
             },
             dynamic_shared_bytes: at_most(b, shared_bytes, i32::MAX as u32),
         }

@@ -10,6 +10,7 @@ mod arguments;
 mod barriers;
 mod calls;
 mod gangs;
+mod hosted;
 mod launch;
 pub mod machine;
 mod memory;
@@ -18,6 +19,7 @@ mod records;
 mod remarks;
 mod rows;
 mod short_vectors;
+mod task;
 mod unit;
 mod widen;
 
@@ -42,11 +44,13 @@ pub struct Options {
     pub calls: Calls,
     /// Runs one thread at a time, unless the kernel looks at its warp.
     pub scalar: bool,
+    /// Promises that the runtime launches it, with a task that has the host's functions.
+    pub hosted: bool,
 }
 
 impl Options {
     pub const DEFAULT: Self =
-        Self { optimise: true, padded: false, calls: Calls::Large, scalar: false };
+        Self { optimise: true, padded: false, calls: Calls::Large, scalar: false, hosted: false };
 }
 
 impl Default for Options {
@@ -64,6 +68,8 @@ pub struct Needs {
     pub data_bytes: usize,
     /// Whether a function may have many frames on the stack.
     pub recurses: bool,
+    /// Whether a block may wait for another, or use its memory. Each call then runs one block.
+    pub takes_turns: bool,
 }
 
 pub struct Prepared {
@@ -100,7 +106,7 @@ pub fn prepare(
     unit: &VectorUnit,
     options: &Options,
 ) -> Result<Prepared, Diagnostic> {
-    run!(kernel, lower::lower_synchronisation, Native::NONE)?;
+    run!(kernel, lower::lower_synchronisation, Native::CPU)?;
     run!(kernel, lower::drop_proxy_fences);
     run!(kernel, lower::lower_tiles);
     if options.optimise {
@@ -110,13 +116,18 @@ pub fn prepare(
     }?;
     run!(kernel, lower::lower_async_copies);
     run!(kernel, lower::lower_matrices);
+    if !options.hosted {
+        hosted::refuse_services(kernel)?;
+    }
+    let uses_cluster = has(kernel, |inst| matches!(inst.op, Op::Cluster(_)));
+    run!(kernel, hosted::lower_services);
     run!(kernel, each passes::promote_locals);
     let gangs = Gangs::choose(kernel, unit, options);
     let unit = unit.for_gang(gangs.lanes);
     // The order of a kernel's prints should not change from one launch to the next.
     let prints = has(kernel, |inst| matches!(inst.op, Op::Print(_)));
     let private_bytes = run!(kernel, calls::give_callees_a_stack, &gangs)?;
-    run!(kernel, barriers::yield_in_waiting_loops, &gangs);
+    let pauses = run!(kernel, barriers::yield_in_waiting_loops, &gangs, options.hosted);
     run!(kernel, report::leave_loops_after_fault);
     run!(kernel, report::lower_prints);
     lower_arithmetic(kernel);
@@ -129,9 +140,14 @@ pub fn prepare(
     let recurses = CallGraph::of(kernel).has_recursion();
     let wastes_lanes = remarks.iter().any(|remark| remark.cost != Cost::BoundsCheck);
     Ok(Prepared {
-        needs: Needs { fibers: gangs.fibers(), data_bytes, recurses },
+        needs: Needs {
+            fibers: gangs.fibers(),
+            data_bytes,
+            recurses,
+            takes_turns: pauses || uses_cluster,
+        },
         remarks,
-        may_lose_to_scalar: wastes_lanes && gangs.are_optional() && !prints,
+        may_lose_to_scalar: wastes_lanes && gangs.are_optional() && !prints && !uses_cluster,
     })
 }
 

@@ -3,10 +3,11 @@
 use crate::arguments::area_bytes;
 use crate::barriers::Counters;
 use crate::gangs::Gangs;
+use crate::task::{Field, Supplied};
 use smallvec::smallvec;
 use warpsmith_ir::{
-    Access, Alu, Builder, Class, Diagnostic, Function, InstData, Kernel, Op, Order, Ordering,
-    Scope, SideTable, Slot, Space, Symbol, Type, Value, Values,
+    Access, Alu, Builder, Class, ClusterOp, Diagnostic, Function, InstData, Kernel, Op, Order,
+    Ordering, Scope, SideTable, Slot, Space, Symbol, Type, Value, Values,
 };
 use warpsmith_lower::PrivateMemory;
 use warpsmith_opt::address::moved;
@@ -23,6 +24,7 @@ pub struct Layout {
     granule: Option<u32>,
     private_start: usize,
     shared_start: usize,
+    cluster_blocks: u32,
     /// Up to the end of the fixed shared memory.
     pub bytes: usize,
 }
@@ -62,6 +64,7 @@ impl Layout {
             granule,
             private_start,
             shared_start,
+            cluster_blocks: kernel.cluster.map_or(1, |cluster| cluster.iter().product()),
             bytes,
         })
     }
@@ -105,6 +108,7 @@ fn private_granule(kernel: &Kernel) -> Option<u32> {
 /// The layout, with the addresses that it has in one run.
 pub struct Memory<'a> {
     layout: &'a Layout,
+    supplied: Supplied,
     shared: Value,
     shared_bytes: Value,
     /// This lane's first byte.
@@ -115,11 +119,11 @@ impl<'a> Memory<'a> {
     pub fn new(
         b: &mut Builder,
         layout: &'a Layout,
-        data: Value,
-        fiber: Value,
-        lane: Value,
+        supplied: Supplied,
         dynamic_bytes: Value,
     ) -> Self {
+        let data = b.kernel_param(supplied.scratch, Type::I64);
+        let (fiber, lane) = (b.kernel_param(supplied.fiber, Type::I32), b.lane());
         let step = |b: &mut Builder, base, count, bytes: u32| {
             let count = b.resize(count, Type::I64, false);
             let offset = b.alu_with(Alu::Mul, count, bytes.into());
@@ -130,6 +134,7 @@ impl<'a> Memory<'a> {
         let dynamic_bytes = b.resize(dynamic_bytes, Type::I64, false);
         Self {
             layout,
+            supplied,
             private: step(b, gang, lane, layout.granule.unwrap_or(layout.private_bytes)),
             shared: b.alu_with(Alu::Add, data, layout.shared_start as u64),
             shared_bytes: b.alu_with(
@@ -154,9 +159,48 @@ impl<'a> Memory<'a> {
                 None => inst.args[0],
             },
             Op::IsInSpace(space) => self.is_in(b, space, inst.args[0]),
+            Op::Cluster(op) => self.in_cluster(b, op, &inst.args),
             op => return op.access().map(|access| self.access(b, access, inst)),
         };
         Some(smallvec![value])
+    }
+
+    /// The blocks of a cluster lie a stride apart, and a cluster address counts from the block's own shared memory.
+    fn in_cluster(&self, b: &mut Builder, op: ClusterOp, args: &[Value]) -> Value {
+        let [rank, stride] = [Field::Rank, Field::ClusterStride]
+            .map(|field| self.supplied.read(b, field, Type::I32));
+        let (before, within) = (b.mul(rank, stride), b.alu_with(Alu::Sub, stride, 1));
+        match op {
+            ClusterOp::Map => {
+                let (offset, start) = (b.and(args[0], within), b.mul(args[1], stride));
+                let distance = b.sub(start, before);
+                b.add(distance, offset)
+            }
+            ClusterOp::Rank => {
+                let from_first = b.add(args[0], before);
+                b.alu(Alu::DivU, &[from_first, stride])
+            }
+            ClusterOp::ToGeneric => self.host_address(b, Space::Shared, args[0], 1),
+            ClusterOp::FromGeneric => {
+                let offset = b.sub(args[0], self.shared);
+                b.resize(offset, Type::I32, false)
+            }
+            _ => {
+                let [before, within, stride] =
+                    [before, within, stride].map(|it| b.resize(it, Type::I64, false));
+                let (first, all) = (
+                    b.sub(self.shared, before),
+                    b.alu_with(Alu::Mul, stride, self.layout.cluster_blocks.into()),
+                );
+                let from_first = b.sub(args[0], first);
+                let offset = b.and(from_first, within);
+                let (is_near, is_shared) = (
+                    b.alu(Alu::LtU, &[from_first, all]),
+                    b.alu(Alu::LtU, &[offset, self.shared_bytes]),
+                );
+                b.and(is_near, is_shared)
+            }
+        }
     }
 
     fn extent(&self, b: &mut Builder, space: Space) -> Option<(Value, Value)> {
@@ -195,7 +239,7 @@ impl<'a> Memory<'a> {
         let is_small = |&(_, bits): &(Value, u64)| Type::I32.signed(bits).abs() < 1 << 30;
         let (offset, last) =
             b.with_constant(Alu::Add, offset).filter(is_small).unwrap_or((offset, 0));
-        // No offset is negative, and knowing so saves a test that lanes do not wrap.
+        // Only that of another block of the cluster is negative. A signed one needs no test that lanes do not wrap.
         let offset = b.resize(offset, Type::I64, true);
         let address = b.add(start, offset);
         b.alu_with(Alu::Add, address, Type::I32.signed(last) as u64)

@@ -60,6 +60,7 @@ impl Target {
             bulk_copies: self.has_clusters(),
             clusters: self.has_clusters(),
             warpgroups: (self.arch, self.cards) == (90, Cards::Exact),
+            ..Native::NONE
         }
     }
 

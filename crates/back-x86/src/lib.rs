@@ -50,6 +50,8 @@ pub struct Program {
     pub remarks: Vec<Remark>,
     /// Whether the same kernel may well be quicker with [`Options::scalar`].
     pub may_lose_to_scalar: bool,
+    /// Whether a block may wait for another, or use its memory. Each call must then run one block.
+    pub takes_turns: bool,
     /// Where the instructions end and the constants start.
     text_bytes: usize,
     /// The fields of the instructions that load a symbol's address.
@@ -60,7 +62,7 @@ pub fn compile(mut kernel: Kernel, level: Level, options: &Options) -> Result<Pr
     let Prepared { needs, remarks, may_lose_to_scalar } =
         prepare(&mut kernel, level.unit(), options)?;
     let program = encode(select::select(&kernel, level.for_gang(kernel.warp_width)), needs)?;
-    Ok(Program { remarks, may_lose_to_scalar, ..program })
+    Ok(Program { remarks, may_lose_to_scalar, takes_turns: needs.takes_turns, ..program })
 }
 
 fn encode(mut module: machine::Module, needs: Needs) -> Result<Program, Diagnostic> {

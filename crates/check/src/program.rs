@@ -25,6 +25,7 @@ const NATIVE: Native = Native {
     elections: true,
     mbarriers: true,
     clusters: true,
+    claims: true,
     ..Native::NONE
 };
 

@@ -163,6 +163,11 @@ impl Op {
         }
     }
 
+    /// Whether a thread could tell by this which others are in its warp.
+    pub fn sees_warp(&self) -> bool {
+        matches!(self, Self::Warp(_) | Self::Special(Special::LaneId))
+    }
+
     /// Whether this ends its region.
     #[inline]
     pub fn is_terminator(&self) -> bool {

@@ -40,13 +40,21 @@ pub fn confine(kernel: &mut Kernel, confinement: &Confinement) -> Result<(), Dia
     expose_addresses(kernel)?;
     let origins = Origins::of(kernel, |index| buffers[index]);
     let deferred = defers_faults.then(|| Deferred::new(kernel));
-    let table = kernel.params.len();
+    let (table, has_workspace) = (kernel.params.len(), kernel.synchronises_grid());
+
     kernel.add_hidden(Hidden::Bounds);
     kernel.edit_functions(|function, kernel| {
         // Only recursion stays a call. Where a callee's addresses come from is not known.
         let origins = (!function.is_callee()).then_some(&origins);
         let deferred = deferred.as_ref().filter(|_| !function.is_callee());
-        confine_function(function, kernel, (table, buffers.len()), origins, deferred);
+        confine_function(
+            function,
+            kernel,
+            (table, buffers.len()),
+            origins,
+            deferred,
+            has_workspace,
+        );
     });
     Ok(())
 }
@@ -57,6 +65,7 @@ fn confine_function(
     (table, buffers): (usize, usize),
     origins: Option<&Origins>,
     deferred: Option<&Deferred>,
+    has_workspace: bool,
 ) {
     let read_table = |b: &mut Builder| {
         let table = b.kernel_param(table, Type::I64);
@@ -66,6 +75,8 @@ fn confine_function(
     let mut guard = Guard {
         table,
         words,
+        has_workspace,
+
         shares: &kernel.shares,
         messages: &mut kernel.messages,
         known: Default::default(),
@@ -114,6 +125,8 @@ struct Guard<'a> {
     table: Value,
     /// The bytes of each parameter's buffer.
     words: Vec<Value>,
+    has_workspace: bool,
+
     shares: &'a Shares,
     messages: &'a mut Table<Message, MessageData>,
     known: FxHashMap<(Limit, bool), Message>,
@@ -162,14 +175,30 @@ impl Guard<'_> {
     }
 
     fn is_allocated(&self, b: &mut Builder, reach: Reach, size: Value) -> Value {
-        let is_own = if reach.space == Space::Generic {
+        let mut is_own = if reach.space == Space::Generic {
             let is_global = b.value(Op::IsInSpace(Space::Global), &[reach.address], Type::BOOL);
             b.not(is_global)
         } else {
             b.bool(false)
         };
+        if self.has_workspace {
+            let is_workspace = is_in_workspace(b, reach.address, size);
+            is_own = b.or(is_own, is_workspace);
+        }
         is_allocated(b, (self.table, self.words.len()), reach.address, size, is_own)
     }
+}
+
+/// A grid's barrier is in two words that the driver provides.
+fn is_in_workspace(b: &mut Builder, address: Value, size: Value) -> Value {
+    let [high, low] = [true, false].map(|high| {
+        let half = b.special(Special::GridWorkspace { high });
+        b.resize(half, Type::I64, false)
+    });
+    let high = b.alu_with(Alu::Shl, high, 32);
+    let start = b.or(high, low);
+    let (offset, bytes) = (b.sub(address, start), b.i64(8));
+    fits(b, offset, size, bytes)
 }
 
 /// Whether the bytes lie in one allocation, or are excused. `buffers` is how many parameters the table has.

@@ -6,6 +6,7 @@ use crate::{Result, lock};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// CUDA may put allocations end to end. A confined write that runs off one would then seem to be to
@@ -18,6 +19,7 @@ pub(crate) struct Memory {
     queues: Mutex<Vec<SharedQueue>>,
     /// The bytes of each live allocation by its address, kept only once kernels are confined.
     bounds: OnceLock<Mutex<BTreeMap<u64, usize>>>,
+    has_device_heap: AtomicBool,
 }
 
 /// Bytes of a context's memory. Dropping it waits for all that is queued on the context's streams.
@@ -29,7 +31,12 @@ pub struct Allocation {
 
 impl Memory {
     pub fn new(heap: Box<dyn Heap>) -> Self {
-        Self { heap: heap.into(), queues: Mutex::default(), bounds: OnceLock::new() }
+        Self {
+            heap: heap.into(),
+            queues: Mutex::default(),
+            bounds: OnceLock::new(),
+            has_device_heap: AtomicBool::new(false),
+        }
     }
 
     /// On a GPU the bytes hold anything, and elsewhere zeros.
@@ -82,9 +89,21 @@ impl Memory {
     }
 
     /// The live allocations in the order of their addresses, if kernels are confined to them.
-    pub fn confinement(&self) -> Option<Vec<Range<u64>>> {
+    pub fn confinement(&self, kernel_allocates: bool) -> Option<Vec<Range<u64>>> {
         let bounds = lock(self.bounds.get()?);
-        Some(bounds.iter().map(|(&start, &bytes)| start..start + bytes as u64).collect())
+        let mut all: Vec<_> =
+            bounds.iter().map(|(&start, &bytes)| start..start + bytes as u64).collect();
+        drop(bounds);
+        // What one kernel allocates, any later one may use.
+        if self.has_device_heap.fetch_or(kernel_allocates, Relaxed) || kernel_allocates {
+            match lock(&self.heap).device_heap() {
+                Some(heap) => all.push(heap),
+                // A card does not say where its heap is, so there any write is let through.
+                None => return Some(Vec::from_iter(std::iter::once(0..u64::MAX))),
+            }
+            all.sort_by_key(|range| range.start);
+        }
+        Some(all)
     }
 }
 

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use warpsmith_driver::Shape;
-use warpsmith_ir::{Kernel, Param, ParamKind, ParamLayout, Symbol};
+use warpsmith_ir::{Kernel, Op, Param, ParamKind, ParamLayout, Symbol};
 use warpsmith_lower::Confinement;
 
 /// A buffer whose address is a multiple of this gets code that relies on it.
@@ -65,6 +65,7 @@ pub struct Program {
     layout: ParamLayout,
     declared_shared_bytes: u64,
     synchronises_grid: bool,
+    uses_heap: bool,
     /// The addresses of symbols, for the interpreter of one context.
     linked: Vec<(Symbol, u64)>,
     cache: Mutex<FxHashMap<Variant, Cell>>,
@@ -77,11 +78,14 @@ impl Program {
     }
 
     pub fn with_sources(kernel: Kernel, sources: Sources) -> Self {
+        let uses_heap = kernel.functions().any(|it| it.has(|inst| inst.op == Op::Allocate));
+
         let layout = kernel.param_layout();
         Self {
             sources: sources.of_kernel(&kernel.name),
             declared_shared_bytes: kernel.fixed_shared_bytes(),
             synchronises_grid: kernel.synchronises_grid(),
+            uses_heap,
             kernel,
             layout,
             linked: Vec::new(),
@@ -152,7 +156,7 @@ impl Program {
             }
         }
         // Freeing the table waits for the launch.
-        let _table = match context.memory().confinement() {
+        let _table = match context.memory().confinement(self.uses_heap) {
             Some(allocations) => {
                 Some(self.confine(stream, &shape, &allocations, block, &mut variant)?)
             }
@@ -323,7 +327,7 @@ impl Program {
 
     #[cfg(feature = "testing")]
     fn checks_besides_assertions(&self) -> Vec<warpsmith_ir::Message> {
-        use warpsmith_ir::{Class, Op};
+        use warpsmith_ir::Class;
         let mut messages = rustc_hash::FxHashSet::default();
         for function in self.kernel.functions() {
             function.walk(function.body, &mut |_, inst| match inst.op {

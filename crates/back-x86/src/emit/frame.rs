@@ -102,6 +102,18 @@ impl Emitter<'_> {
         self.put(Instruction::with1(Pop_r64, RBP)?)
     }
 
+    pub(super) fn call_host(&mut self) -> Encoded {
+        // The body of a kernel pushes one word before it calls a callee, which leaves the stack unaligned.
+        let padding = if self.function.is_callee { 8 } else { 0 };
+        self.put(Instruction::with(VEX_Vzeroupper))?;
+        if padding == 0 {
+            return self.put(Instruction::with1(Call_rm64, R11)?);
+        }
+        self.put(Instruction::with2(Sub_rm64_imm8, RSP, padding)?)?;
+        self.put(Instruction::with1(Call_rm64, R11)?)?;
+        self.put(Instruction::with2(Add_rm64_imm8, RSP, padding)?)
+    }
+
     pub(super) fn exit_from_callee(&mut self) -> Encoded {
         self.put(Instruction::with1(Pop_r64, RBP)?)?;
         self.leave_entry_point()

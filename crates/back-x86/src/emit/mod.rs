@@ -290,8 +290,7 @@ impl Emitter<'_> {
             Kind::Exit => return self.exit_from_callee(),
             Kind::Call(callee) => return self.call(callee),
             Kind::HostCall => {
-                self.put(Instruction::with(VEX_Vzeroupper))?;
-                return self.put(Instruction::with1(Call_rm64, R11)?);
+                return self.call_host();
             }
             Kind::Gather | Kind::Scatter => return self.gather_or_scatter(inst, places),
             _ => &inst.args[..],

@@ -80,8 +80,10 @@ impl Selector<'_> {
                 }
             }
         }
-        let stack = self.function.stack.as_mut().expect("only routines call");
-        stack.outgoing_bytes = stack.outgoing_bytes.max(outgoing);
+        match &mut self.function.stack {
+            Some(stack) => stack.outgoing_bytes = stack.outgoing_bytes.max(outgoing),
+            None => assert_eq!(outgoing, 0, "a kernel passes the host only a few arguments"),
+        }
         // A variadic function wants to know how many float registers may be in use.
         let (address, floats) =
             (self.register(data.args[0]), self.immediate(FLOAT_REGISTERS as u64));

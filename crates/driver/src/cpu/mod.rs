@@ -3,13 +3,17 @@
 mod contest;
 #[cfg(unix)]
 mod fenced;
+mod heap;
 mod memory;
 mod pool;
+mod residence;
 mod room;
 mod runner;
+mod task;
 
 #[cfg(unix)]
 pub use fenced::Fenced;
+pub use heap::DeviceHeap;
 pub use memory::Memory;
 pub use room::available_memory;
 pub use runner::{Code, Runner};

@@ -1,13 +1,15 @@
 //! Runs a grid's blocks on generated code, and shares them out among threads.
 
-use super::Memory;
 use super::contest::Contest;
 use super::pool::Pool;
+use super::residence::{Berth, Residence};
+use super::task::{Entry, Launch};
+use super::{DeviceHeap, Memory};
 use crate::{Error, Result, Shape};
 use memmap2::{Mmap, MmapMut};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// Work that one thread does in less time than this is not worth waking another for.
@@ -20,26 +22,16 @@ const PARTS_IF_QUICK: u64 = 4;
 /// A rival that needs more scratch memory than the first form, by more than this, is not tried.
 const ROOM_FOR_RIVAL: usize = 16 << 10;
 
-/// The blocks that one call runs, by their linear numbers, with x fastest.
-#[repr(C)]
-struct Task {
-    first_block: u64,
-    end_block: u64,
-    grid: [u32; 3],
-    block: [u32; 3],
-    dynamic_shared_bytes: u32,
-}
-
-#[cfg(target_arch = "x86_64")]
-type Entry = unsafe extern "sysv64" fn(arguments: *const u8, task: *const Task, scratch: *mut u8);
-#[cfg(not(target_arch = "x86_64"))]
-type Entry = unsafe extern "C" fn(arguments: *const u8, task: *const Task, scratch: *mut u8);
+/// A thread keeps room for so many resident clusters between launches.
+const KEPT_BERTHS: usize = 256;
 
 /// A kernel in executable memory.
 #[derive(Debug)]
 pub struct Code {
     text: Mmap,
     scratch_bytes: usize,
+    /// Set if its blocks may wait for each other: the most that need be resident together.
+    most_resident: Option<u64>,
     /// What a block took in the last launch, which is the best guess for the next.
     nanoseconds_per_block: AtomicU64,
     rival: Option<Box<Rival>>,
@@ -63,9 +55,15 @@ impl Code {
         Ok(Self {
             text,
             scratch_bytes,
+            most_resident: None,
             nanoseconds_per_block: AtomicU64::new(u64::MAX),
             rival: None,
         })
+    }
+
+    /// For hosted code whose blocks may wait for each other, or use each other's memory.
+    pub fn taking_turns(self, most_resident: u64) -> Self {
+        Self { most_resident: Some(most_resident), ..self }
     }
 
     /// Once this code has run for `patience`, it is timed against the one that `compile` gives, and
@@ -109,6 +107,14 @@ impl Code {
         self.scratch_bytes + if self.rival.is_some() { ROOM_FOR_RIVAL } else { 0 }
     }
 
+    /// # Safety
+    ///
+    /// The text must start with such a function.
+    unsafe fn entry(&self) -> Entry {
+        // SAFETY: the caller's promise.
+        unsafe { std::mem::transmute::<*const u8, Entry>(self.text.as_ptr()) }
+    }
+
     pub fn address(&self) -> u64 {
         self.text.as_ptr().expose_provenance() as u64
     }
@@ -119,17 +125,33 @@ pub struct Runner {
     threads: usize,
     pool: Pool,
     scratch: Vec<Memory>,
+    /// Those of each thread.
+    berths: Vec<Mutex<Vec<Berth>>>,
+    heap: Arc<DeviceHeap>,
 }
 
 impl Runner {
     /// The caller of [`run`](Self::run) is one of the `threads`. The rest start when first needed.
     pub fn new(threads: usize) -> Self {
-        Self { threads: threads.max(1), pool: Pool::default(), scratch: Vec::new() }
+        let heap = Arc::new(DeviceHeap::new(0));
+        Self {
+            threads: threads.max(1),
+            pool: Pool::default(),
+            scratch: Vec::new(),
+            berths: Vec::new(),
+            heap,
+        }
+    }
+
+    /// Gives kernels room for `malloc`.
+    pub fn with_heap(self, heap: Arc<DeviceHeap>) -> Self {
+        Self { heap, ..self }
     }
 
     /// Runs every block, or stops early once `has_faulted` says so.
     ///
-    /// Blocks are claimed in order, so one that waits for an earlier block never waits in vain.
+    /// Blocks are claimed in order, so one that waits for an earlier block never waits in vain. One that
+    /// waits for a later block needs code that is [`taking_turns`](Code::taking_turns).
     ///
     /// # Safety
     ///
@@ -143,17 +165,31 @@ impl Runner {
         has_faulted: &(dyn Fn() -> bool + Sync),
     ) -> Result<()> {
         let blocks = shape.grid.iter().map(|&count| u64::from(count)).product::<u64>();
-        self.reserve_scratch(code.most_scratch_bytes() + shape.dynamic_shared_bytes as usize)?;
+        let scratch_bytes = code.most_scratch_bytes() + shape.dynamic_shared_bytes as usize;
+        let heap = self.heap.clone();
+        // SAFETY: the caller's promise.
+        let entry = unsafe { code.entry() };
+        let launch = Launch {
+            entry,
+            shape,
+            arguments,
+            heap: &heap,
+            workspace: AtomicU64::new(0),
+            has_faulted,
+        };
+        if let Some(most_resident) = code.most_resident {
+            // SAFETY: the caller's promise.
+            return unsafe { self.run_in_turns(&launch, scratch_bytes, most_resident) };
+        }
+        self.reserve_scratch(scratch_bytes)?;
+
         let scratch = &self.scratch;
         let run_blocks = |thread: usize, range: Range<u64>| {
             let run = |form: &Code, range: Range<u64>| {
-                // SAFETY: the caller promises that the text starts with such a function.
-                let entry = unsafe { std::mem::transmute::<*const u8, Entry>(form.text.as_ptr()) };
-                let Shape { grid, block, dynamic_shared_bytes, .. } = *shape;
-                let (first_block, end_block) = (range.start, range.end);
-                let task = Task { first_block, end_block, grid, block, dynamic_shared_bytes };
                 // SAFETY: the caller vouches for the code, and no other thread has this scratch.
-                unsafe { entry(arguments.as_ptr(), &task, scratch[thread].as_ptr()) }
+                unsafe {
+                    form.entry()(arguments.as_ptr(), &launch.task(range), scratch[thread].as_ptr())
+                }
             };
             code.deal(range, run, has_faulted);
         };
@@ -194,6 +230,46 @@ impl Runner {
         Ok(())
     }
 
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    unsafe fn run_in_turns(
+        &mut self,
+        launch: &Launch,
+        scratch_bytes: usize,
+        most_resident: u64,
+    ) -> Result<()> {
+        let volume = |sizes: [u32; 3]| sizes.iter().map(|&count| u64::from(count)).product::<u64>();
+        let size = launch.shape.cluster.map_or(1, volume);
+        let clusters = volume(launch.shape.grid) / size;
+        let threads = clusters.clamp(1, self.threads as u64);
+        let share = if launch.shape.is_cooperative { clusters.div_ceil(threads) } else { 1 };
+        self.berths.resize_with(self.threads, Mutex::default);
+        let residence = Residence {
+            launch,
+            scratch_bytes,
+            clusters: &Queue { next: AtomicU64::new(0), blocks: clusters, threads },
+            share: share as usize,
+            capacity: (most_resident / size).max(share) as usize,
+            ended: AtomicU64::new(0),
+            vigils: Mutex::new(vec![None; self.threads]),
+        };
+        let outcome = Mutex::new(Ok(()));
+        let work = |thread: usize| {
+            let mut berths = self.berths[thread].lock().unwrap_or_else(PoisonError::into_inner);
+            // SAFETY: the caller's promise.
+            if let Err(error) = unsafe { residence.run(thread, &mut berths) } {
+                *outcome.lock().unwrap_or_else(PoisonError::into_inner) = Err(error);
+            }
+            berths.truncate(KEPT_BERTHS);
+        };
+        match threads {
+            1 => work(0),
+            _ => self.pool.run(self.threads - 1, &work, || work(0)),
+        }
+        outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Runs `work` here, and on the threads that wake before that has ended. Each call gets its
     /// thread's number, and how many there may be.
     pub fn share(&mut self, work: &(dyn Fn(usize, usize) + Sync)) {
@@ -210,13 +286,21 @@ impl Runner {
     }
 }
 
-struct Queue {
+pub(super) struct Queue {
     next: AtomicU64,
     blocks: u64,
     threads: u64,
 }
 
 impl Queue {
+    /// Blocks that must all be resident go one at a time, so that the threads get equal shares.
+    pub fn claim_some(&self, only_one: bool) -> Option<Range<u64>> {
+        if !only_one {
+            return self.claim(1);
+        }
+        let first = self.next.fetch_add(1, Relaxed);
+        (first < self.blocks).then(|| first..first + 1)
+    }
     fn claim(&self, least: u64) -> Option<Range<u64>> {
         let part = |left: u64| left.div_ceil(self.threads * CLAIMS_PER_SHARE).max(least).min(left);
         let end = |first| first + part(self.blocks - first);
@@ -228,6 +312,7 @@ impl Queue {
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
+    use super::super::task::Task;
     use super::*;
     use std::sync::Mutex;
     use std::sync::atomic::AtomicBool;
@@ -239,7 +324,7 @@ mod tests {
         // SAFETY: `run` passes a job, and the runner a task and this thread's scratch.
         unsafe {
             let scratch = std::slice::from_raw_parts_mut(scratch, SCRATCH_BYTES);
-            (*arguments.cast::<Job>())((*task).first_block..(*task).end_block, scratch);
+            (*arguments.cast::<Job>())((*task).blocks[0]..(*task).blocks[1], scratch);
         }
     }
 

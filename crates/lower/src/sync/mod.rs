@@ -4,6 +4,8 @@
 mod barriers;
 mod members;
 mod pairing;
+mod parting;
+mod products;
 mod scratch;
 
 use warpsmith_ir::{Diagnostic, Kernel, MemberOp};
@@ -22,6 +24,10 @@ pub struct Native {
     pub warpgroups: bool,
     /// The registers that give a cluster's shape.
     pub clusters: bool,
+    /// It reads claims, and so knows when a product that is made at once would have been over.
+    pub claims: bool,
+    /// It can afford a second copy of a kernel, for lanes that wait for each other in different places.
+    pub parting: bool,
 }
 
 impl Native {
@@ -34,7 +40,11 @@ impl Native {
         bulk_copies: false,
         warpgroups: false,
         clusters: false,
+        claims: false,
+        parting: false,
     };
+
+    pub const CPU: Self = Self { parting: true, ..Self::NONE };
 
     fn has(self, op: MemberOp) -> bool {
         match op {
@@ -48,6 +58,9 @@ impl Native {
 /// It works on calls and locals, and may add checks.
 pub fn lower_synchronisation(kernel: &mut Kernel, native: Native) -> Result<(), Diagnostic> {
     crate::warpgroups::lower_warpgroups(kernel, native.warpgroups);
+    if !native.claims {
+        products::wait_for_warpgroups(kernel);
+    }
     crate::bulk::align_for_swizzles(kernel);
     if !native.bulk_copies {
         crate::bulk::lower_bulk_copies(kernel);
@@ -58,7 +71,11 @@ pub fn lower_synchronisation(kernel: &mut Kernel, native: Native) -> Result<(), 
     if !native.named_barriers {
         barriers::lower_named_barriers(kernel)?;
     }
-    if members::lower_members(kernel, native) {
+    // Either way, later passes find a kernel whose lanes stay together.
+    let can_meet = native.parting
+        && std::mem::take(&mut kernel.lanes_may_part)
+        && parting::part_lanes(kernel)?;
+    if members::lower_members(kernel, native) && !can_meet {
         pairing::forbid_pairing(kernel);
     }
     Ok(())

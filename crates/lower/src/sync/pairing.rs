@@ -50,14 +50,19 @@ fn forbid_absence(kernel: &mut Kernel) {
     for function in kernel.functions_mut() {
         rewrite(function, |b, inst| {
             if inst.op == EXPECT_LANES {
-                let (absent, existing) = (absent_lanes(b, inst.args[0]), lanes_of_warp(b));
-                let missed = b.and(absent, existing);
+                let missed = missing_lanes(b, inst.args[0]);
                 let is_whole = b.alu_with(Alu::Eq, missed, 0);
                 b.emit(Op::Check(Class::Barrier, message), &[is_whole], &[]);
             }
             None
         });
     }
+}
+
+/// The members that exist and are not active.
+pub fn missing_lanes(b: &mut Builder, members: Value) -> Value {
+    let (absent, existing) = (absent_lanes(b, members), lanes_of_warp(b));
+    b.and(absent, existing)
 }
 
 fn absent_lanes(b: &mut Builder, members: Value) -> Value {
@@ -109,11 +114,15 @@ fn relaxed() -> Access {
     Access::new(Space::Shared, 8).ordered(Order::Relaxed, Scope::Block)
 }
 
-/// Whether two places that may wait lie on different ways through a function, or a turn of a loop
-/// may skip one.
 fn could_pair(kernel: &Kernel) -> bool {
     kernel.functions().any(|it| it.any(it.body, &mut |inst: &InstData| inst.op == EXPECT_LANES))
-        && kernel.functions().any(|it| Waits::default().may_cross(it, it.body, Passed::default()))
+        && kernel.functions().any(could_cross)
+}
+
+/// Whether two places that may wait lie on different ways through a function, or a turn of a loop
+/// may skip one.
+pub fn could_cross(function: &Function) -> bool {
+    Waits::default().may_cross(function, function.body, Passed::default())
 }
 
 /// The places that may wait, numbered from 1 in program order.
@@ -143,8 +152,10 @@ impl Waits {
         for &inst in &function[region].insts {
             let before = self.count;
             match function[inst].op {
-                EXPECT_LANES | Op::Call(_) if passed.most != before => return true,
-                EXPECT_LANES | Op::Call(_) => {
+                EXPECT_LANES | Op::Warp(WarpOp::Members(_)) | Op::Call(_) => {
+                    if passed.most != before {
+                        return true;
+                    }
                     self.count += 1;
                     passed = Passed { least: self.count, most: self.count };
                 }

@@ -32,5 +32,8 @@ pub use ranges::Ranges;
 pub use reaches::Reach;
 pub use signatures::{Signature, Signatures};
 pub use target::Target;
-pub use waiting::{counts_on_lockstep, is_volatile_shared, takes_lock, waiting_loops};
+pub use waiting::{
+    counts_on_lockstep, is_volatile_shared, reads_atomic, takes_lock, waiting_loops,
+    waits_for_others,
+};
 pub use worklist::{Step, Worklist};

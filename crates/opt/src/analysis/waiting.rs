@@ -2,14 +2,18 @@
 
 use super::{Incoming, Induction};
 use crate::has;
+use rustc_hash::FxHashSet;
 
 use warpsmith_ir::{Access, AtomicOp, Function, InstData, Kernel, Label, Op, Space};
 
+/// Whether it may see what another thread is writing.
+pub fn reads_atomic(inst: &InstData) -> bool {
+    let is_shared = |access: Access| access.atomic.is_some() && access.space != Space::Private;
+    !inst.results.is_empty() && inst.op.access().is_some_and(is_shared)
+}
+
 /// The loops that may be waiting for another thread: they read an atomic, and count nothing.
 pub fn waiting_loops(function: &Function) -> Vec<Label> {
-    let reads_atomic = |inst: &InstData| {
-        !inst.results.is_empty() && inst.op.access().is_some_and(|access| access.atomic.is_some())
-    };
     if !function.any(function.body, &mut |inst| reads_atomic(inst)) {
         return Vec::new();
     }
@@ -28,6 +32,24 @@ pub fn waiting_loops(function: &Function) -> Vec<Label> {
             && function.any(body, &mut |inst| reads_atomic(inst) && uses[inst.results[0]] > 0)
     });
     loops.into_iter().map(|(label, _)| label).collect()
+}
+
+/// Those of the waiting loops that do more than try a swap again with the value that it last found.
+pub fn waits_for_others(function: &Function) -> Vec<Label> {
+    let mut loops = waiting_loops(function);
+    loops.retain(|&label| {
+        let body = function[label].op.regions()[0];
+        let mut inside: FxHashSet<_> = function[body].params.iter().copied().collect();
+        function.any(body, &mut |inst| {
+            let is_retry = matches!(inst.op, Op::Atomic(AtomicOp::CompareExchange, _))
+                && inside.contains(&inst.args[2]);
+            if inst.args.iter().any(|arg| inside.contains(arg)) {
+                inside.extend(&inst.results);
+            }
+            !is_retry && reads_atomic(inst)
+        })
+    });
+    loops
 }
 
 /// Whether a loop swaps a constant into memory, as one does to take a lock.

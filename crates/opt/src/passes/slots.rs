@@ -3,7 +3,8 @@
 use crate::rewrite;
 use std::collections::BTreeMap;
 use warpsmith_ir::{
-    Alu, Builder, Function, InstData, Local, Op, SideTable, Slot, Space, Type, Value, Values,
+    Access, Alu, Builder, Function, InstData, Local, Op, SideTable, Slot, Space, Type, Value,
+    Values,
 };
 
 /// Says whether it split any.
@@ -79,6 +80,7 @@ impl Survey {
                 let moved = u32::try_from(by.checked_add(offset.into())?).ok()?;
                 self.places[inst.results[0]] = Some((slot, moved));
             }
+                        Op::Load(access) | Op::Store(access) if is_pinned(access) => return None,
             Op::Load(access) | Op::Store(access) if matches!(access.space, Space::Private | Space::Generic) => {
                 let values = if inst.results.is_empty() { &inst.args[2..] } else { &inst.results };
                 let ty = function.ty(values[0]);
@@ -92,6 +94,11 @@ impl Survey {
         }
         Some(())
     }
+}
+
+/// A pass that wants values kept out of registers says so with a volatile access.
+fn is_pinned(access: Access) -> bool {
+    access.space == Space::Private && access.atomic.is_some()
 }
 
 /// Bytes of a slot that every access takes whole or not at all.

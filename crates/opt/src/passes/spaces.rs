@@ -4,7 +4,8 @@ use crate::analysis::{Step, Worklist};
 use crate::rewrite;
 use smallvec::smallvec;
 use warpsmith_ir::{
-    Alu, Builder, Def, Function, InstData, Kernel, Op, ParamKind, SideTable, Space, Type, Value,
+    Access, Alu, Builder, Def, Function, InstData, Kernel, Op, ParamKind, SideTable, Space, Type,
+    Value,
 };
 
 pub fn infer_address_spaces(kernel: &mut Kernel) {
@@ -34,6 +35,10 @@ fn infer(function: &mut Function, kernel: &Kernel) {
             Op::FromGeneric(asked) => {
                 return (asked == space)
                     .then(|| smallvec![inference.address_in(b, space, address)]);
+            }
+            // No other thread sees it.
+            Op::Load(access) | Op::Store(access) if space == Space::Private => {
+                *op.access_mut()? = Access { space, atomic: None, ..access }
             }
             Op::Load(_) => op.access_mut()?.space = space,
             _ => op.access_mut()?.space = writable(space),

@@ -99,9 +99,10 @@ impl Compiler {
                 Code::Vulkan(super::vulkan::compile(gpu, kernel, sources)?.into(), sites)
             }
             Self::X86(level) => {
-                let sites = report::attach(&mut kernel, Native::NONE).map_err(refused)?;
+                let sites = report::attach(&mut kernel, Native::CPU).map_err(refused)?;
                 let padded = padding == Padding::Present;
-                let options = warpsmith_back_x86::Options { padded, ..Default::default() };
+                let options =
+                    warpsmith_back_x86::Options { padded, hosted: true, ..Default::default() };
                 Code::X86(super::cpu::compile(kernel, *level, options, sources)?, sites)
             }
         };

@@ -5,14 +5,16 @@ use crate::cache::cached;
 use crate::stream::Feedback;
 use crate::{Error, Result, Sources, with_deep_stack};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::ptr::{self, with_exposed_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use warpsmith_back_x86::{Level, Options};
 use warpsmith_driver::Shape;
-use warpsmith_driver::cpu::{self, Memory, Runner};
+use warpsmith_driver::cpu::{self, DeviceHeap, Memory, Runner};
 use warpsmith_ir::Kernel;
+use warpsmith_ir::limits::{HEAP_BYTES, resident_blocks};
 use warpsmith_lower::report::BUFFER_BYTES;
 
 /// A kernel is compiled a second time only once it has run for a few times as long as that takes.
@@ -23,6 +25,7 @@ pub(crate) struct CpuHeap {
     /// How many threads each stream spreads a launch over.
     threads: usize,
     allocations: FxHashMap<u64, Memory>,
+    device_heap: Arc<DeviceHeap>,
     #[cfg(unix)]
     fenced: FencedAllocations,
 }
@@ -66,13 +69,16 @@ fn machine_code(
     options: Options,
     sources: &Sources,
 ) -> Result<(cpu::Code, bool)> {
+    let threads = kernel.block.map_or(1, |block| block.iter().product());
+    let most_resident = resident_blocks(threads, kernel.fixed_shared_bytes());
     let compiled = cached(kernel, &(level, options), |kernel| {
         let program = warpsmith_back_x86::compile(kernel, level, &options)?;
-        Ok((program.code, program.scratch_bytes, program.may_lose_to_scalar))
+        Ok((program.code, program.scratch_bytes, program.may_lose_to_scalar, program.takes_turns))
     });
-    let (text, scratch_bytes, may_lose) =
+    let (text, scratch_bytes, may_lose, takes_turns) =
         compiled.map_err(|it| Error::with_sources(&it, sources))?;
-    Ok((cpu::Code::new(&text, scratch_bytes).map_err(Error::from_driver)?, may_lose))
+    let code = cpu::Code::new(&text, scratch_bytes).map_err(Error::from_driver)?;
+    Ok((if takes_turns { code.taking_turns(most_resident) } else { code }, may_lose))
 }
 
 impl CpuHeap {
@@ -80,6 +86,7 @@ impl CpuHeap {
         Self {
             threads,
             allocations: FxHashMap::default(),
+            device_heap: Arc::new(DeviceHeap::new(HEAP_BYTES)),
             #[cfg(unix)]
             fenced: Arc::default(),
         }
@@ -108,9 +115,13 @@ impl Heap for CpuHeap {
         self.allocations.remove(&address);
     }
 
+    fn device_heap(&self) -> Option<Range<u64>> {
+        self.device_heap.addresses()
+    }
+
     fn new_backend(&self) -> Result<Box<dyn Backend>> {
         Ok(Box::new(Cpu {
-            runner: Runner::new(self.threads),
+            runner: Runner::new(self.threads).with_heap(self.device_heap.clone()),
             report: Memory::zeroed(BUFFER_BYTES).map_err(Error::from_driver)?,
             #[cfg(unix)]
             fenced: self.fenced.clone(),

@@ -18,6 +18,7 @@ pub(crate) use gpu::{Gpu, GpuHeap};
 
 use crate::Result;
 use crate::stream::Feedback;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use warpsmith_driver::Shape;
@@ -44,6 +45,11 @@ pub(crate) trait Heap: Send {
     ///
     /// The address must be that of a live allocation, which nothing uses now or later.
     unsafe fn free(&mut self, address: u64);
+
+    /// Where the memory lies that kernels get from `malloc`, if that is known.
+    fn device_heap(&self) -> Option<Range<u64>> {
+        None
+    }
 
     /// One more stream over this memory.
     fn new_backend(&self) -> Result<Box<dyn Backend>>;
