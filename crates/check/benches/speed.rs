@@ -1,32 +1,35 @@
-//! How fast the checker runs with every check on, and how it scales from 100,000 threads to a million.
+//! How fast the checker runs with every check on, and how it scales from a million threads to ten.
 
 // The tests' way of writing kernels, of which only a part is needed here.
 #[allow(dead_code)]
 #[path = "../tests/check/kernel.rs"]
 mod kernel;
 
-use cpu_time::ThreadTime;
 use kernel::{ACQUIRE, RELAXED, RELEASE, Test};
 use peak_alloc::PeakAlloc;
-use warpsmith_check::{Context, Launch, Program};
-use warpsmith_ir::{Alu, AtomicOp, Op, Scope, Type, Value};
+use std::time::Instant;
+use warpsmith_check::{Context, Host, Launch, Program};
+use warpsmith_ir::{Alu, AtomicOp, Op, Order, Ordering, Scope, Type, Value};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
 
 const BLOCK: u32 = 256;
+const THREADS: u32 = 1_000_000;
 const RUNS: usize = 3;
 
 /// Writes a kernel, given the thread's number in the grid. Each buffer has a word for each thread.
 type Workload = fn(&mut Test, Value);
 
-const WORKLOADS: [(&str, Workload); 6] = [
-    ("saxpy", saxpy),
-    ("tree sum", tree_sum),
-    ("histogram", histogram),
-    ("arithmetic", arithmetic),
-    ("look-back", look_back),
-    ("fence and count", fence_and_count),
+/// Each with the number of words that a thread touches in global memory.
+const WORKLOADS: [(&str, Workload, u32); 7] = [
+    ("saxpy", saxpy, 2),
+    ("tree sum", tree_sum, 1),
+    ("histogram", histogram, 0),
+    ("arithmetic", arithmetic, 1),
+    ("look-back", look_back, 1),
+    ("release and acquire", ordered_count, 0),
+    ("fence and count", fence_and_count, 1),
 ];
 
 fn saxpy(k: &mut Test, i: Value) {
@@ -105,6 +108,11 @@ fn look_back(k: &mut Test, i: Value) {
     k.only(t, Alu::Eq, 0, |k| k.signal(RELEASE, flags, next, one));
 }
 
+fn ordered_count(k: &mut Test, _: Value) {
+    let ticket = k.buffer("ticket", &[]);
+    k.count(Ordering { order: Order::AcqRel, ..RELAXED }, ticket);
+}
+
 /// The worst case for the clocks: every thread learns of all the threads before it.
 fn fence_and_count(k: &mut Test, i: Value) {
     let (parts, ticket) = (k.buffer("parts", &[]), k.buffer("ticket", &[]));
@@ -114,38 +122,58 @@ fn fence_and_count(k: &mut Test, i: Value) {
     k.fence(Scope::Device);
 }
 
-/// The instructions, the least CPU time in seconds, and the checker's own memory in megabytes.
-fn measure(program: &Program, threads: u32) -> (u64, f64, f32) {
+struct Cores(usize);
+
+impl Host for Cores {
+    fn threads(&self) -> usize {
+        self.0
+    }
+}
+
+/// The instructions of one order of blocks, the least time in seconds, and the peak of the checker's own bytes.
+fn measure(program: &Program, threads: u32, host: &Cores) -> (u64, f64, usize) {
     let runs = (0..RUNS).map(|_| {
         let mut context = Context::new();
         let buffers =
             program.kernel().params.iter().map(|_| context.memory.allocate(4 * u64::from(threads)));
         let args: Vec<u8> = buffers.flat_map(|address| address.unwrap().to_le_bytes()).collect();
         HEAP.reset_peak_usage();
-        let (start, before) = (ThreadTime::now(), HEAP.current_usage_as_mb());
-        let launch = Launch::new([threads / BLOCK, 1, 1], [BLOCK, 1, 1], &args);
+        let (start, before) = (Instant::now(), HEAP.current_usage());
+        let launch = Launch { host, ..Launch::new([threads / BLOCK, 1, 1], [BLOCK, 1, 1], &args) };
         let outcome = program.launch(&mut context, &launch);
         let seconds = start.elapsed().as_secs_f64();
         assert_eq!(outcome.diagnostics, []);
-        (outcome.counts.thread_instructions, seconds, HEAP.peak_usage_as_mb() - before)
+        (outcome.counts.thread_instructions, seconds, HEAP.peak_usage() - before)
     });
     runs.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap()
 }
 
 fn main() {
-    println!("| kernel | M instructions/s | ms, 100k threads | ms, 1M | MiB, 100k | MiB, 1M |");
-    println!("| --- | --- | --- | --- | --- | --- |");
-    for (name, write) in WORKLOADS {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    println!(
+        "| kernel | M instructions/s | ms, 1M threads | ms, 10M | ms, 10M on {cores} cores | MiB, 1M | MiB, 10M | bytes for each byte |"
+    );
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
+    let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
+    for (name, write, words) in WORKLOADS.into_iter().filter(|(name, ..)| name.contains(&wanted)) {
         let mut k = Test::new();
         let (t, block) = (k.thread(), k.block_index());
         let first = k.alu_with(Alu::Mul, block, BLOCK.into());
         let i = k.add(first, t);
         write(&mut k, i);
         let program = Program::new(k.finish().0).unwrap();
-        let (_, short, small) = measure(&program, 100_000);
-        let (instructions, long, large) = measure(&program, 1_000_000);
+        let (_, short, small) = measure(&program, THREADS, &Cores(1));
+        let (instructions, long, large) = measure(&program, 10 * THREADS, &Cores(1));
+        let (_, shared, _) = measure(&program, 10 * THREADS, &Cores(cores));
         let rate = instructions as f64 / long / 1e6;
-        let (short, long) = (short * 1e3, long * 1e3);
-        println!("| {name} | {rate:.0} | {short:.1} | {long:.0} | {small:.1} | {large:.1} |");
+        let [short, long, shared] = [short, long, shared].map(|seconds| seconds * 1e3);
+        let cost = match 40 * THREADS * words {
+            0 => "-".into(),
+            touched => format!("{:.1}", large as f64 / f64::from(touched)),
+        };
+        let [small, large] = [small, large].map(|bytes| bytes as f64 / f64::from(1 << 20));
+        println!(
+            "| {name} | {rate:.0} | {short:.0} | {long:.0} | {shared:.0} | {small:.1} | {large:.1} | {cost} |"
+        );
     }
 }

@@ -148,13 +148,15 @@ impl<'a> Machine<'a> {
         let mut request =
             Request::new(warp, step.args[0], enabled, access, step.ty.bytes(), results.len());
         results.iter().for_each(|&result| warp[result].fill(0));
+        let needed = step.needed_by.as_ref().map_or(Mask::MAX, |threads| threads[warp.id.warp()]);
+
         while let Some(places) = self.find(warp, &mut request) {
             match access.atomic {
                 Some(ordering) => self.track_strong_load(warp, step, &places, ordering),
                 None if access.space == Space::Constant => {
                     self.track(warp, &places, Deed::new(Kind::ConstantRead, places.lanes))
                 }
-                None => self.track(warp, &places, Deed::new(Kind::Read, places.lanes)),
+                None => self.track(warp, &places, Deed::new(Kind::Read, places.lanes & needed)),
             }
             let original = self.original(&places);
             for lane in lanes(places.lanes) {

@@ -4,6 +4,7 @@ use crate::arithmetic::specialised;
 use crate::lifetimes::Lifetimes;
 use crate::polls::deciding_values;
 use crate::program::{Action, Code, Pc, Preset, Reg, Routine, Step};
+use crate::replicas::{Threads, partly_needed_loads};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{
@@ -35,6 +36,11 @@ pub(crate) fn decode(kernel: &Kernel) -> Result<Code, Diagnostic> {
             is_kernel: index == 0,
             lifetimes: Lifetimes::of(function),
             decides: deciding_values(function),
+            partly_needed: if index == 0 {
+                partly_needed_loads(kernel)
+            } else {
+                FxHashMap::default()
+            },
             queue: None,
             code: &mut code,
             presets: &mut presets,
@@ -60,6 +66,7 @@ struct Decoder<'a> {
     is_kernel: bool,
     lifetimes: Lifetimes,
     decides: SideTable<Value, bool>,
+    partly_needed: FxHashMap<Inst, Threads>,
     /// The queue of the latest `Claim::Begin`, until its `End`.
     queue: Option<Queue>,
     code: &'a mut Code,
@@ -168,6 +175,8 @@ impl Decoder<'_> {
             is_used,
             polls,
             queue,
+            needed_by: self.partly_needed.remove(&inst).map(Box::new),
+
             span: data.span,
         });
     }
@@ -252,6 +261,7 @@ impl Decoder<'_> {
             is_used: false,
             polls: false,
             queue: None,
+            needed_by: None,
             span: self.span,
         });
         self.pc() - 1

@@ -7,7 +7,7 @@
 //!
 //! | module | its job |
 //! | --- | --- |
-//! | `decode`, `lifetimes`, `polls`, `traits` | prepare a program |
+//! | `decode`, `lifetimes`, `polls`, `replicas`, `traits` | prepare a program |
 //! | `launch`, `attempt` | run a grid, on several cores or in several orders, and keep one run's `overlay` of memory |
 //! | `schedule`, `parting` | decide which blocks are resident, and which lanes run |
 //! | `execute`, `access`, `atomics`, `collective`, `members`, `rendezvous`, `mbarrier`, `claims`, `heap` | run a step |
@@ -48,6 +48,7 @@ mod progress;
 mod race;
 mod register;
 mod rendezvous;
+mod replicas;
 mod run;
 mod schedule;
 mod tally;

@@ -2,6 +2,7 @@
 
 use crate::arithmetic::Specialised;
 use crate::decode::decode;
+use crate::replicas::Threads;
 pub(crate) use crate::traits::Traits;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -79,6 +80,8 @@ pub(crate) struct Step {
     pub polls: bool,
     /// The queue whose work its accesses are.
     pub queue: Option<Queue>,
+    /// Of a load: the threads that may use its value, unless all may.
+    pub needed_by: Option<Box<Threads>>,
     pub span: Span,
 }
 
