@@ -464,7 +464,7 @@ fn named_barriers_pair_up_across_statements_of_asm() {
 }
 
 #[test]
-fn lanes_that_wait_in_two_arms_fault_on_every_device() {
+fn lanes_in_two_arms_meet_or_the_device_says_that_they_cannot() {
     let arm = |name: &str| {
         format!(
             "{name}:
@@ -480,8 +480,16 @@ fn lanes_that_wait_in_two_arms_fault_on_every_device() {
     let function = function(&cuda("", &format!("{start}{}{}done:", arm("low"), arm("high"))));
     for device in devices() {
         let grid = Grid::new([1, 1, 1], [32, 1, 1]);
-        let ran = launch(&device, &function, grid, &mut [vec![0u32; 32], vec![0; 32]]);
-        let why = ran.unwrap_err().to_string();
-        assert!(why.contains("wait for each other"), "on {device}: {why}");
+        let mut halves = [vec![0u32; 32], vec![0; 32]];
+        match launch(&device, &function, grid, &mut halves) {
+            Ok(_) => {
+                let swapped = [&halves[0][..16], &halves[1][16..]].concat();
+                assert_eq!(swapped, Vec::from_iter((0..32).map(|t| t ^ 16)), "on {device}");
+            }
+            Err(why) => {
+                assert_ne!(device.kind(), warpsmith::DeviceKind::Check, "{why}");
+                assert!(why.to_string().contains("wait for each other"), "on {device}: {why}");
+            }
+        }
     }
 }

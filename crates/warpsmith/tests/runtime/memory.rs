@@ -41,7 +41,7 @@ fn empty_buffers_and_parts_work() -> Result<()> {
     for device in devices() {
         let (mut empty, full) = (device.upload::<f32>(&[])?, device.zeros::<f32>(4)?);
         empty.copy_from(&full.slice(4..)?)?;
-        assert_eq!(empty.to_vec()?, []);
+        assert!(empty.to_vec()?.is_empty());
         assert_eq!(device.upload(&[[0u8; 0]; 3])?.to_vec()?.len(), 3);
     }
     Ok(())
