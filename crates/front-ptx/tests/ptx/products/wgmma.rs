@@ -239,3 +239,45 @@ fn a_count_of_registers_reaches_only_a_card_that_knows_where_it_began() {
     assert!(ptx.contains(".maxnreg 168") && ptx.contains("setmaxnreg.inc"), "{ptx}");
     case.run(&Route::ALL);
 }
+
+/// The case with its product made three times, in a loop that has `before` and `after` around it.
+fn in_a_loop(before: &str, after: &str) -> Case {
+    let once = form("m64n8k16.f32.f16.f16", Some(along_k(32)), along_k(32));
+    let (mut case, products) = (once.case(), Form { adds: false, ..once }.case().expected);
+    for (sum, product) in case.expected.iter_mut().zip(products) {
+        sum.3 += 2.0 * product.3;
+    }
+    let head = ".reg .b32 %left_to_do, %old; mov.u32 %left_to_do, %nctaid.x; add.u32 %left_to_do, %left_to_do, 2;";
+    let tail =
+        "sub.u32 %left_to_do, %left_to_do, 1; setp.ne.u32 %more, %left_to_do, 0; @%more bra again;";
+    let wait = "wgmma.wait_group.sync.aligned";
+    case.ptx = case.ptx.replace("wgmma.fence", &format!("{head}\nagain: {before}\nwgmma.fence"));
+    case.ptx =
+        case.ptx.replace(&format!("{wait} 0;"), &format!("{wait} 1; {tail}\n{wait} 0; {after}"));
+    case
+}
+
+#[test]
+fn sums_that_are_in_flight_stay_in_their_registers() {
+    let case = in_a_loop("", "");
+    case.run(&Route::ALL);
+    let ptx = pass_through("chain", &case);
+    let (_, product) = ptx.split_once("wgmma.mma_async").unwrap();
+    let (sums, rest) = product.split_once('{').unwrap().1.split_once('}').unwrap();
+    let in_flight = rest.split_once("wait_group.sync.aligned 0").unwrap().0;
+    let mut words = in_flight.split([' ', ',', ';']);
+    assert!(!words.any(|word| sums.split(", ").any(|sum| sum == word)), "{ptx}");
+}
+
+#[test]
+fn an_earlier_sum_outlives_the_product_that_adds_to_it() {
+    let mut case =
+        in_a_loop("wgmma.wait_group.sync.aligned 0; mov.b32 %old, %d0;", "mov.b32 %d1, %old;");
+    let once = form("m64n8k16.f32.f16.f16", Some(along_k(32)), along_k(32));
+    let products = Form { adds: false, ..once }.case().expected;
+    for (sums, products) in case.expected.chunks_mut(4).zip(products.chunks(4)) {
+        sums[1].3 = sums[0].3 - products[0].3;
+    }
+    case.run(&Route::ALL);
+    pass_through("outlived", &case);
+}
