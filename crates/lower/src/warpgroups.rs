@@ -57,7 +57,7 @@ pub fn lower_warpgroups(kernel: &mut Kernel, is_native: bool) {
 fn find_splits(function: &Function) -> SideTable<Value, bool> {
     let mut is_split = SideTable::default();
     function.walk(function.body, &mut |_, inst| {
-        if inst.op == Op::Alu(Alu::Truncate) {
+        if let Op::Alu(Alu::Truncate | Alu::ShrU | Alu::And) = inst.op {
             is_split[inst.args[0]] = true;
         }
     });

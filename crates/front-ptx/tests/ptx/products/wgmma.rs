@@ -247,13 +247,12 @@ fn in_a_loop(before: &str, after: &str) -> Case {
     for (sum, product) in case.expected.iter_mut().zip(products) {
         sum.3 += 2.0 * product.3;
     }
-    let head = ".reg .b32 %left_to_do, %old; mov.u32 %left_to_do, %nctaid.x; add.u32 %left_to_do, %left_to_do, 2;";
-    let tail =
-        "sub.u32 %left_to_do, %left_to_do, 1; setp.ne.u32 %more, %left_to_do, 0; @%more bra again;";
+    let head = ".reg .b32 %rounds, %old; mov.u32 %rounds, %nctaid.x; add.u32 %rounds, %rounds, 2;";
+    let tail = "sub.u32 %rounds, %rounds, 1; setp.ne.u32 %more, %rounds, 0; @%more bra again;";
     let wait = "wgmma.wait_group.sync.aligned";
-    case.ptx = case.ptx.replace("wgmma.fence", &format!("{head}\nagain: {before}\nwgmma.fence"));
     case.ptx =
         case.ptx.replace(&format!("{wait} 0;"), &format!("{wait} 1; {tail}\n{wait} 0; {after}"));
+    case.ptx = case.ptx.replace("wgmma.fence", &format!("{head}\nagain: {before}\nwgmma.fence"));
     case
 }
 
@@ -280,4 +279,21 @@ fn an_earlier_sum_outlives_the_product_that_adds_to_it() {
     }
     case.run(&Route::ALL);
     pass_through("outlived", &case);
+}
+
+#[test]
+fn a_missing_wait_or_fence_is_a_race() {
+    let case = form("m64n40k16.f32.f16.f16", Some(along_k(32)), along_k(32)).case();
+    let wait = "wgmma.wait_group.sync.aligned 0;";
+    for (right, wrong) in [
+        (wait, &*format!("add.f32 %d0, %d0, %d1; {wait}")),
+        (wait, &format!("bar.sync 0; st.shared.u32 [tiles + {B_START}], 0; {wait}")),
+        (wait, "wgmma.wait_group.sync.aligned 1; add.f32 %d0, %d0, %d1;"),
+        ("fence.proxy.async;", ""),
+    ] {
+        let kernel = import(&case.ptx.replace(right, wrong), "k").unwrap();
+        let ran = interpret(kernel, 1, 128, &[Arg::buffer(&case.memory.0)]).unwrap();
+        let error = ran.clean().map(drop).expect_err(wrong);
+        assert_eq!(error.class, warpsmith_ir::Class::Race, "{error}");
+    }
 }
