@@ -30,6 +30,24 @@ pub fn factor_named(name: &str) -> Option<Factor> {
     Factor::ALL.into_iter().find(|factor| factor.name() == name)
 }
 
+/// How many tiles of 16 bytes the lanes hold of `a` along `k`, if `mma` has this product.
+fn depth_of(size: Size, product: Product, is_sparse: bool) -> Option<usize> {
+    let is_minifloat = matches!(product.a, Factor::E4M3 | Factor::E5M2);
+    let row_bits = u32::from(size.k) * product.a.bits();
+    let depth = match (size.m, row_bits, is_sparse) {
+        (8, 128, false) if !product.a.is_float() => 1,
+        (16, 128, false) => 1,
+        (16, 256, false) => 2,
+        (_, _, true) if product.a == Factor::B1 || is_minifloat && product.d == Type::F16 => {
+            return None;
+        }
+        (16, 256, true) if !is_minifloat => 1,
+        (16, 512, true) => 2,
+        _ => return None,
+    };
+    (size.n == 8 && product.c == product.d).then_some(depth)
+}
+
 impl Translator<'_, '_> {
     pub(super) fn no_such_product(&self) -> Diagnostic {
         self.malformed("has a shape, layouts and types that do not go together")
@@ -83,20 +101,8 @@ impl Translator<'_, '_> {
         if (size, product.a, is_sparse) == (Size { m: 8, n: 8, k: 4 }, Factor::F16, false) {
             return self.multiply_in_quads(product, by_rows);
         }
-        // How many tiles of 16 bytes `a` has along `k`.
-        let stored_bits = (u32::from(size.k) * product.a.bits()) >> u32::from(is_sparse);
-        let is_sparse_minifloat = is_sparse && product.a.is_float() && product.a.bits() == 8;
-        let depth = match (size.m, stored_bits) {
-            (8, 128) if !product.a.is_float() && !is_sparse => 1,
-            (16, 128) if !is_sparse_minifloat => 1,
-            (16, 256) => 2,
-            _ => return Err(self.no_such_product()),
-        };
-        let is_whole = !is_sparse || size.k.is_multiple_of(2) && product.a != Factor::B1;
-        let has_sums = product.c == product.d && !(is_sparse_minifloat && product.d == Type::F16);
-        if size.n != 8 || by_rows != [true, false] || !is_whole || !has_sums {
-            return Err(self.no_such_product());
-        }
+        let depth = depth_of(size, product, is_sparse).filter(|_| by_rows == [true, false]);
+        let depth = depth.ok_or_else(|| self.no_such_product())?;
         if is_sparse {
             return self.multiply_sparse(product, depth);
         }
