@@ -82,11 +82,12 @@ impl<'a> Signature<'a> {
 
     /// The registers of fragments. Their translation checks the shapes and types of these instructions.
     fn of_matrices(mnemonic: &str, words: &[&'a str], outline: Outline) -> Option<Self> {
+        let is_sparse = words.iter().any(|word| word.starts_with("sp"));
         let register = |&word: &&'a str| match word {
             "f64" => Some("b64"),
             // ptxas asks only for the right width in some of these.
-            "f16" | "f32" if words.iter().any(|word| word.starts_with("sp")) => Some("b32"),
-            "bf16" | "tf32" if mnemonic == "wmma" => Some("b32"),
+            "f16" | "f32" if is_sparse => Some("b32"),
+            "bf16" | "tf32" if is_sparse || mnemonic != "mma" => Some("b32"),
             "s8" | "u8" if mnemonic == "wmma" => Some("u32"),
             "f16" => Some("f16x2"),
             "bf16" => Some("bf16x2"),
