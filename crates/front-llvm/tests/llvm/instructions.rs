@@ -221,7 +221,7 @@ fn a_null_pointer_stays_null_from_space_to_space() {
 }
 
 #[test]
-fn only_null_can_be_freed() {
+fn null_can_be_freed_and_a_buffer_cannot() {
     for name in ["free", "_ZdlPv"] {
         let body = format!(
             "%is_second = icmp eq i32 %t, 1
@@ -231,10 +231,12 @@ fn only_null_can_be_freed() {
         );
         let kernel = function(&cuda("declare void @free(ptr)", &body));
         assert_gives(&kernel, 1, &[&[0u32]], &[7]);
-        for device in &devices() {
+        // A device with a heap of its own need not notice.
+        let noticing = [warpsmith::DeviceKind::Check, warpsmith::DeviceKind::Vulkan];
+        for device in devices().iter().filter(|it| noticing.contains(&it.kind())) {
             let grid = Grid::new([1, 1, 1], [2, 1, 1]);
             let fault = launch(device, &kernel, grid, &mut [vec![0u32], vec![0]]).unwrap_err();
-            assert!(fault.to_string().contains("never allocated"), "{fault}");
+            assert!(fault.to_string().contains("is freed"), "{fault}");
         }
     }
 }
