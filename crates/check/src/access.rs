@@ -198,7 +198,10 @@ impl<'a> Machine<'a> {
                         << lane;
             }
             match access.atomic {
-                Some(ordering) => self.track_strong_store(warp, &places, ordering, same),
+                Some(ordering) => {
+                    self.track_strong_store(warp, &places, ordering, same);
+                    self.relay(warp, step, &places);
+                }
                 None => {
                     self.track(warp, &places, Deed { same, ..Deed::new(Kind::Write, places.lanes) })
                 }

@@ -63,6 +63,7 @@ impl Machine<'_> {
             _ => Kind::Look,
         };
         self.note_poll(warp, step, places);
+        self.relay(warp, step, places);
         self.acquire_from(warp, places, places.lanes, ordering);
         self.track(warp, places, Deed { observes: step.is_used, ..Deed::new(kind, places.lanes) });
     }

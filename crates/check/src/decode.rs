@@ -5,6 +5,7 @@ use crate::lifetimes::Lifetimes;
 use crate::polls::deciding_values;
 use crate::program::{Action, Code, Pc, Preset, Reg, Routine, Step};
 use crate::replicas::{Threads, partly_needed_loads};
+use crate::traits::stores_result;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{
@@ -174,6 +175,8 @@ impl Decoder<'_> {
             ty,
             is_used,
             polls,
+            stores_result: stores_result(function, data),
+
             queue,
             needed_by: self.partly_needed.remove(&inst).map(Box::new),
 
@@ -260,6 +263,7 @@ impl Decoder<'_> {
             ty: Type::BOOL,
             is_used: false,
             polls: false,
+            stores_result: false,
             queue: None,
             needed_by: None,
             span: self.span,

@@ -78,6 +78,8 @@ pub(crate) struct Step {
     pub is_used: bool,
     /// Whether a result may decide a branch.
     pub polls: bool,
+    /// Whether it [publishes a result](crate::traits::stores_result).
+    pub stores_result: bool,
     /// The queue whose work its accesses are.
     pub queue: Option<Queue>,
     /// Of a load: the threads that may use its value, unless all may.

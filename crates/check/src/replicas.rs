@@ -162,14 +162,19 @@ fn need_operands(
 
 /// The lanes whose operands may reach these in an operation of the warp.
 fn sources(function: &Function, inst: &InstData, readers: Mask) -> Mask {
-    let is_butterfly = inst.op == Op::Warp(WarpOp::Members(MemberOp::Shuffle(Shuffle::Xor)));
-    match is_butterfly.then(|| function.bits(inst.args[2])).flatten() {
-        Some(distance) => {
-            lanes(readers).fold(readers, |all, lane| all | 1 << (lane ^ distance as usize % LANES))
+    let everyone = if readers == 0 { 0 } else { Mask::MAX };
+    let Op::Warp(WarpOp::Members(MemberOp::Shuffle(shuffle))) = inst.op else { return everyone };
+    let Some(distance) = function.bits(inst.args[2]).map(|bits| bits as usize % LANES) else {
+        return everyone;
+    };
+    // A lane whose source is out of range keeps its own value.
+    readers
+        | match shuffle {
+            Shuffle::Xor => lanes(readers).fold(0, |all, lane| all | 1 << (lane ^ distance)),
+            Shuffle::Up => readers >> distance,
+            Shuffle::Down => readers << distance,
+            Shuffle::Index => everyone,
         }
-        None if readers == 0 => 0,
-        None => Mask::MAX,
-    }
 }
 
 /// Works out the values that depend on nothing but the thread's number.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
-use warpsmith_fuzz::{Case, Failure, Route, Sample, generate, judge, shrink};
+use warpsmith_fuzz::{Case, Failure, Route, Sample, find_planted_race, generate, judge, shrink};
 use warpsmith_opt::each_function;
 use warpsmith_opt::passes::drop_dead_code;
 
@@ -88,7 +88,8 @@ impl Drop for Worker {
 
 fn serve(routes: &[Route]) -> io::Result<()> {
     for line in io::stdin().lines() {
-        let failure = judge(&generate(&line?.parse().map_err(io::Error::other)?), routes).err();
+        let case = line?.parse().map_err(io::Error::other)?;
+        let failure = judge(&generate(&case), routes).and_then(|()| find_planted_race(&case)).err();
         let answer = failure.as_ref().map(Failure::to_string).unwrap_or_default();
         println!("{}", answer.lines().take(3).collect::<Vec<_>>().join(" "));
     }
@@ -145,7 +146,11 @@ fn main() -> io::Result<ExitCode> {
     }
     let has_passed = match (&options.replay, &options.file) {
         _ if options.serve => serve(&options.routes).map(|()| true)?,
-        (Some(case), _) => replay(&generate(case), &options.routes),
+        (Some(case), _) => {
+            let is_found =
+                find_planted_race(case).inspect_err(|failure| println!("{failure}")).is_ok();
+            replay(&generate(case), &options.routes) && is_found
+        }
         (_, Some(path)) => {
             let sample = std::fs::read_to_string(path)?.parse().map_err(io::Error::other)?;
             replay(&sample, &options.routes)

@@ -1,5 +1,7 @@
 //! The ways in which a program can be run, and the comparison of what they give.
 
+use crate::generate::TRESPASS;
+use crate::{Case, generate_with_race};
 use crate::{Sample, cuda, native, vulkan};
 use std::fmt;
 use std::io::Write;
@@ -63,6 +65,27 @@ pub type Results = Option<Vec<Vec<u8>>>;
 /// What the checker makes of a program as it stands.
 pub fn expected(sample: &Sample) -> Result<Results, Failure> {
     attempt(None, || interpret(sample, &sample.kernel, &sample.args))
+}
+
+/// Fails unless the checker reports the race in the case's twin, at the line of the trespass.
+pub fn find_planted_race(case: &Case) -> Result<(), Failure> {
+    let Some(Sample { kernel, grid, block, shared_bytes, args, .. }) = generate_with_race(case)
+    else {
+        return Ok(());
+    };
+    attempt(None, || {
+        let ran = warpsmith_check::run(&kernel, grid, block, shared_bytes, &args);
+        let reports =
+            ran.map_err(|refusal| ("is refused", refusal.to_string()))?.outcome.diagnostics;
+        let mut places = reports
+            .iter()
+            .filter(|report| report.class == Class::Race)
+            .flat_map(|report| &report.notes);
+        match places.any(|note| &*note.location.file == TRESPASS) {
+            true => Ok(()),
+            false => Err(("misses a planted race", format!("{reports:?}\n{kernel}"))),
+        }
+    })
 }
 
 /// Runs a program by each route, and gives the first failure.
@@ -239,7 +262,7 @@ fn x86(sample: &Sample, route: Route) -> Result<(Program, Sites), Trouble> {
     let calls = if sample.has_report_buffer { Calls::All } else { Calls::Large };
     // The card means nothing here, so it chooses between the other forms that a launch may take.
     let (scalar, padded) = (sample.arch == 70, optimise && sample.arch == 80);
-    let options = warpsmith_back_x86::Options { optimise, padded, calls, scalar };
+    let options = warpsmith_back_x86::Options { optimise, padded, calls, scalar, hosted: false };
     let program = warpsmith_back_x86::compile(kernel, route.level(), &options);
     Ok((program.map_err(refused)?, sites))
 }

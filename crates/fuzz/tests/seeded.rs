@@ -1,6 +1,6 @@
 //! A quick run of the fuzzer, and proof that it can fail and shrink.
 
-use warpsmith_fuzz::{Case, Route, generate, judge, shrink};
+use warpsmith_fuzz::{Case, Route, find_planted_race, generate, judge, shrink};
 use warpsmith_ir::{Alu, Op};
 
 #[test]
@@ -9,6 +9,13 @@ fn random_programs_agree_on_every_route() {
         if let Err(failure) = judge(&generate(&Case::new(seed)), &Route::available()) {
             panic!("{failure}\nshrink it: cargo run -p warpsmith-fuzz -- --seed {seed}");
         }
+    }
+}
+
+#[test]
+fn the_checker_finds_planted_races() {
+    for seed in 0..300 {
+        find_planted_race(&Case::new(seed)).unwrap_or_else(|failure| panic!("{seed}: {failure}"));
     }
 }
 

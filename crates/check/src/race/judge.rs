@@ -6,6 +6,7 @@ use super::kind::{Kind, Kinds};
 use super::knowledge::Moment;
 use super::line::{Line, Standpoint};
 use super::record::{Bytes, Record, first_byte};
+use super::relay::{Party, Relay};
 use crate::program::{Pc, Program};
 use crate::register::{Mask, first, lanes};
 use crate::thread::ThreadId;
@@ -36,6 +37,7 @@ pub(super) struct Judge<'a> {
     pub program: &'a Program,
     pub history: &'a mut History,
     pub background: &'a Background,
+    pub relay: Option<&'a mut Relay>,
     pub from: Standpoint,
     pub asker: Asker,
     pub proxy: Option<Proxy>,
@@ -147,15 +149,15 @@ impl Judge<'_> {
         let thread = |lanes| moment.warp.with_lane(first(lanes));
         let unordered = self.unordered_lanes(old, moment);
         if unordered != 0 {
-            if Kinds::STRONG_WRITES.has(old.kind)
-                && !old.is_in_background()
-                && self.has_observed(line, bytes)
-            {
-                self.relied_on_order = true;
-                return None;
-            }
-            return Some((clash, thread(unordered)));
+            let is_excused = match old.kind {
+                _ if old.is_in_background() => false,
+                Kind::Read | Kind::ConstantRead => self.has_looked_back(moment),
+                kind => Kinds::STRONG_WRITES.has(kind) && self.has_observed(line, bytes),
+            };
+            self.relied_on_order |= is_excused;
+            return (!is_excused).then(|| (clash, thread(unordered)));
         }
+
         let clash = match (old.kind, new.kind, self.proxy) {
             (Kind::ConstantRead, ..) => Clash::WriteAfterConstant,
             (_, Kind::ConstantRead, _) => Clash::ConstantAfterWrite,
@@ -235,6 +237,12 @@ impl Judge<'_> {
             true => 1 << thread.lane(),
             false => 0,
         }
+    }
+
+    fn has_looked_back(&mut self, read: Moment) -> bool {
+        let party =
+            Party { slot: self.asker.slot, warp: self.from.warp, barrier: self.from.barrier };
+        self.relay.as_mut().is_some_and(|relay| relay.follows_read(party, read))
     }
 
     fn has_observed(&mut self, line: &Line, bytes: Bytes) -> bool {

@@ -15,6 +15,7 @@ mod kind;
 mod knowledge;
 mod line;
 mod record;
+mod relay;
 mod shadow;
 mod visitors;
 
@@ -27,7 +28,7 @@ pub(crate) use shadow::Footprint;
 use crate::access::Places;
 use crate::address::Object;
 use crate::machine::Machine;
-use crate::program::Traits;
+use crate::program::{Step, Traits};
 use crate::register::{LANES, Mask, first, lanes};
 use crate::thread::ThreadId;
 use crate::warp::Warp;
@@ -38,6 +39,7 @@ use judge::Judge;
 use kind::Kinds;
 use line::Standpoint;
 use record::{Record, Standing, bytes_at};
+use relay::{Party, Relay};
 use shadow::{Cell, Shadow};
 use visitors::Visitor;
 use warpsmith_ir::{Queue, Space};
@@ -46,6 +48,9 @@ pub(crate) struct Races {
     pub history: History,
     pub background: Background,
     shadow: Shadow,
+    /// Present if the kernel could be a look-back.
+    relay: Option<Relay>,
+
     /// For each place that a resident block can have.
     looks: Vec<Looks>,
     visitors: Vec<Vec<Visitor>>,
@@ -78,6 +83,7 @@ impl Races {
             history: History::new(traits, cluster_blocks),
             background: Background::default(),
             shadow: Shadow::default(),
+            relay: traits.may_look_back().then(Relay::default),
             looks: Vec::new(),
             visitors: Vec::new(),
             order_matters: false,
@@ -88,6 +94,9 @@ impl Races {
     pub fn start_block(&mut self, slot: usize, block: u64, warps: usize, shared_bytes: usize) {
         self.history.start_block(slot, block, warps);
         self.shadow.start_block(slot, shared_bytes);
+        if let Some(relay) = &mut self.relay {
+            relay.start_block(slot, warps);
+        }
         if slot >= self.looks.len() {
             self.looks.resize_with(slot + 1, Looks::default);
             self.visitors.resize_with(slot + 1, Vec::new);
@@ -110,7 +119,7 @@ impl Races {
 
     /// About how much of the host's memory it takes.
     pub fn bytes(&self) -> usize {
-        self.shadow.bytes() + self.history.bytes()
+        self.shadow.bytes() + self.history.bytes() + self.relay.as_ref().map_or(0, Relay::bytes)
     }
 
     pub fn into_footprint(self) -> Footprint {
@@ -145,7 +154,7 @@ impl Machine<'_> {
             Some(Queue::Copies | Queue::BulkStores | Queue::Products) => Standing::Queued,
             Some(Queue::BulkLoads | Queue::RemoteStores | Queue::BlockCopies) => Standing::Loose,
         };
-        let Races { history, background, shadow, clusters_have_met, .. } = &mut self.races;
+        let Races { history, background, shadow, relay, clusters_have_met, .. } = &mut self.races;
         let sites = [warp.site(), warp.caller().unwrap_or(warp.site())];
         let blank = Record::blank(deed.kind, standing, history.now(warp.slot), sites);
         let is_shared = places.object.space == Space::Shared;
@@ -169,6 +178,7 @@ impl Machine<'_> {
             program,
             history,
             background,
+            relay: relay.as_mut().filter(|_| !is_shared),
             from,
             asker,
             proxy: queue.and_then(Queue::proxy),
@@ -199,6 +209,23 @@ impl Machine<'_> {
         conflicts.sort_by_key(|conflict| conflict.lane);
         for conflict in &conflicts {
             self.report_race(warp, places, &blank, conflict);
+        }
+    }
+
+    /// Follows a strong load or store, in case it is part of a look-back.
+    pub fn relay(&mut self, warp: &Warp, step: &Step, places: &Places) {
+        let Some(relay) =
+            self.races.relay.as_mut().filter(|_| places.object.space == Space::Global)
+        else {
+            return;
+        };
+        let barrier = self.races.history.barriers(warp.slot, warp.id, false).0;
+        let party = Party { slot: warp.slot, warp: warp.id, barrier };
+        let addresses = lanes(places.lanes).map(|lane| places.address(lane));
+        if step.polls {
+            relay.poll(party, addresses);
+        } else if step.stores_result {
+            relay.publish(party, addresses);
         }
     }
 

@@ -2,7 +2,9 @@
 
 mod barriers;
 mod bounds;
+mod hosts;
 mod kernel;
+mod orders;
 mod progress;
 mod races;
 mod running;

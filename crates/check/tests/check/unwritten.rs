@@ -104,3 +104,15 @@ fn each_block_starts_with_unwritten_shared_memory() {
 "
     );
 }
+
+#[test]
+fn the_quotient_of_a_division_by_zero_is_unwritten() {
+    for (least, verdict) in [(0, "error[uninit]"), (1, "")] {
+        let mut k = Test::new();
+        let (out, t) = (k.buffer("out", &[0; 32]), k.thread());
+        let divisor = k.alu_with(Alu::Add, t, least);
+        let quotient = k.alu(Alu::DivU, &[t, divisor]);
+        k.write(out, t, quotient);
+        assert_eq!(k.verdict(1, 32), verdict);
+    }
+}

@@ -12,26 +12,68 @@ fn halves(low: &str, high: &str) -> String {
     )
 }
 
+/// Vulkan keeps a warp's lanes in step, so there they cannot wait for each other.
+#[track_caller]
+fn check_parted(outside: &str, body: &str, expected: impl Fn(u32) -> u32) {
+    let run =
+        |route: Route| route.run(&module(outside, body), "k", 1, 64, &[Arg::buffer(&[0u32; 64])]);
+    for route in [Route::Checker, Route::RoundTrip, Route::Cpu] {
+        let words = run(route).map(|ran| ran.buffer::<u32>(0));
+        assert_eq!(words, Ok((0..64).map(&expected).collect()), "{body}, {route:?}");
+    }
+    if let Ok(ran) = run(Route::Vulkan) {
+        assert_eq!(ran.buffer::<u32>(0), (0..64).map(&expected).collect::<Vec<_>>(), "{body}");
+    }
+}
+
 #[test]
-fn lanes_that_wait_at_different_places_fault_on_every_route() {
-    let outside = ".func meet() { bar.warp.sync -1; }";
-    for wait in ["bar.warp.sync -1;", "shfl.sync.bfly.b32 %r2, %t, 16, 31, -1;", "call meet;"] {
-        let last = format!("{wait} st.u32 [%at], %t; exit;");
-        let in_turns = format!(
-            "and.b32 %r1, %t, 1; turn: setp.eq.u32 %p1, %r1, %out; @%p1 {wait}
-            add.u32 %out, %out, 1; setp.lt.u32 %p1, %out, 2; @%p1 bra turn;"
+fn lanes_that_wait_at_different_places_meet_by_their_masks() {
+    let swap = "shfl.sync.bfly.b32 %out, %t, 16, 31, -1;";
+    let outside = ".func meet() { bar.warp.sync -1; } .shared .align 4 .b8 tile[256];";
+    let through = |wait: &str| {
+        format!(
+            "mov.u32 %r2, tile; mad.lo.u32 %r3, %t, 4, %r2; st.shared.u32 [%r3], %t; {wait}
+        xor.b32 %r3, %t, 16; mad.lo.u32 %r3, %r3, 4, %r2; ld.shared.u32 %out, [%r3];"
+        )
+    };
+    for wait in [swap.into(), through("bar.warp.sync -1;"), through("call meet;")] {
+        let last = format!("{wait} st.u32 [%at], %out; exit;");
+        check_parted(outside, &halves(&wait, &wait), |t| t ^ 16);
+        check_parted(outside, &halves(&last, &last), |t| t ^ 16);
+    }
+    let in_turns = "and.b32 %r1, %t, 1; mov.u32 %r2, 0;
+        turn: setp.eq.u32 %p1, %r1, %r2; mad.lo.u32 %r3, %r2, 100, %t; @%p1 shfl.sync.bfly.b32 %out, %r3, 1, 31, -1;
+        add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 2; @%p1 bra turn;";
+    check_parted("", in_turns, |t| (t ^ 1) + 100 * (!t & 1));
+}
+
+#[test]
+fn lanes_of_one_warp_may_take_a_lock_in_turn() {
+    let body = "setp.eq.u32 %p1, %t, 0; @%p1 st.shared.u64 [words], 0; bar.sync 0;
+        take: atom.acquire.cta.shared.cas.b32 %r1, [words], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra take;
+        ld.shared.u32 %r2, [words+4]; add.u32 %r2, %r2, %t; st.shared.u32 [words+4], %r2;
+        st.release.cta.shared.u32 [words], 0; bar.sync 0; ld.shared.u32 %out, [words+4];".replace("words", "lock");
+    check_parted(".shared .align 8 .b8 lock[8];", &body, |_| 2016);
+}
+
+#[test]
+fn a_lane_may_wait_for_its_neighbour() {
+    let body = "mov.u32 %r1, flags; mad.lo.u32 %r1, %t, 4, %r1; st.shared.u32 [%r1], 0; bar.sync 0;
+        setp.eq.u32 %p1, %t, 63; @%p1 bra pass;
+        wait: ld.acquire.cta.shared.u32 %out, [%r1+4]; setp.eq.u32 %p1, %out, 0; @%p1 bra wait;
+        pass: add.u32 %out, %out, 1; st.release.cta.shared.u32 [%r1], %out;";
+    check_parted(".shared .align 4 .b8 flags[256];", body, |t| 64 - t);
+}
+
+#[test]
+fn lanes_at_different_operations_fault_on_every_route() {
+    let body = halves("bar.warp.sync -1;", "shfl.sync.bfly.b32 %out, %t, 1, 31, -1;");
+    for route in Route::ALL {
+        let why = route.run(&module("", &body), "k", 1, 64, &[Arg::buffer(&[0u32; 64])]).err();
+        assert!(
+            why.as_ref().is_some_and(|why| why.contains("error[barrier]")),
+            "{route:?}: {why:?}"
         );
-        for body in [halves(wait, wait), halves(&last, &last), in_turns] {
-            for route in Route::ALL {
-                let ran =
-                    route.run(&module(outside, &body), "k", 1, 64, &[Arg::buffer(&[0u32; 64])]);
-                let why = ran.err().unwrap_or_default();
-                // Written again, it keeps its masks, and a card would pair the lanes up.
-                let is_written_again = matches!(route, Route::RoundTrip);
-                let words = if is_written_again { "error[barrier]" } else { "wait for each other" };
-                assert!(why.contains(words), "{body}, {route:?}: {why}");
-            }
-        }
     }
 }
 
@@ -45,16 +87,10 @@ fn each_arm_may_wait_for_its_own_lanes_or_for_ended_ones() {
 }
 
 #[test]
-fn such_waits_fault_even_where_shared_memory_is_full() {
-    let wait = "shfl.sync.bfly.b32 %r2, %t, 16, 31, -1;";
+fn lanes_meet_even_where_shared_memory_is_full() {
+    let wait = "shfl.sync.bfly.b32 %out, %t, 16, 31, -1;";
     let fill = ".shared .align 4 .b8 full[49152]; st.volatile.shared.u32 [full], 1;";
-    let text = module("", &format!("{fill} {}", halves(wait, wait)));
-    // A Vulkan device may not have so much shared memory.
-    for route in [Route::Checker, Route::RoundTrip, Route::Cpu] {
-        let why =
-            route.run(&text, "k", 1, 64, &[Arg::buffer(&[0u32; 64])]).err().unwrap_or_default();
-        assert!(why.contains("is not at it"), "{route:?}: {why}");
-    }
+    check_parted("", &format!("{fill} {}", halves(wait, wait)), |t| t ^ 16);
 }
 
 #[test]
@@ -143,5 +179,16 @@ fn a_barrier_with_no_count_waits_for_warps_that_only_arrive() {
             run_blocks(route, PRODUCER_AND_CONSUMER),
             "{route:?}"
         );
+    }
+}
+
+#[test]
+fn a_block_may_wait_for_later_ones() {
+    let body = "mov.u32 %r1, %ctaid.x; mad.wide.u32 %at, %r1, 4, %at; setp.eq.u32 %p1, %r1, 39; @%p1 bra pass;
+        wait: ld.acquire.gpu.u32 %out, [%at+4]; setp.eq.u32 %p1, %out, 0; @%p1 bra wait;
+        pass: add.u32 %out, %out, 1; st.release.gpu.u32 [%at], %out; exit;";
+    for route in [Route::Checker, Route::Cpu] {
+        let ran = route.run(&module("", body), "k", 40, 1, &[Arg::buffer(&[0u32; 40])]).unwrap();
+        assert_eq!(ran.buffer::<u32>(0), (1..=40).rev().collect::<Vec<_>>(), "{route:?}");
     }
 }

@@ -13,7 +13,7 @@ use warpsmith_ir::{
 
 pub(super) const INPUT_BYTES: u32 = 4096;
 const TABLE_BYTES: u32 = 64;
-const OWN_BYTES: u32 = 32;
+pub(super) const OWN_BYTES: u32 = 32;
 const TILE_BYTES: u32 = 1024;
 /// Each thread has this many outputs of each size. Neighbouring threads' lie side by side.
 const OUTPUTS: u32 = 16;

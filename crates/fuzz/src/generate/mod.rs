@@ -8,7 +8,10 @@ mod edges;
 mod expression;
 mod idioms;
 mod memory;
+mod races;
 mod warp;
+
+pub(crate) use races::TRESPASS;
 
 use crate::Sample;
 use crate::case::{Case, Edit, Id, SHAPE};
@@ -41,29 +44,38 @@ const MAX_DEPTH: u32 = 4;
 
 type Statement = fn(&mut Generator, Place);
 
+/// How far a statement may order threads.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Thread,
+    Block,
+    /// It may signal to other blocks, or end its thread.
+    Any,
+}
+
 /// Each kind of statement, with how often it comes in the programs that have it at all.
-const STATEMENTS: [(u32, Statement); 21] = [
-    (24, Generator::compute),
-    (6, Generator::assign),
-    (8, Generator::load),
-    (6, Generator::store),
-    (2, Generator::own_atomic),
-    (1, Generator::shared_atomic),
-    (2, Generator::publish),
-    (1, Generator::exchange_in_warp),
-    (4, Generator::collective),
-    (6, Generator::branch),
-    (4, Generator::repeat),
-    (2, Generator::block),
-    (6, Generator::jump),
-    (1, Generator::leave),
-    (2, Generator::call),
-    (1, Generator::check),
-    (8, Generator::read_record),
-    (4, Generator::update_record),
-    (2, Generator::walk_row),
-    (2, Generator::short_vector),
-    (4, Generator::narrow_lanes),
+const STATEMENTS: [(u32, Reach, Statement); 21] = [
+    (24, Reach::Thread, Generator::compute),
+    (6, Reach::Thread, Generator::assign),
+    (8, Reach::Thread, Generator::load),
+    (6, Reach::Thread, Generator::store),
+    (2, Reach::Thread, Generator::own_atomic),
+    (1, Reach::Any, Generator::shared_atomic),
+    (2, Reach::Block, Generator::publish),
+    (1, Reach::Block, Generator::exchange_in_warp),
+    (4, Reach::Block, Generator::collective),
+    (6, Reach::Any, Generator::branch),
+    (4, Reach::Thread, Generator::repeat),
+    (2, Reach::Thread, Generator::block),
+    (6, Reach::Any, Generator::jump),
+    (1, Reach::Any, Generator::leave),
+    (2, Reach::Thread, Generator::call),
+    (1, Reach::Any, Generator::check),
+    (8, Reach::Thread, Generator::read_record),
+    (4, Reach::Thread, Generator::update_record),
+    (2, Reach::Thread, Generator::walk_row),
+    (2, Reach::Thread, Generator::short_vector),
+    (4, Reach::Thread, Generator::narrow_lanes),
 ];
 
 /// Where a statement stands.
@@ -115,6 +127,16 @@ pub fn generate(case: &Case) -> Sample {
 
 /// Much the same program, for warps of this width.
 pub(crate) fn generate_for_warps(case: &Case, warp_width: u32) -> Sample {
+    write_program(case, warp_width, false)
+}
+
+/// The same program with one race planted in it, unless it has only one thread.
+pub fn generate_with_race(case: &Case) -> Option<Sample> {
+    let sample = write_program(case, 32, true);
+    (sample.grid != [1; 3] || sample.block != [1; 3]).then_some(sample)
+}
+
+fn write_program(case: &Case, warp_width: u32, has_race: bool) -> Sample {
     let mut random = Rng::with_seed(hash(case.seed));
     let shape = (GRIDS[random.usize(..GRIDS.len())], BLOCKS[random.usize(..BLOCKS.len())]);
     let (grid, block) = match case.edits.get(&SHAPE) {
@@ -126,7 +148,7 @@ pub(crate) fn generate_for_warps(case: &Case, warp_width: u32) -> Sample {
     kernel.block = random.bool().then_some(block);
 
     // Programs that leave out much test what is left more deeply.
-    let mut weights = STATEMENTS.map(|(weight, _)| weight * [0, 0, 1, 1, 3][random.usize(..5)]);
+    let mut weights = STATEMENTS.map(|(weight, ..)| weight * [0, 0, 1, 1, 3][random.usize(..5)]);
     weights[0] += 6;
     let mut types = vec![Type::I32, Type::I32, Type::BOOL];
     types.extend(edges::NUMBERS.into_iter().filter(|_| random.u8(..5) < 2));
@@ -145,13 +167,13 @@ pub(crate) fn generate_for_warps(case: &Case, warp_width: u32) -> Sample {
     let (b, scope, buffers) = Default::default();
     let mut generator =
         Generator { case: case.clone(), sample, b, scope, buffers, random, weights, types };
-    generator.kernel_body();
+    generator.kernel_body(has_race);
     generator.sample.kernel.body = generator.b.finish();
     generator.sample
 }
 
 impl Generator {
-    fn kernel_body(&mut self) {
+    fn kernel_body(&mut self, has_race: bool) {
         self.declare_memory();
         for (index, ty) in self.types.clone().into_iter().enumerate() {
             let bytes =
@@ -164,6 +186,9 @@ impl Generator {
         let root = Place { id: SHAPE, depth: 0, is_simplified: false };
         self.prologue(root);
         self.fill_shared();
+        if has_race && self.threads()[1] > 1 {
+            self.plant_race(root);
+        }
         self.statements(root, 0);
         self.epilogue();
     }
@@ -226,7 +251,7 @@ impl Generator {
             let kind = self.weights.iter().position(is_drawn).unwrap_or(0);
             self.b.span = self.sample.kernel.span("random", self.sample.statements.len() as u32, 0);
             let place = Place { id, depth: parent.depth + 1, is_simplified: edit.is_some() };
-            STATEMENTS[kind].1(self, place);
+            STATEMENTS[kind].2(self, place);
         }
         self.random = outer;
     }
