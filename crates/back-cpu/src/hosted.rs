@@ -6,16 +6,13 @@ use warpsmith_ir::{
     Access, Alu, Builder, Class, ClusterOp, Diagnostic, InstData, Kernel, LaneOp, Op, Order, Scope,
     Space, Special, Type, Value, Values,
 };
-use warpsmith_lower::Groups;
+use warpsmith_lower::{Ability, Groups};
 use warpsmith_opt::{edit, gather_ends, has, rewrite};
 
-fn need(op: Op) -> Option<&'static str> {
-    match op {
-        Op::Allocate | Op::Free => Some("`malloc` or `free`"),
-        Op::Clock(_) => Some("a clock"),
-        Op::Cluster(_) => Some("its cluster"),
-        Op::Special(Special::GridWorkspace { .. }) => Some("a barrier for its grid"),
-        _ => None,
+fn need(inst: &InstData) -> Option<&'static str> {
+    match inst.op {
+        Op::Cluster(_) => Some("uses its cluster"),
+        _ => Ability::of(inst).map(Ability::words),
     }
 }
 
@@ -24,9 +21,8 @@ pub fn refuse_services(kernel: &Kernel) -> Result<(), Diagnostic> {
     let mut refusal = Ok(());
     for function in kernel.functions() {
         function.walk(function.body, &mut |_, inst| {
-            if let (Ok(()), Some(need)) = (&refusal, need(inst.op)) {
-                let why =
-                    format!("uses {need}, which x86 code has only when warpsmith launches it");
+            if let (Ok(()), Some(need)) = (&refusal, need(inst)) {
+                let why = format!("{need}, which x86 code can do only when warpsmith launches it");
                 refusal = Err(kernel.refusal(Class::Unsupported, why).at(kernel.locate(inst.span)));
             }
         });
@@ -37,7 +33,7 @@ pub fn refuse_services(kernel: &Kernel) -> Result<(), Diagnostic> {
 /// Takes optimised IR, and leaves the addresses of a cluster to [`Memory`](crate::memory::Memory).
 pub fn lower_services(kernel: &mut Kernel) {
     let is_shape = |op| matches!(op, Op::Special(Special::ClusterDim(_) | Special::HasClusters));
-    if !has(kernel, |inst| need(inst.op).is_some() || is_shape(inst.op)) {
+    if !has(kernel, |inst| need(inst).is_some() || is_shape(inst.op)) {
         return;
     }
     let has_barrier = has(kernel, |inst| matches!(inst.op, Op::Cluster(op) if op.is_barrier()));
@@ -92,14 +88,15 @@ impl Services {
             }
             Op::Clock(_) => return Some(call(b, self.supplied, Field::Clock, &[], &[Type::I64])),
             Op::Allocate => {
+                let alignment = inst.args.get(1).copied().unwrap_or_else(|| b.i64(1));
                 return Some(self.call_for_each_lane(
                     b,
                     Field::Allocate,
-                    inst.args[0],
+                    &[inst.args[0], alignment],
                     &[Type::I64],
                 ));
             }
-            Op::Free => return Some(self.call_for_each_lane(b, Field::Free, inst.args[0], &[])),
+            Op::Free => return Some(self.call_for_each_lane(b, Field::Free, &inst.args, &[])),
             Op::Cluster(op) if op.is_barrier() => {
                 self.barrier(b, op);
                 return Some(Values::new());
@@ -113,15 +110,15 @@ impl Services {
         &self,
         b: &mut Builder,
         function: Field,
-        operand: Value,
+        operands: &[Value],
         results: &[Type],
     ) -> Values {
         let lane = b.lane();
         let groups = Groups::begin(b, lane, results);
         let own = b.active_lanes();
         let own = b.alu(Alu::TrailingZeros, &[own]);
-        let operand = b.read_lane(operand, own);
-        let results = call(b, self.supplied, function, &[operand], results);
+        let operands: Values = operands.iter().map(|&operand| b.read_lane(operand, own)).collect();
+        let results = call(b, self.supplied, function, &operands, results);
         groups.end(b, &results)
     }
 

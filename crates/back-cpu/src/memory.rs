@@ -3,14 +3,16 @@
 use crate::arguments::area_bytes;
 use crate::barriers::Counters;
 use crate::gangs::Gangs;
+use crate::hosted::call;
 use crate::task::{Field, Supplied};
 use smallvec::smallvec;
 use warpsmith_ir::{
     Access, Alu, Builder, Class, ClusterOp, Diagnostic, Function, InstData, Kernel, Op, Order,
     Ordering, Scope, SideTable, Slot, Space, Symbol, Type, Value, Values,
 };
-use warpsmith_lower::PrivateMemory;
+use warpsmith_lower::{Ability, PrivateMemory};
 use warpsmith_opt::address::moved;
+use warpsmith_opt::has;
 
 /// The scratch area holds the counters, the arguments of a call, each fiber's private memory, and then shared memory.
 pub struct Layout {
@@ -24,6 +26,9 @@ pub struct Layout {
     granule: Option<u32>,
     private_start: usize,
     shared_start: usize,
+    shared_bytes: usize,
+    /// What the host's address of the shared memory is rounded up to.
+    shared_align: usize,
     cluster_blocks: u32,
     /// Up to the end of the fixed shared memory.
     pub bytes: usize,
@@ -55,7 +60,17 @@ impl Layout {
         let private_start = Counters::BYTES as usize + area_bytes(kernel, gangs.lanes);
         let shared_start =
             private_start + (gangs.fibers() * gangs.lanes) as usize * private_bytes as usize;
-        let (lanes, bytes) = (gangs.lanes, shared_start + shared_bytes);
+        // Only a generic address shows where shared memory lies, and kernels round those up for swizzles.
+        let is_shown = has(kernel, |inst| {
+            matches!(inst.op, Op::ToGeneric(Space::Shared) | Op::Cluster(ClusterOp::ToGeneric))
+        });
+        let shared_align = if is_shown {
+            shared().map(|(_, data)| data.align).fold(1024, u32::max) as usize
+        } else {
+            1
+        };
+        let slack = if is_shown { shared_align } else { 0 };
+        let (lanes, bytes) = (gangs.lanes, shared_start + shared_bytes + slack);
         Ok(Self {
             slots,
             symbols,
@@ -64,6 +79,9 @@ impl Layout {
             granule,
             private_start,
             shared_start,
+            shared_align,
+            shared_bytes,
+
             cluster_blocks: kernel.cluster.map_or(1, |cluster| cluster.iter().product()),
             bytes,
         })
@@ -131,17 +149,15 @@ impl<'a> Memory<'a> {
         };
         let first = b.alu_with(Alu::Add, data, layout.private_start as u64);
         let gang = step(b, first, fiber, layout.private_bytes * layout.lanes);
+        let slack = layout.shared_align as u64 - 1;
+        let past_shared = b.alu_with(Alu::Add, data, layout.shared_start as u64 + slack);
         let dynamic_bytes = b.resize(dynamic_bytes, Type::I64, false);
         Self {
             layout,
             supplied,
             private: step(b, gang, lane, layout.granule.unwrap_or(layout.private_bytes)),
-            shared: b.alu_with(Alu::Add, data, layout.shared_start as u64),
-            shared_bytes: b.alu_with(
-                Alu::Add,
-                dynamic_bytes,
-                (layout.bytes - layout.shared_start) as u64,
-            ),
+            shared: b.alu_with(Alu::And, past_shared, !slack),
+            shared_bytes: b.alu_with(Alu::Add, dynamic_bytes, layout.shared_bytes as u64),
         }
     }
 
@@ -160,6 +176,9 @@ impl<'a> Memory<'a> {
             },
             Op::IsInSpace(space) => self.is_in(b, space, inst.args[0]),
             Op::Cluster(op) => self.in_cluster(b, op, &inst.args),
+            _ if Ability::of(inst) == Some(Ability::WideAtomics) => {
+                return inst.op.access().map(|access| self.guarded(b, access, inst));
+            }
             op => return op.access().map(|access| self.access(b, access, inst)),
         };
         Some(smallvec![value])
@@ -185,22 +204,24 @@ impl<'a> Memory<'a> {
                 let offset = b.sub(args[0], self.shared);
                 b.resize(offset, Type::I32, false)
             }
-            _ => {
-                let [before, within, stride] =
-                    [before, within, stride].map(|it| b.resize(it, Type::I64, false));
-                let (first, all) = (
-                    b.sub(self.shared, before),
-                    b.alu_with(Alu::Mul, stride, self.layout.cluster_blocks.into()),
-                );
-                let from_first = b.sub(args[0], first);
-                let offset = b.and(from_first, within);
-                let (is_near, is_shared) = (
-                    b.alu(Alu::LtU, &[from_first, all]),
-                    b.alu(Alu::LtU, &[offset, self.shared_bytes]),
-                );
-                b.and(is_near, is_shared)
-            }
+            _ => self.is_in_cluster(b, args[0]),
         }
+    }
+
+    fn is_in_cluster(&self, b: &mut Builder, address: Value) -> Value {
+        let stride = self.supplied.read(b, Field::ClusterStride, Type::I64);
+        let rank = self.supplied.read(b, Field::Rank, Type::I32);
+        let rank = b.resize(rank, Type::I64, false);
+        let (before, within) = (b.mul(rank, stride), b.alu_with(Alu::Sub, stride, 1));
+        let (first, all) = (
+            b.sub(self.shared, before),
+            b.alu_with(Alu::Mul, stride, self.layout.cluster_blocks.into()),
+        );
+        let from_first = b.sub(address, first);
+        let offset = b.and(from_first, within);
+        let (is_near, is_shared) =
+            (b.alu(Alu::LtU, &[from_first, all]), b.alu(Alu::LtU, &[offset, self.shared_bytes]));
+        b.and(is_near, is_shared)
     }
 
     fn extent(&self, b: &mut Builder, space: Space) -> Option<(Value, Value)> {
@@ -215,7 +236,13 @@ impl<'a> Memory<'a> {
         let Some((start, bytes)) = self.extent(b, space) else {
             let [shared, private] =
                 [Space::Shared, Space::Private].map(|other| self.is_in(b, other, address));
+            let shared = if self.layout.cluster_blocks > 1 {
+                self.is_in_cluster(b, address)
+            } else {
+                shared
+            };
             let elsewhere = b.or(shared, private);
+
             return b.not(elsewhere);
         };
         let offset = b.sub(address, start);
@@ -243,6 +270,15 @@ impl<'a> Memory<'a> {
         let offset = b.resize(offset, Type::I64, true);
         let address = b.add(start, offset);
         b.alu_with(Alu::Add, address, Type::I32.signed(last) as u64)
+    }
+
+    /// No instruction of ours moves 16 bytes atomically, so all that do share one lock.
+    fn guarded(&self, b: &mut Builder, access: Access, inst: &InstData) -> Values {
+        let [give_up, take] = [0, 1].map(|operand| b.i64(operand));
+        call(b, self.supplied, Field::Guard, &[take], &[]);
+        let results = self.access(b, access, inst);
+        call(b, self.supplied, Field::Guard, &[give_up], &[]);
+        results
     }
 
     fn access(&self, b: &mut Builder, access: Access, inst: &InstData) -> Values {

@@ -23,6 +23,8 @@ pub enum Field {
     Allocate = 80,
     Free = 88,
     Clock = 96,
+    /// Takes the lock of the atomic accesses of 16 bytes if it is passed 1, and gives it up if 0.
+    Guard = 104,
 }
 
 /// `index` counts values of the type from the field's start.

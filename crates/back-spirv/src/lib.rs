@@ -128,7 +128,7 @@ pub fn fit_abilities(kernel: &mut Kernel) -> Result<(), Diagnostic> {
     use Ability::*;
     run!(kernel, lower_frees_with_no_heap);
     // Libraries read a clock as they wait for an mbarrier, and a bulk copy needs one of those.
-    let missing = [Clusters, BulkCopies, Mbarriers, GridSync, Heap, Clocks];
+    let missing = [Clusters, BulkCopies, Mbarriers, GridSync, Heap, WideAtomics, Clocks];
     refuse_missing(kernel, &missing, "Vulkan")
         .map_err(|refusal| refusal.help("run it on the CPU, the checker or CUDA"))
 }

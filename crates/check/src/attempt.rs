@@ -50,10 +50,14 @@ struct Part {
 }
 
 pub(crate) fn check_grid(setting: &Setting) -> (Outcome, Effects) {
-    let mut tracked = FxHashSet::default();
+    let (began, mut tracked) = (Instant::now(), FxHashSet::default());
     let mut finish = run_in_order(setting, false, &mut tracked);
     if finish.order_matters && !finish.was_stopped {
         finish.findings.add_from_other_order(run_in_order(setting, true, &mut tracked).findings);
+    }
+    let blocks = setting.clusters * setting.cluster_blocks as u64;
+    if began.elapsed() >= PROGRESS_PERIOD {
+        setting.launch.host.progress(blocks, blocks);
     }
     let Finish { findings, mut printed, printed_bytes, mut counts, traffic, effects, .. } = finish;
     counts.lines = traffic.finish(setting.program);

@@ -56,7 +56,8 @@ impl Machine<'_> {
         request.writes = !matches!(op, MbarrierOp::Test { .. });
         while let Some(places) = self.find(warp, &mut request) {
             let kind = match op {
-                MbarrierOp::Init | MbarrierOp::Invalidate => Kind::Write,
+                // `cuda::pipeline` invalidates with only a vote after the other lanes' last use, so that counts as atomic.
+                MbarrierOp::Init => Kind::Write,
                 MbarrierOp::Test { .. } => Kind::Look,
                 _ => Kind::Tally,
             };

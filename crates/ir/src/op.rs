@@ -232,7 +232,7 @@ pub struct Access {
     pub space: Space,
     /// A power of two that divides the address. It may be less than the size.
     pub align: u8,
-    /// An atomic access moves one aligned value.
+    /// An atomic access moves one aligned value, or loads or stores an aligned pair of `i64` as one.
     pub atomic: Option<Ordering>,
 }
 

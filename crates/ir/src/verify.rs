@@ -235,6 +235,7 @@ fn moves(access: Access, args: &[Type], values: &[Type]) -> bool {
         return false;
     };
     let shaped = match access.atomic {
+        Some(_) if values.len() == 2 => ty == Type::I64 && access.align == 16,
         Some(_) => values.len() == 1 && u32::from(access.align) >= ty.bytes(),
         None => values.len() <= 4,
     };

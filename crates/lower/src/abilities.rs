@@ -1,9 +1,10 @@
 //! What only some devices can do, and what the others make of a kernel that asks.
 
 use warpsmith_ir::{
-    Alu, BulkOp, Class, ClusterOp, Diagnostic, Direction, Kernel, MessageData, Op, Scope, Space,
-    Span, Special, Type,
+    Alu, BulkOp, Class, ClusterOp, Diagnostic, Direction, InstData, Kernel, MessageData, Op, Scope,
+    Space, Span, Special, Type,
 };
+use warpsmith_opt::address::moved;
 use warpsmith_opt::{has, replace_values, rewrite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,11 +16,18 @@ pub enum Ability {
     Clocks,
     Mbarriers,
     BulkCopies,
+    /// Loads and stores of 16 bytes that are atomic.
+    WideAtomics,
 }
 
 impl Ability {
-    fn of(op: Op) -> Option<Self> {
-        Some(match op {
+    pub fn of(inst: &InstData) -> Option<Self> {
+        Some(match inst.op {
+            Op::Load(access) | Op::Store(access)
+                if access.atomic.is_some() && moved(inst).len() > 1 =>
+            {
+                Self::WideAtomics
+            }
             Op::Cluster(op) if op.is_barrier() => Self::Clusters,
             Op::Bulk(BulkOp::Post(_)) => Self::Clusters,
             Op::Bulk(BulkOp::Copy(copy)) if copy.direction == Direction::Send => Self::Clusters,
@@ -32,10 +40,11 @@ impl Ability {
         })
     }
 
-    const fn words(self) -> &'static str {
+    pub const fn words(self) -> &'static str {
         match self {
             Self::Clusters => "uses clusters",
             Self::GridSync => "synchronises its grid",
+            Self::WideAtomics => "loads or stores 16 bytes atomically",
             Self::Heap => "uses `malloc` or `free`",
             Self::Clocks => "reads a clock",
             Self::Mbarriers => "uses an `mbarrier`",
@@ -49,7 +58,7 @@ impl Ability {
         let mut start = None;
         has(kernel, |inst| {
             start = start.or(Some(inst.span));
-            found = (Self::of(inst.op) == Some(self)).then_some(inst.span);
+            found = (Self::of(inst) == Some(self)).then_some(inst.span);
             found.is_some()
         });
         let has_neighbours = kernel.cluster.is_some_and(|shape| shape != [1; 3]);

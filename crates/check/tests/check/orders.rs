@@ -114,16 +114,13 @@ fn pass_a_word(before: Option<Scope>, after: Option<Scope>) -> String {
 fn a_report_says_which_fence_is_missing() {
     let (device, block) = (Some(Scope::Device), Some(Scope::Block));
     assert_eq!(pass_a_word(device, device), "");
-    panic!(
-        "{}",
-        [
-            pass_a_word(None, device),
-            pass_a_word(device, None),
-            pass_a_word(block, device),
-            pass_a_word(None, None)
-        ]
-        .join("\n")
-    );
+    for (before, after) in [(None, device), (block, device), (device, None), (None, None)] {
+        let text = pass_a_word(before, after);
+        assert!(text.contains("k.rs:3: the signal is sent here"), "{text}");
+        assert_eq!(text.contains("before the signal is sent"), before != device, "{text}");
+        assert_eq!(text.contains("after the signal is received"), after.is_none(), "{text}");
+        assert_eq!(text.contains("for the block alone"), before == block, "{text}");
+    }
 }
 
 #[test]

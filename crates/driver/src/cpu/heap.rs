@@ -49,13 +49,16 @@ impl DeviceHeap {
         self.with_arena(|arena| Some(arena.memory.address()..arena.memory.address() + self.bytes))
     }
 
-    pub(super) fn allocate(&self, bytes: u64) -> Option<u64> {
-        let granules = bytes.max(1).div_ceil(GRANULE);
+    pub(super) fn allocate(&self, bytes: u64, alignment: u64) -> Option<u64> {
+        let alignment = alignment.max(GRANULE);
+        let bytes = bytes.max(1).checked_add(alignment - GRANULE)?;
+        let granules = bytes.div_ceil(GRANULE);
         self.with_arena(|arena| {
             let piece = arena
                 .allocator
                 .allocate(u32::try_from(granules).ok().filter(|_| bytes <= self.bytes)?)?;
-            let address = arena.memory.address() + u64::from(piece.offset) * GRANULE;
+            let start = arena.memory.address() + u64::from(piece.offset) * GRANULE;
+            let address = start.next_multiple_of(alignment);
             arena.pieces.insert(address, piece);
             Some(address)
         })

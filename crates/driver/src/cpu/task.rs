@@ -5,7 +5,7 @@ use super::residence::Resident;
 use crate::Shape;
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
 
 /// Generated code follows the System V convention on every x86-64 system.
@@ -31,6 +31,9 @@ convention!(
     type Pause = fn(task: &Task, is_idle: u32, barriers_passed: u32) -> u32;
 );
 convention!(
+    type Allocate = fn(task: &Task, bytes: u64, alignment: u64) -> u64;
+);
+convention!(
     type Service = fn(task: &Task, operand: u64) -> u64;
 );
 
@@ -47,9 +50,10 @@ pub struct Task<'a> {
     pub(super) arrivals: *mut u32,
     workspace: &'a AtomicU64,
     pause: Pause,
-    allocate: Service,
+    allocate: Allocate,
     free: Service,
     clock: Service,
+    guard: Service,
     heap: &'a DeviceHeap,
     pub(super) resident: Option<&'a Resident<'a>>,
 }
@@ -80,6 +84,8 @@ impl Launch<'_> {
             allocate,
             free,
             clock,
+            guard,
+
             heap: self.heap,
             resident: None,
         }
@@ -94,8 +100,8 @@ convention!(
 );
 
 convention!(
-    fn allocate(task: &Task, bytes: u64) -> u64 {
-        task.heap.allocate(bytes).unwrap_or(0)
+    fn allocate(task: &Task, bytes: u64, alignment: u64) -> u64 {
+        task.heap.allocate(bytes, alignment).unwrap_or(0)
     }
 );
 
@@ -111,5 +117,19 @@ convention!(
     fn clock(_: &Task, _: u64) -> u64 {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         START.elapsed().as_nanos() as u64
+    }
+);
+
+// It is held for a few instructions, between two calls, which a `Mutex` cannot be.
+convention!(
+    fn guard(_: &Task, takes: u64) -> u64 {
+        static IS_HELD: AtomicBool = AtomicBool::new(false);
+        if takes == 0 {
+            IS_HELD.store(false, Ordering::Release);
+        }
+        while takes != 0 && IS_HELD.swap(true, Ordering::Acquire) {
+            std::thread::yield_now();
+        }
+        0
     }
 );

@@ -165,6 +165,43 @@ impl<'a> Translator<'_, 'a> {
         in_registers.then_some((id, offset.wrapping_add(inner)))
     }
 
+    /// The type and the count of the words that carry an atomic vector whole. The ISA promises only its elements,
+    /// but cards move up to 16 bytes at once, and CUB's look-back counts on that.
+    fn whole_words(transfer: &Transfer, space: Space) -> Option<(Access, Type, usize)> {
+        let atomic = transfer.atomic.filter(|it| it.scope != Scope::Volatile)?;
+        let bytes = transfer.ty.whole().bytes() * transfer.registers.len() as u32;
+        if transfer.registers.len() == 1
+            || bytes > 16
+            || !matches!(space, Space::Global | Space::Generic)
+        {
+            return None;
+        }
+        let access = Access { atomic: Some(atomic), ..Access::new(space, bytes) };
+        Some((access, Type::int(8 * bytes.min(8))?, bytes.div_ceil(8) as usize))
+    }
+
+    fn load_from(&mut self, transfer: &Transfer, space: Space, start: Value) -> Vec<Value> {
+        let (ty, predicate) = (transfer.ty.whole(), self.predicate());
+        let mut values = Vec::new();
+        if let Some((access, word_type, count)) = Self::whole_words(transfer, space) {
+            for word in
+                self.b.results_of(Op::Load(access), &[start, predicate], &[word_type; 2][..count])
+            {
+                let starts = (0..word_type.bits()).step_by(ty.bits() as usize);
+                values.extend(starts.map(|start| self.b.extract(word, start, ty)));
+            }
+            return values;
+        }
+        for (access, address, elements) in self.pieces(transfer, space, start) {
+            values.extend(self.b.results_of(
+                Op::Load(access),
+                &[address, predicate],
+                &[ty; 4][..elements.len()],
+            ));
+        }
+        values
+    }
+
     /// Cuts a transfer into accesses that the IR has: each with its address and its elements.
     fn pieces(
         &mut self,
@@ -201,15 +238,7 @@ impl<'a> Translator<'_, 'a> {
             let (space, start) = self.place(address, transfer.space)?;
             let space =
                 if never_written && space == Space::Global { Space::Constant } else { space };
-            let predicate = self.predicate();
-            for (access, address, elements) in self.pieces(&transfer, space, start) {
-                let load = self.b.emit(
-                    Op::Load(access),
-                    &[address, predicate],
-                    &[ty; 4][..elements.len()],
-                );
-                values.extend_from_slice(&self.b[load].results);
-            }
+            values = self.load_from(&transfer, space, start);
         }
         let mut targets = transfer.registers.iter().zip(values);
         targets
@@ -229,6 +258,14 @@ impl<'a> Translator<'_, 'a> {
         }
         let (space, start) = self.writable_place(address, transfer.space)?;
         let predicate = self.predicate();
+        self.signalled |= transfer.atomic.is_some();
+        if let Some((access, word_type, count)) = Self::whole_words(&transfer, space) {
+            let bits: Vec<_> = values.iter().map(|&value| self.b.as_int(value)).collect();
+            let words = bits.chunks(bits.len() / count).map(|parts| self.b.pack(parts, word_type));
+            let args: Vec<_> = [start, predicate].into_iter().chain(words).collect();
+            self.b.emit(Op::Store(access), &args, &[]);
+            return Ok(());
+        }
         for (access, address, elements) in self.pieces(&transfer, space, start) {
             self.b.emit(
                 Op::Store(access),
@@ -236,7 +273,6 @@ impl<'a> Translator<'_, 'a> {
                 &[],
             );
         }
-        self.signalled |= transfer.atomic.is_some();
         Ok(())
     }
 

@@ -192,3 +192,26 @@ fn a_block_may_wait_for_later_ones() {
         assert_eq!(ran.buffer::<u32>(0), (1..=40).rev().collect::<Vec<_>>(), "{route:?}");
     }
 }
+
+#[test]
+fn an_atomic_vector_is_never_torn() {
+    let wide = "mul.wide.u32 %rd1, %r3, 1; st.relaxed.gpu.v2.u64 [%rd0], {%rd1, %rd1};
+        ld.relaxed.gpu.v2.u64 {%rd2, %rd3}, [%rd0]; setp.ne.u64 %p1, %rd2, %rd3;";
+    let narrow = "st.relaxed.gpu.v2.u32 [%rd0], {%r3, %r3};
+        ld.relaxed.gpu.v2.u32 {%r4, %r5}, [%rd0]; setp.ne.u32 %p1, %r4, %r5;";
+    for (access, routes) in
+        [(wide, [Route::Checker, Route::Cpu]), (narrow, [Route::RoundTrip, Route::Cpu])]
+    {
+        let body = format!(
+            "ld.param.u64 %rd0, [words]; mov.u32 %r1, %ctaid.x; mad.wide.u32 %at, %r1, 4, %at; add.u64 %at, %at, 16;
+            mov.u32 %r2, 0; turn: mad.lo.u32 %r3, %r2, 64, %r1; {access} @%p1 add.u32 %out, %out, 1;
+            add.u32 %r2, %r2, 1; setp.lt.u32 %p2, %r2, 2000; @%p2 bra turn;"
+        );
+        for route in routes {
+            let ran =
+                route.run(&module("", &body), "k", 64, 1, &[Arg::buffer(&[1u32; 68])]).unwrap();
+            let words = ran.buffer::<u32>(0);
+            assert_eq!((words[0] / 64, &words[4..]), (1999, &[0; 64][..]), "{route:?}");
+        }
+    }
+}

@@ -245,6 +245,8 @@ fn matrix_instruction(words: &[&str], operands: &[String], results: usize) -> Op
         (last, rest) if last.starts_with('p') => ("", rest),
         _ => ("", words),
     };
+    let (saturation, words) =
+        words.strip_suffix(&["satfinite"]).map_or(("", words), |rest| (".satfinite", rest));
     // The types of `d`, `a`, `b` and `c`.
     let types = |named: &[&str]| match *named {
         [d @ ("f16" | "f32"), c] => Some(format!(".{d}.f16.f16.{c}")),
@@ -290,12 +292,20 @@ fn matrix_instruction(words: &[&str], operands: &[String], results: usize) -> Op
         }
         ["wmma", shape, "mma", a, b, ref named @ ..] => {
             let halves = matches!(named, ["f16" | "f32", _]);
-            let count = if named.get(1) == Some(&"f16") { 4 } else { 8 };
+            let count = match named {
+                [_, "f16"] => 4,
+                _ if halves => 8,
+                _ => results,
+            };
+            // A fragment of halves always has eight registers. Any other has its share of its matrix.
+            let mut sides = shape.split(['m', 'n', 'k']).flat_map(str::parse::<usize>);
+            let (m, n) = if halves { (1, 1) } else { (sides.next()?, sides.next()?) };
             let (factors, sums) = takes.split_at_checked(takes.len().checked_sub(count)?)?;
-            let (left, right) = factors.split_at(factors.len() / 2);
+            let (left, right) =
+                factors.split_at(factors.len().checked_mul(m)?.checked_div(m.checked_add(n)?)?);
             let types = if halves { dotted(named) } else { types(named)? };
             format!(
-                "wmma.mma.sync.aligned.{a}.{b}.{shape}{types} {gives}, {}, {}, {}",
+                "wmma.mma.sync.aligned.{a}.{b}.{shape}{types}{saturation} {gives}, {}, {}, {}",
                 list(left),
                 list(right),
                 list(sums)
