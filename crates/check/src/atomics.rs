@@ -7,6 +7,7 @@ use crate::race::{Deed, Kind};
 use crate::register::{LANES, Mask, lanes};
 use crate::unwritten::{Sink, Unwritten, propagate};
 use crate::warp::Warp;
+use smallvec::SmallVec;
 use warpsmith_ir::{Access, AtomicOp, Ordering, Scope, Space, Type};
 
 impl Places {
@@ -39,14 +40,24 @@ impl Machine<'_> {
         }
     }
 
-    fn passes_knowledge(&self, places: &Places) -> bool {
-        places.is_tracked && self.races.history.has_releases()
+    /// The lanes in order, each with the identity of its place, or none if no knowledge can pass.
+    fn carriers(&self, places: &Places) -> SmallVec<[(usize, u64); LANES]> {
+        let passes = places.is_tracked && self.races.history.has_releases();
+        let lanes = self.in_order(if passes { places.lanes } else { 0 });
+        lanes.map(|lane| (lane, places.identity(self, lane))).collect()
     }
 
-    fn acquire_from(&mut self, warp: &Warp, places: &Places, lanes: Mask, ordering: Ordering) {
-        for lane in self.in_order(if self.passes_knowledge(places) { lanes } else { 0 }) {
-            let place = places.identity(self, lane);
-            self.races.history.atomic_read(warp.slot, warp.id.with_lane(lane), place, ordering);
+    fn acquire_from(&mut self, warp: &Warp, places: &Places, ordering: Ordering) {
+        let carriers = self.carriers(places);
+        if !carriers.is_empty() {
+            self.races.history.atomic_reads(warp.slot, warp.id, &carriers, ordering);
+        }
+    }
+
+    fn release_to(&mut self, warp: &Warp, places: &Places, ordering: Ordering, updates: bool) {
+        let carriers = self.carriers(places);
+        if !carriers.is_empty() {
+            self.races.history.atomic_writes(warp.slot, warp.id, &carriers, ordering, updates);
         }
     }
 
@@ -64,7 +75,7 @@ impl Machine<'_> {
         };
         self.note_poll(warp, step, places);
         self.relay(warp, step, places);
-        self.acquire_from(warp, places, places.lanes, ordering);
+        self.acquire_from(warp, places, ordering);
         self.track(warp, places, Deed { observes: step.is_used, ..Deed::new(kind, places.lanes) });
     }
 
@@ -87,29 +98,7 @@ impl Machine<'_> {
             _ => Kind::Update,
         };
         self.track(warp, places, Deed { same, ..Deed::new(kind, places.lanes) });
-        self.release_to(warp, places, places.lanes, ordering, false);
-    }
-
-    /// An update also acquires what the lanes before it have released.
-    fn release_to(
-        &mut self,
-        warp: &Warp,
-        places: &Places,
-        writers: Mask,
-        ordering: Ordering,
-        updates: bool,
-    ) {
-        if !self.passes_knowledge(places) {
-            return;
-        }
-        self.races.history.tick(warp.slot);
-        for lane in self.in_order(writers) {
-            let (thread, place) = (warp.id.with_lane(lane), places.identity(self, lane));
-            if updates {
-                self.races.history.atomic_read(warp.slot, thread, place, ordering);
-            }
-            self.races.history.atomic_write(warp.slot, thread, place, ordering, updates);
-        }
+        self.release_to(warp, places, ordering, false);
     }
 
     #[inline(never)]
@@ -138,13 +127,13 @@ impl Machine<'_> {
                 self.keep_tallies(warp, step, op, &places);
             }
             self.note_poll(warp, step, &places);
-            self.acquire_from(warp, &places, places.lanes, ordering);
+            self.acquire_from(warp, &places, ordering);
             self.track(
                 warp,
                 &places,
                 Deed { observes: step.is_used, ..Deed::new(kind, places.lanes) },
             );
-            self.release_to(warp, &places, places.lanes, ordering, true);
+            self.release_to(warp, &places, ordering, true);
         }
     }
 
@@ -235,7 +224,7 @@ impl Machine<'_> {
         let Some(mut places) = self.find(warp, request) else { return };
         let changed = self.update(warp, step, AtomicOp::CompareExchange, &places, lane);
         self.note_poll(warp, step, &places);
-        self.acquire_from(warp, &places, places.lanes, ordering);
+        self.acquire_from(warp, &places, ordering);
         let (mut reading, writing) = match self.is_narrow(&places, ordering.scope) {
             true => (Kind::NarrowRead, Kind::NarrowWrite),
             false => (Kind::Guess, if step.polls { Kind::Spin } else { Kind::Update }),
@@ -255,7 +244,7 @@ impl Machine<'_> {
             Deed { observes: step.is_used, ..Deed::new(reading, places.lanes) },
         );
         if changed.is_some() {
-            self.release_to(warp, &places, places.lanes, ordering, true);
+            self.release_to(warp, &places, ordering, true);
         }
     }
 

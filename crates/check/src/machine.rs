@@ -117,8 +117,7 @@ impl<'a> Machine<'a> {
         self.next_room_check = bytes + growth;
         // The estimate is rough, and the largest table may double.
         let wanted = 3 * growth + 2 * self.races.history.bytes();
-        if self.setting.launch.host.has_room(wanted) && Vec::<u8>::new().try_reserve(wanted).is_ok()
-        {
+        if self.setting.launch.host.has_room(wanted) {
             return Ok(());
         }
         self.report("memory", [0; 2], |_| {

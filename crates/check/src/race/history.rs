@@ -4,11 +4,12 @@
 //! the latest. Knowledge comes in only for kernels that have other ways to order threads.
 
 use super::knowledge::{Fact, Graph, Known, Moment};
+use super::sequences::Sequences;
 use crate::program::Traits;
 use crate::register::{LANES, Mask, first, lanes};
 use crate::thread::ThreadId;
 use crate::warp::Team;
-use rustc_hash::FxHashMap;
+
 use smallvec::SmallVec;
 use std::ops::Range;
 use warpsmith_ir::{Order, Ordering, Scope};
@@ -25,13 +26,6 @@ struct Knowledge {
     fenced: [Known; 3],
     /// Whether each of those is a fact of all the lanes that fenced together, of which only this one counts.
     is_joint: [bool; 3],
-}
-
-/// What a place in memory passes from its release sequence to those that read it.
-#[derive(Default)]
-struct Released {
-    known: Known,
-    last_writer: ThreadId,
 }
 
 #[derive(Default)]
@@ -62,8 +56,7 @@ pub(crate) struct History {
     /// One for each place that a resident block can have.
     timelines: Vec<Timeline>,
     pub graph: Graph,
-    /// By level, by the block or the cluster that it is for, and by place.
-    released: FxHashMap<(usize, u64, u64), Released>,
+    released: Sequences,
     /// The levels at which the kernel acquires or releases.
     levels: SmallVec<[usize; 3]>,
     cluster_blocks: u64,
@@ -88,6 +81,13 @@ fn acquires(order: Order) -> bool {
 
 fn releases(order: Order) -> bool {
     matches!(order, Order::Release | Order::AcqRel | Order::SeqCst)
+}
+
+impl Knowledge {
+    /// Where it puts what a read with this order finds released.
+    fn receiver(&mut self, level: usize, order: Order) -> &mut Known {
+        if acquires(order) { &mut self.acquired } else { &mut self.seen[level] }
+    }
 }
 
 impl Timeline {
@@ -162,7 +162,7 @@ impl History {
         Self {
             timelines: Vec::new(),
             graph: Graph::default(),
-            released: FxHashMap::default(),
+            released: Sequences::default(),
             levels: (0..LEVELS.len()).filter(is_used).collect(),
             cluster_blocks,
             has_knowledge: traits.may_order_warps,
@@ -176,7 +176,7 @@ impl History {
     }
 
     pub fn bytes(&self) -> usize {
-        self.graph.bytes() + self.released.capacity() * 48
+        self.graph.bytes() + self.released.bytes()
     }
 
     pub fn start_block(&mut self, slot: usize, block: u64, warps: usize) {
@@ -381,66 +381,89 @@ impl History {
         }
     }
 
-    /// The key of a place's release sequence, at each level that this scope reaches.
-    fn sequences(
-        &self,
-        thread: ThreadId,
-        place: u64,
-        scope: Scope,
-    ) -> SmallVec<[(usize, u64, u64); 3]> {
-        let domains = [thread.block(), self.cluster_of(thread.block()).start, 0];
-        let reached = self.levels.iter().filter(|&&level| LEVELS[level] <= scope);
-        reached.map(|&level| (level, domains[level], place)).collect()
-    }
-
     /// Whether atomics can pass anything on.
     #[inline]
     pub fn has_releases(&self) -> bool {
         !self.levels.is_empty()
     }
 
-    /// `place` tells an address from all others in the launch.
-    pub fn atomic_read(&mut self, slot: usize, thread: ThreadId, place: u64, ordering: Ordering) {
-        for key @ (level, ..) in self.sequences(thread, place, ordering.scope) {
-            let Some(released) = self.released.get(&key) else { continue };
-            let knowledge = self.timelines[slot].knowledge(thread);
-            let own = if acquires(ordering.order) {
-                &mut knowledge.acquired
-            } else {
-                &mut knowledge.seen[level]
-            };
-            *own = self.graph.join(*own, released.known);
+    /// The levels that a scope reaches, each with the block or the cluster that it is for.
+    fn domains(&self, block: u64, scope: Scope) -> SmallVec<[(usize, u64); 3]> {
+        let domains = [block, self.cluster_of(block).start, 0];
+        let reached = self.levels.iter().filter(|&&level| LEVELS[level] <= scope);
+        reached.map(|&level| (level, domains[level])).collect()
+    }
+
+    /// Each lane comes with a place, which tells its address from all others in the launch.
+    pub fn atomic_reads(
+        &mut self,
+        slot: usize,
+        warp: ThreadId,
+        places: &[(usize, u64)],
+        ordering: Ordering,
+    ) {
+        for domain @ (level, _) in self.domains(warp.block(), ordering.scope) {
+            for &(lane, place) in places {
+                if let Some(released) = self.released.get(domain, place) {
+                    let own = self.timelines[slot]
+                        .knowledge(warp.with_lane(lane))
+                        .receiver(level, ordering.order);
+                    *own = self.graph.join(*own, released.known);
+                }
+            }
         }
     }
 
-    /// An update continues the release sequence. A store by another thread starts a new one. The block's
-    /// time must have ticked since the access was recorded.
-    pub fn atomic_write(
+    /// An update continues the release sequence, and acquires what the lanes before it have released. A store
+    /// by another thread starts a new one.
+    pub fn atomic_writes(
         &mut self,
         slot: usize,
-        thread: ThreadId,
-        place: u64,
+        warp: ThreadId,
+        places: &[(usize, u64)],
         ordering: Ordering,
         updates: bool,
     ) {
-        let timeline = &self.timelines[slot];
-        let past = releases(ordering.order)
-            .then(|| timeline.past(&mut self.graph, thread.with_lane(0), 1 << thread.lane()));
-        for key @ (level, ..) in self.sequences(thread, place, ordering.scope) {
-            let knowledge = &mut self.timelines[slot].threads[thread.index()];
-            if past.is_none() && std::mem::take(&mut knowledge.is_joint[level]) {
-                knowledge.fenced[level] =
-                    self.graph.for_lane(knowledge.fenced[level], thread.lane());
+        let domains = self.domains(warp.block(), ordering.scope);
+        let Self { timelines, graph, released, .. } = self;
+        let (timeline, order) = (&mut timelines[slot], ordering.order);
+        timeline.tick();
+        for &(lane, place) in places {
+            let thread = warp.with_lane(lane);
+            for &domain @ (level, _) in domains.iter().filter(|_| updates) {
+                if let Some(released) = released.get(domain, place) {
+                    let own = timeline.knowledge(thread).receiver(level, order);
+                    *own = graph.join(*own, released.known);
+                }
             }
-            let offer = past.unwrap_or(knowledge.fenced[level]);
-            // A place gets no entry until something is released there.
-            if offer == Known::NOTHING && !self.released.contains_key(&key) {
-                continue;
+            let past = releases(order).then(|| timeline.past(graph, warp, 1 << lane));
+            let knowledge = &timeline.threads[thread.index()];
+            for &domain @ (level, _) in &domains {
+                let offer = past.unwrap_or(knowledge.fenced[level]);
+                // A place gets no entry until something is released there.
+                if offer == Known::NOTHING && released.get(domain, place).is_none() {
+                    continue;
+                }
+                let sequence = released.entry(domain, place);
+                let before = if updates || sequence.last_writer == thread {
+                    sequence.known
+                } else {
+                    Known::NOTHING
+                };
+                let after = match past {
+                    Some(past) if updates && acquires(order) => {
+                        graph.link(before, knowledge.acquired);
+                        graph.link(knowledge.acquired, past);
+                        past
+                    }
+                    None if knowledge.is_joint[level] => {
+                        graph.with_fence_of_lane(before, offer, lane)
+                    }
+                    _ => graph.join(before, offer),
+                };
+                graph.link(before, after);
+                (sequence.known, sequence.last_writer) = (after, thread);
             }
-            let released = self.released.entry(key).or_default();
-            let continues = updates || released.last_writer == thread;
-            released.known = if continues { self.graph.join(released.known, offer) } else { offer };
-            released.last_writer = thread;
         }
     }
 }

@@ -34,10 +34,13 @@ pub(crate) struct Fact {
 }
 
 #[derive(Default)]
+#[repr(Rust, packed(4))]
 struct Node {
     /// The second is the likelier to answer a question.
     parents: [Known; 2],
     fact: Fact,
+    /// Of two nodes in one chain, the later knows all that the earlier does. Zero is no chain.
+    chain: u32,
     /// The number of the last walk that came here.
     walk: u32,
     /// One more than the index of its clock, or `NO_CLOCK`, or `READ` once another's has covered it.
@@ -50,6 +53,11 @@ const READ: u32 = u32::MAX;
 pub(crate) struct Graph {
     nodes: Vec<Node>,
     clocks: Vec<Clock>,
+    /// The last node of each chain.
+    tips: Vec<Known>,
+    /// The operands of the last join that made a node, and that node. Lanes often repeat one.
+    last_join: [Known; 3],
+
     walks: u32,
     stack: Vec<Known>,
     /// The node last asked, the fact that answered, and how many nodes its searches have visited.
@@ -120,6 +128,8 @@ impl Default for Graph {
         Self {
             nodes: vec![Node::default()],
             clocks: Vec::new(),
+            tips: vec![Known::NOTHING],
+            last_join: Default::default(),
             walks: 0,
             stack: Vec::new(),
             last: Default::default(),
@@ -132,6 +142,8 @@ impl Graph {
     pub fn clear(&mut self) {
         self.nodes.truncate(1);
         self.clocks.clear();
+        self.tips.truncate(1);
+        self.last_join = Default::default();
         (self.last, self.patience) = (Default::default(), LEAST_PATIENCE);
     }
 
@@ -140,7 +152,7 @@ impl Graph {
     }
 
     fn add(&mut self, parents: [Known; 2], fact: Fact) -> Known {
-        self.nodes.push(Node { parents, fact, walk: 0, clock: NO_CLOCK });
+        self.nodes.push(Node { parents, fact, chain: 0, walk: 0, clock: NO_CLOCK });
         Known(self.nodes.len() as u32 - 1)
     }
 
@@ -149,30 +161,45 @@ impl Graph {
         self.add([Known::NOTHING, before], fact)
     }
 
-    /// The same node, but with its own fact for only one lane.
+    /// `before`, and what a fence released, but with the fence's own fact for only one lane.
     #[inline]
-    pub fn for_lane(&mut self, known: Known, lane: usize) -> Known {
-        let Node { parents, fact, .. } = self.nodes[known.0 as usize];
-        if fact.lanes == 1 << lane {
-            return known;
+    pub fn with_fence_of_lane(&mut self, before: Known, fence: Known, lane: usize) -> Known {
+        let Node { parents: [_, known], fact, .. } = self.nodes[fence.0 as usize];
+        self.add([known, before], Fact { lanes: 1 << lane, ..fact })
+    }
+
+    /// Notes that `new` knows all that `old` does, which spares a later join of the two its node.
+    #[inline]
+    pub fn link(&mut self, old: Known, new: Known) {
+        if old == Known::NOTHING || new.0 <= old.0 || self.nodes[new.0 as usize].chain != 0 {
+            return;
         }
-        self.add(parents, Fact { lanes: 1 << lane, ..fact })
+        let mut chain = self.nodes[old.0 as usize].chain;
+        if self.tips[chain as usize] != old {
+            if chain == 0 {
+                self.nodes[old.0 as usize].chain = self.tips.len() as u32;
+            }
+            chain = self.tips.len() as u32;
+            self.tips.push(new);
+        }
+        (self.tips[chain as usize], self.nodes[new.0 as usize].chain) = (new, chain);
     }
 
     #[inline]
     pub fn join(&mut self, old: Known, new: Known) -> Known {
-        let has = |one: Known, other| {
-            other == Known::NOTHING
-                || one == other
-                || self.nodes[one.0 as usize].parents.contains(&other)
-        };
-        if has(old, new) {
-            old
-        } else if has(new, old) {
-            new
-        } else {
-            self.add([old, new], Fact::default())
+        let (earlier, later) = if old.0 < new.0 { (old, new) } else { (new, old) };
+        if earlier == Known::NOTHING || earlier == later {
+            return later;
         }
+        let Node { parents, chain, .. } = self.nodes[later.0 as usize];
+        if parents.contains(&earlier) || chain != 0 && chain == self.nodes[earlier.0 as usize].chain
+        {
+            return later;
+        }
+        if self.last_join[..2] != [old, new] {
+            self.last_join = [old, new, self.add([old, new], Fact::default())];
+        }
+        self.last_join[2]
     }
 
     /// Some lanes of the moment's warp for which it is known to be over. One is of its own lanes, if any is known.
@@ -247,7 +274,7 @@ impl Graph {
             let node = &mut self.nodes[known.0 as usize];
             if node.clock == NO_CLOCK || node.clock == READ && (!shares || known == root) {
                 node.clock = READ;
-                entries.extend(node.fact.entries());
+                entries.extend({ node.fact }.entries());
                 self.stack.extend(node.parents);
                 visited += 1;
             } else {
@@ -287,7 +314,9 @@ mod tests {
             let index = random.usize(..THREADS);
             let (warp, lanes) = (thread(index).with_lane(0), 1 << thread(index).lane());
             if random.bool() {
-                *known = graph.join(*known, other);
+                let joined = graph.join(*known, other);
+                graph.link(other, joined);
+                *known = joined;
                 *times = std::array::from_fn(|at| times[at].max(other_times[at]));
             } else {
                 *known = graph.with_fact(*known, Fact { warp, lanes, time, ..Fact::default() });

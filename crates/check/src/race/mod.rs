@@ -16,6 +16,7 @@ mod knowledge;
 mod line;
 mod record;
 mod relay;
+mod sequences;
 mod shadow;
 mod visitors;
 

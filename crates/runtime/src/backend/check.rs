@@ -41,7 +41,9 @@ impl Host for ThisMachine {
     }
 
     fn has_room(&self, bytes: usize) -> bool {
+        // Only an allocation shows a limit on the address space.
         available_memory().is_none_or(|available| available >= bytes as u64)
+            && Vec::<u8>::new().try_reserve(bytes).is_ok()
     }
 
     fn progress(&self, done: u64, all: u64) {
