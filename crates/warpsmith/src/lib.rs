@@ -59,8 +59,16 @@ pub use warpsmith_runtime::{Remark, RemarkKind};
 /// count(&device, Grid::over(100), &mut threads)?; // 256
 /// count(&device, Grid::new([2, 3, 1], [8, 8, 1]).shared_bytes(1024), &mut threads)?; // 384
 /// assert_eq!(threads.to_vec()?, [640]);
+///
+/// let checker = Device::open("check")?;
+/// let mut threads = checker.zeros(1)?;
+/// let grid = Grid::new([4, 1, 1], [32, 1, 1]);
+/// count(&checker, grid.cluster([2, 1, 1]), &mut threads)?;
+/// count(&checker, grid.cooperative(), &mut threads)?;
+/// assert_eq!(threads.to_vec()?, [256]);
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
+
 ///
 pub use warpsmith_runtime::Grid;
 

@@ -31,9 +31,8 @@ const PATIENCE: u64 = 1 << 12;
 pub fn part_lanes(kernel: &mut Kernel) -> Result<bool, Diagnostic> {
     let is_members = |inst: &InstData| matches!(inst.op, Op::Warp(WarpOp::Members(_)));
     let may_pair = has(kernel, is_members) && kernel.functions().any(could_cross);
-    if !may_pair
-        && !(has(kernel, reads_atomic) && has(kernel, |inst| matches!(inst.op, Op::Loop(_))))
-    {
+    let may_poll = has(kernel, reads_atomic) && has(kernel, |inst| matches!(inst.op, Op::Loop(_)));
+    if !may_pair && !may_poll {
         return Ok(true);
     }
     // Most kernels that get this far need nothing, and should stay just as they are.
