@@ -30,7 +30,7 @@ pub fn refuse_services(kernel: &Kernel) -> Result<(), Diagnostic> {
     refusal
 }
 
-/// Takes optimised IR, and leaves the addresses of a cluster to [`Memory`](crate::memory::Memory).
+/// Takes optimised IR, and leaves clocks and the addresses of a cluster to [`Memory`](crate::memory::Memory).
 pub fn lower_services(kernel: &mut Kernel) {
     let is_shape = |op| matches!(op, Op::Special(Special::ClusterDim(_) | Special::HasClusters));
     if !has(kernel, |inst| need(inst).is_some() || is_shape(inst.op)) {
@@ -86,7 +86,7 @@ impl Services {
                 let address = self.supplied.read(b, Field::Workspace, Type::I64);
                 b.extract(address, if high { 32 } else { 0 }, Type::I32)
             }
-            Op::Clock(_) => return Some(call(b, self.supplied, Field::Clock, &[], &[Type::I64])),
+
             Op::Allocate => {
                 let alignment = inst.args.get(1).copied().unwrap_or_else(|| b.i64(1));
                 return Some(self.call_for_each_lane(

@@ -175,6 +175,7 @@ impl<'a> Memory<'a> {
                 None => inst.args[0],
             },
             Op::IsInSpace(space) => self.is_in(b, space, inst.args[0]),
+            Op::Clock(_) => call(b, self.supplied, Field::Clock, &[], &[Type::I64])[0],
             Op::Cluster(op) => self.in_cluster(b, op, &inst.args),
             _ if Ability::of(inst) == Some(Ability::WideAtomics) => {
                 return inst.op.access().map(|access| self.guarded(b, access, inst));

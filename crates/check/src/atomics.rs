@@ -2,13 +2,13 @@
 
 use crate::access::{Data, Places, Request};
 use crate::machine::Machine;
-use crate::program::Step;
+use crate::program::{Action, Step};
 use crate::race::{Deed, Kind};
 use crate::register::{LANES, Mask, lanes};
 use crate::unwritten::{Sink, Unwritten, propagate};
 use crate::warp::Warp;
 use smallvec::SmallVec;
-use warpsmith_ir::{Access, AtomicOp, Ordering, Scope, Space, Type};
+use warpsmith_ir::{Access, AtomicOp, Op, Ordering, Scope, Space, Type};
 
 impl Places {
     /// Tells a lane's place from all others in the launch.
@@ -69,11 +69,12 @@ impl Machine<'_> {
         ordering: Ordering,
     ) {
         let kind = match ordering.scope {
-            Scope::Volatile if !step.polls => Kind::VolatileRead,
+            Scope::Volatile if !step.waits => Kind::VolatileRead,
             scope if self.is_narrow(places, scope) => Kind::NarrowRead,
             _ => Kind::Look,
         };
         self.note_poll(warp, step, places);
+        self.note_look(warp, step);
         self.relay(warp, step, places);
         self.acquire_from(warp, places, ordering);
         self.track(warp, places, Deed { observes: step.is_used, ..Deed::new(kind, places.lanes) });
@@ -83,6 +84,20 @@ impl Machine<'_> {
         if step.polls && places.object.space != Space::Private {
             warp.notes.poll = Some((warp.site(), self.changes));
         }
+    }
+
+    fn note_look(&mut self, warp: &Warp, step: &Step) {
+        if step.waits && self.has_spinners {
+            self.blocks[warp.slot].last_look = Some(warp.site());
+        }
+    }
+
+    /// Whether a warp should let all others have a go before this step. Those that wait for what it has
+    /// seen would otherwise see its next signal too, and seem to follow all that it did in between.
+    pub fn gives_way(&mut self, warp: &Warp, step: &Step) -> bool {
+        let signals = matches!(step.action, Action::Op(Op::Store(access) | Op::Atomic(_, access)) if access.atomic.is_some());
+        let look = &mut self.blocks[warp.slot].last_look;
+        signals && self.probe.is_none() && look.take_if(|site| *site != warp.site()).is_some()
     }
 
     pub fn track_strong_store(
@@ -127,6 +142,9 @@ impl Machine<'_> {
                 self.keep_tallies(warp, step, op, &places);
             }
             self.note_poll(warp, step, &places);
+            if op != AtomicOp::Exchange {
+                self.note_look(warp, step);
+            }
             self.acquire_from(warp, &places, ordering);
             self.track(
                 warp,

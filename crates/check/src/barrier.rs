@@ -29,10 +29,12 @@ impl Machine<'_> {
 
     /// Reports the warps that ended with work after the barrier which has just opened without them.
     pub fn check_skipped_barrier(&mut self, slot: usize, waiter: ThreadId, barrier: Pc) {
+        // Work that follows a loop may lie before its barrier in the code.
+        let is_repeat = self.blocks[slot].last_barrier.replace(barrier) == Some(barrier);
         for index in 0..self.blocks[slot].live.len() {
             let block = &mut self.blocks[slot];
             let Some((site, lane)) = block.last_writes[index].take() else { continue };
-            if block.live[index] >> lane & 1 == 0 && site > barrier {
+            if block.live[index] >> lane & 1 == 0 && (site > barrier || is_repeat) {
                 let absent = ThreadId::new(block.number, index).with_lane(lane);
                 self.report("absence", [barrier; 2], |machine| {
                     Diagnostic::error(Class::Barrier, "a work-item skips a barrier and works on")

@@ -20,7 +20,10 @@ pub(crate) struct Block {
     pub copies: BlockCopies,
     /// Each warp's last write since a barrier, where it may not skip one and work on.
     pub last_writes: Vec<Option<(Pc, usize)>>,
+    pub last_barrier: Option<Pc>,
     pub clock: u64,
+    /// The step of its latest wait, until it next signals.
+    pub last_look: Option<Pc>,
     pub clock_reads: u64,
     /// How many of its accesses were out of bounds.
     pub strays: u64,
@@ -39,6 +42,8 @@ impl Block {
             copies: BlockCopies::default(),
             last_writes: Vec::new(),
             clock: 0,
+            last_look: None,
+            last_barrier: None,
             clock_reads: 0,
             strays: 0,
             has_ended: true,
@@ -55,6 +60,7 @@ impl Block {
         self.barriers.reset(self.live.len());
         self.mbarriers.clear();
         self.copies = BlockCopies::default();
+        (self.last_look, self.last_barrier) = (None, None);
         self.last_writes.clear();
         self.last_writes.resize(self.live.len(), None);
         (self.clock, self.clock_reads, self.strays, self.has_ended) = (0, 0, 0, false);

@@ -34,7 +34,7 @@ impl Machine<'_> {
         match claim {
             Claim::Begin(queue) => {
                 let now = self.races.history.tick(warp.slot);
-                self.races.background.begin(warp.team(), queue, now);
+                self.races.background.begin(warp.team(), queue, now, warp.site());
             }
             Claim::End => self.commit(warp, Queue::BlockCopies),
             Claim::Commit(queue) => self.commit(warp, queue),

@@ -18,7 +18,7 @@ pub(crate) struct Cluster {
     /// Its place in the order in which clusters start.
     pub turn: u64,
     /// How often its barrier has opened.
-    phase: u32,
+    pub phase: u32,
     has_arrivals: bool,
     /// What the arrivals of this phase have released, and what those of the last did.
     gathering: Known,
@@ -143,6 +143,7 @@ impl Machine<'_> {
     pub fn retire_block(&mut self, slot: usize) {
         self.check_visitors(slot);
         self.check_block_copies(slot);
+        self.check_bulk_stores(slot);
         self.blocks[slot].has_ended = true;
     }
 

@@ -19,11 +19,11 @@ impl Machine<'_> {
         }
         match op {
             WarpOp::Shuffle(kind) => {
-                self.races.history.share_acquired(warp.team());
+                self.races.history.exchange(warp.team());
                 shuffle(warp, step, kind, self.program.kernel.warp_width);
             }
             WarpOp::Ballot | WarpOp::Any | WarpOp::All | WarpOp::Reduce(_) => {
-                self.races.history.share_acquired(warp.team());
+                self.races.history.exchange(warp.team());
                 let active = warp.control.active;
                 let (bits, unwritten) = combine(op, step.ty, &warp[step.args[0]], active);
                 let out = &mut warp[step.results[0]];

@@ -2,7 +2,7 @@
 
 use crate::arithmetic::specialised;
 use crate::lifetimes::Lifetimes;
-use crate::polls::deciding_values;
+use crate::polls::Branches;
 use crate::program::{Action, Code, Pc, Preset, Reg, Routine, Step};
 use crate::replicas::{Threads, partly_needed_loads};
 use crate::traits::stores_result;
@@ -32,11 +32,13 @@ pub(crate) fn decode(kernel: &Kernel) -> Result<Code, Diagnostic> {
             let message = format!("the interpreter was given {op:?}, which is a back end's own");
             return Err(Diagnostic::error(Class::Internal, message).at(kernel.locate(*span)));
         }
+        let branches = Branches::of(function);
         let decoder = Decoder {
             function,
             is_kernel: index == 0,
             lifetimes: Lifetimes::of(function),
-            decides: deciding_values(function),
+            polls: branches.polls(function),
+            waits: branches.waits(function),
             partly_needed: if index == 0 {
                 partly_needed_loads(kernel)
             } else {
@@ -66,7 +68,8 @@ struct Decoder<'a> {
     function: &'a Function,
     is_kernel: bool,
     lifetimes: Lifetimes,
-    decides: SideTable<Value, bool>,
+    polls: SideTable<Value, bool>,
+    waits: SideTable<Value, bool>,
     partly_needed: FxHashMap<Inst, Threads>,
     /// The queue of the latest `Claim::Begin`, until its `End`.
     queue: Option<Queue>,
@@ -164,7 +167,8 @@ impl Decoder<'_> {
         }
         let queue =
             if let Op::AsyncCopy { .. } = data.op { Some(Queue::Copies) } else { self.queue };
-        let polls = data.results.iter().any(|&result| self.decides[result]);
+        let [polls, waits] = [&self.polls, &self.waits]
+            .map(|decides| data.results.iter().any(|&result| decides[result]));
         let typed = data.results.first().or(data.args.last());
         let ty = typed.map_or(Type::BOOL, |&value| function.ty(value));
         let is_used = data.results.iter().any(|&result| self.lifetimes.is_used(result));
@@ -175,6 +179,7 @@ impl Decoder<'_> {
             ty,
             is_used,
             polls,
+            waits,
             stores_result: stores_result(function, data),
 
             queue,
@@ -263,6 +268,7 @@ impl Decoder<'_> {
             ty: Type::BOOL,
             is_used: false,
             polls: false,
+            waits: false,
             stores_result: false,
             queue: None,
             needed_by: None,

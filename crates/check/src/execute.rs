@@ -26,10 +26,15 @@ impl Machine<'_> {
             if let Some(probe) = &mut self.probe {
                 probe.step(warp);
             }
-            let control = &mut warp.control;
-            let (step, active) = (program.step(control.pc), control.active);
-            control.pc += 1;
+            let (step, active) = (program.step(warp.control.pc), warp.control.active);
+            warp.control.pc += 1;
             self.steps += 1;
+            if self.has_spinners && self.gives_way(warp, step) {
+                warp.control.pc -= 1;
+                self.has_given_way = true;
+                break;
+            }
+            let control = &mut warp.control;
             match step.action {
                 Action::Alu(alu, from, fast) => {
                     self.counts.thread_instructions += u64::from(active.count_ones());

@@ -49,6 +49,10 @@ pub(crate) struct Machine<'a> {
     /// How often lanes have parted, met or merged.
     pub regroupings: u64,
     pub mbarriers_made: u64,
+    /// Whether a warp has ever ended its go waiting for memory to change.
+    pub has_spinners: bool,
+    /// Whether one has just [given way](Self::gives_way).
+    pub has_given_way: bool,
     next_room_check: usize,
 }
 
@@ -102,6 +106,8 @@ impl<'a> Machine<'a> {
             changes: 0,
             regroupings: 0,
             mbarriers_made: 0,
+            has_spinners: false,
+            has_given_way: false,
             next_room_check: GROWTH_BYTES,
         }
     }

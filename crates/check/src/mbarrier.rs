@@ -143,7 +143,10 @@ impl Machine<'_> {
         let (out, [asked]) = warp.split(step.results[0], [step.args[1]]);
         let over = group & lanes_where(|lane| (asked.bits[lane] as u32 ^ barrier.phase) & 1 != 0);
         lanes(group & !over).for_each(|lane| out.bits[lane] = 0);
-        self.races.history.acquire(warp.team_of(over), barrier.released, acquires);
+        // A test whose answer decides nothing might as well have failed.
+        if step.polls {
+            self.races.history.acquire(warp.team_of(over), barrier.released, acquires);
+        }
     }
 
     /// Counts each lane's arrivals and bytes.

@@ -35,11 +35,12 @@ impl Machine<'_> {
 
     pub fn order_members(&mut self, warp: &Warp, op: MemberOp, present: Mask, masks: &Register) {
         if op != MemberOp::Barrier {
-            return self.races.history.share_acquired(warp.team_of(present));
+            return self.races.history.exchange(warp.team_of(present));
         }
         let live = self.blocks[warp.slot].live[warp.id.warp()];
-        for (_, members) in groups(present, masks) {
-            self.races.history.warp_barrier(warp.team_of(members | !live));
+        for (givers, members) in groups(present, masks) {
+            let ended = masks.bits[first(givers)] as Mask & !live;
+            self.races.history.warp_barrier(warp.team_of(members | ended));
         }
     }
 }

@@ -4,6 +4,7 @@ use crate::arithmetic::Specialised;
 use crate::decode::decode;
 use crate::replicas::Threads;
 pub(crate) use crate::traits::Traits;
+use crate::traits::is_strong_and_global;
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
@@ -78,6 +79,8 @@ pub(crate) struct Step {
     pub is_used: bool,
     /// Whether a result may decide a branch.
     pub polls: bool,
+    /// Whether it may decide that a loop goes on.
+    pub waits: bool,
     /// Whether it [publishes a result](crate::traits::stores_result).
     pub stores_result: bool,
     /// The queue whose work its accesses are.
@@ -160,6 +163,12 @@ impl Program {
 
     pub fn kernel(&self) -> &Kernel {
         &self.kernel
+    }
+
+    /// Whether any thread may wait for another block.
+    pub(crate) fn may_wait(&self) -> bool {
+        let is_strong_read = |step: &Step| matches!(step.action, Action::Op(op) if op.access().is_some_and(is_strong_and_global));
+        self.code.steps.iter().any(|step| step.waits && is_strong_read(step))
     }
 
     #[inline]

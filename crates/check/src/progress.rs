@@ -61,8 +61,9 @@ struct Steering {
     bytes: FxHashSet<Byte>,
     /// An event that read such bytes from memory that other threads could write, and its touch.
     awaited: Option<(usize, Touch)>,
-    /// It depends on what no probe can follow, such as a clock.
+    /// It depends on the heap, which no probe can follow.
     is_unknown: bool,
+    reads_clock: bool,
 }
 
 /// A loop that will not end by itself.
@@ -71,6 +72,7 @@ pub(crate) struct Stuck {
     awaited: Option<(Pc, Touch, String, String)>,
     /// A lane that waits for the reader's to leave the loop.
     parked: Option<String>,
+    pub reads_clock: bool,
 }
 
 impl Stuck {
@@ -204,7 +206,8 @@ impl Probe {
         if wanted != 0 && matches!(op, Some(Op::Warp(_))) {
             wanted = active;
         }
-        steering.is_unknown |= wanted != 0 && matches!(op, Some(Op::Clock(_) | Op::Allocate));
+        steering.is_unknown |= wanted != 0 && op == Some(Op::Allocate);
+        steering.reads_clock |= wanted != 0 && matches!(op, Some(Op::Clock(_)));
         let writes = match op {
             Some(Op::Mbarrier(op)) => !matches!(op, MbarrierOp::Test { .. }),
             _ => matches!(op, Some(Op::Store(_) | Op::Atomic(..) | Op::AsyncCopy { .. })),
@@ -216,7 +219,11 @@ impl Probe {
             }
             if wanted >> touch.lane & 1 != 0 && !matches!(op, Some(Op::Store(_))) {
                 steering.bytes.extend(bytes_of(touch));
-                if space_of(touch.address) != Space::Private {
+                // Global memory matters most, since a block that has not started could change it.
+                let is_global = |touch: Touch| space_of(touch.address) == Space::Global;
+                let is_better = is_global(touch)
+                    || !steering.awaited.is_some_and(|(_, known)| is_global(known));
+                if space_of(touch.address) != Space::Private && is_better {
                     steering.awaited = Some((index, touch));
                 }
             }
@@ -276,12 +283,17 @@ impl Scheduler<'_> {
             while is_back && probe.trace_back(self.machine.program, &mut steering) {
                 is_back = probe.is_back(self.all_warps(), &steering);
             }
-            if steering.is_unknown {
+            // A loop that reads only a clock is a delay.
+            if steering.is_unknown || is_back && steering.reads_clock && steering.awaited.is_none()
+            {
                 break;
             }
             if is_back {
                 let awaited = steering.awaited.map(|(index, touch)| (&probe.events[index], touch));
-                return Ok(Some(self.describe(awaited)));
+                return Ok(Some(Stuck {
+                    reads_clock: steering.reads_clock,
+                    ..self.describe(awaited)
+                }));
             }
         }
         Ok(None)
@@ -292,7 +304,7 @@ impl Scheduler<'_> {
         let Some((event, touch, warp)) = awaited
             .and_then(|(event, touch)| Some((event, touch, self.all_warps().nth(event.warp)?)))
         else {
-            return Stuck { awaited: None, parked: None };
+            return Stuck { awaited: None, parked: None, reads_clock: false };
         };
         let object = machine.object_near(warp, touch.address);
         let name = object
@@ -306,6 +318,7 @@ impl Scheduler<'_> {
                 machine.lane_name(warp, touch.lane),
             )),
             parked: parked.map(|lane| machine.lane_name(warp, lane)),
+            reads_clock: false,
         }
     }
 

@@ -20,8 +20,11 @@ const STEPS_AT_A_TIME: u64 = 1 << 15;
 const PATIENCE: u64 = 1 << 24;
 /// A block that has made this many stray accesses has most likely run off an end for good.
 const MAX_STRAYS: u64 = 1 << 22;
-/// The reversed order turns round runs of so many clusters, which may all have to wait for the last.
+/// If blocks may wait, the reversed order turns round runs of so many clusters, which may all have to wait for the last.
 const REVERSED_RUN: u64 = 64;
+/// A wait that reads a clock may have a time limit. So time leaps by some minutes, this often, before it is a hang.
+const LEAPS: u32 = 2;
+const LEAP: u64 = 400_000_000_000;
 /// A thread claims one part in this many of its share of the clusters that are left.
 const CLAIMS_PER_SHARE: u64 = 16;
 
@@ -38,7 +41,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub fn new(setting: &Setting, is_reversed: bool, threads: u64) -> Self {
-        let run = if setting.is_cooperative {
+        let run = if !is_reversed || setting.is_cooperative || !setting.program.may_wait() {
             setting.clusters
         } else {
             REVERSED_RUN.min(setting.capacity / 2)
@@ -114,6 +117,7 @@ pub(crate) struct Scheduler<'a> {
     helped_at: u64,
     /// How long after that the next probe is.
     probe_after: u64,
+    leaps: u32,
     /// The wait that only a later block could end.
     overtaken: Option<Stuck>,
 }
@@ -134,6 +138,7 @@ impl<'a> Scheduler<'a> {
             ended_at: 0,
             helped_at: 0,
             probe_after: FIRST_PROBE,
+            leaps: 0,
             overtaken: None,
             machine,
         }
@@ -240,6 +245,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn note_help(&mut self) {
+        self.leaps = 0;
         (self.helped_at, self.probe_after, self.has_polled) =
             (self.machine.steps, FIRST_PROBE, false);
     }
@@ -249,10 +255,11 @@ impl<'a> Scheduler<'a> {
         let mut most = Activity::Blocked;
         while !self.machine.blocks[slot].has_ended && self.machine.steps < end {
             let activity = self.run_round(slot, TURNS_AT_A_TIME)?;
+            let has_given_way = std::mem::take(&mut self.machine.has_given_way);
             most = most.max(activity);
             if self.machine.blocks[slot].live.iter().all(|&lanes| lanes == 0) {
                 self.machine.retire_block(slot);
-            } else if activity != Activity::Working {
+            } else if activity != Activity::Working || has_given_way {
                 break;
             }
         }
@@ -279,6 +286,7 @@ impl<'a> Scheduler<'a> {
             self.has_polled |= warp.notes.poll.is_some();
             let is_spinning = warp.control.live != 0 && warp.control.wait.is_none();
             let is_idle = is_spinning && warp.notes.poll.is_some() && machine.changes == changes;
+            machine.has_spinners |= is_idle;
             activity = activity.max(if is_idle { Activity::Polling } else { Activity::Working });
             if let Some(rest) = machine.leave_waiting_lanes(warp) {
                 warps.insert(index, rest);
@@ -348,6 +356,11 @@ impl<'a> Scheduler<'a> {
         }
         if stuck.awaits_global_memory() && self.widen() {
             (self.admits_eagerly, self.overtaken) = (true, Some(stuck));
+            return Ok(());
+        }
+        if stuck.reads_clock && self.leaps < LEAPS {
+            self.leaps += 1;
+            self.machine.blocks.iter_mut().for_each(|block| block.clock += LEAP);
             return Ok(());
         }
         let is_full = self.has_more();

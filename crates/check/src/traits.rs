@@ -22,13 +22,13 @@ pub(crate) struct Traits {
     loads_results: bool,
 }
 
-fn is_strong_and_global(access: Access) -> bool {
+pub(crate) fn is_strong_and_global(access: Access) -> bool {
     access.atomic.is_some() && matches!(access.space, Space::Global | Space::Generic)
 }
 
 /// Whether it is a strong store of something that was computed, and so of more than a flag.
 pub(crate) fn stores_result(function: &Function, inst: &InstData) -> bool {
-    matches!(inst.op, Op::Store(access) if is_strong_and_global(access))
+    matches!(inst.op, Op::Store(access) if access.atomic.is_some())
         && inst.args[2..].iter().any(|&value| function.bits(value).is_none())
 }
 
@@ -47,7 +47,8 @@ impl Traits {
     }
 
     fn add(&mut self, kernel: &Kernel, function: &Function, inst: &InstData) {
-        self.stores_results |= stores_result(function, inst);
+        self.stores_results |=
+            stores_result(function, inst) && inst.op.access().is_some_and(is_strong_and_global);
         let ordering = match inst.op {
             Op::Fence(ordering) => Some(ordering),
             op => op.access().and_then(|access| access.atomic),

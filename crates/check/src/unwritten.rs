@@ -87,8 +87,8 @@ impl Unwritten {
         }
     }
 
-    fn is_from_shared(self) -> bool {
-        matches!(self.origin, Origin::Load { address, .. } if space_of(address) == Space::Shared)
+    fn is_from_common_memory(self) -> bool {
+        matches!(self.origin, Origin::Load { address, .. } if space_of(address) != Space::Private)
     }
 }
 
@@ -182,18 +182,20 @@ impl Machine<'_> {
 
     /// Judges one lane's store to global memory. Unwritten bits that travel beside written ones may
     /// be padding: they pass if they come from the thread itself, and get a warning if they come
-    /// from shared memory, where a thread that should have written them is the likelier cause.
+    /// from shared or global memory, where a thread that should have written them is the likelier cause.
     fn require_stored(&mut self, warp: &Warp, lane: usize, values: &[Reg]) {
         let has_data = values.iter().any(|&value| warp[value].doubtful >> lane & 1 == 0);
         for unwritten in values.iter().map(|&value| warp[value].unwritten(lane)) {
             let severity = match unwritten.origin {
                 _ if unwritten.bits == 0 => continue,
-                _ if unwritten.is_from_shared() && unwritten.beside_data => Severity::Warning,
+                _ if unwritten.is_from_common_memory() && unwritten.beside_data => {
+                    Severity::Warning
+                }
                 Origin::Shuffle { .. }
                 | Origin::Division { .. }
                 | Origin::Product { .. }
                 | Origin::EarlyUse { .. } => Severity::Error,
-                _ if unwritten.is_from_shared() => Severity::Error,
+                _ if unwritten.is_from_common_memory() => Severity::Error,
                 _ if has_data || unwritten.beside_data => continue,
                 _ => Severity::Error,
             };

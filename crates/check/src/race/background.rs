@@ -5,6 +5,7 @@
 
 use super::history::{Asker, History};
 use super::knowledge::{Fact, Known, Moment};
+use crate::program::Pc;
 use crate::register::{Mask, lanes};
 use crate::thread::ThreadId;
 use crate::warp::Team;
@@ -30,8 +31,9 @@ struct Work {
 #[derive(Default)]
 struct Log {
     groups: Vec<Group>,
-    /// When its latest piece began.
+    /// When its latest piece began, and where.
     began: u32,
+    site: Pc,
     signals: Vec<Signal>,
 }
 
@@ -80,8 +82,21 @@ impl Background {
         self.0.get(&thread.block())?.logs.get(&(thread, queue))
     }
 
-    pub fn begin(&mut self, team: Team, queue: Queue, now: u32) {
-        owners(team, queue).for_each(|thread| self.log(thread, queue).began = now);
+    pub fn begin(&mut self, team: Team, queue: Queue, now: u32, site: Pc) {
+        for thread in owners(team, queue) {
+            let log = self.log(thread, queue);
+            (log.began, log.site) = (now, site);
+        }
+    }
+
+    /// A thread of the block with a bulk store that may still be reading, and that store's step.
+    pub fn unfinished_store(&self, block: u64) -> Option<(ThreadId, Pc)> {
+        let stores =
+            self.0.get(&block)?.logs.iter().filter(|((_, queue), _)| *queue == Queue::BulkStores);
+        let unfinished = stores.filter(|(_, log)| {
+            log.began != 0 && log.ended(log.group_at(log.began), false).is_none()
+        });
+        unfinished.map(|(&(thread, _), log)| (thread, log.site)).min()
     }
 
     pub fn commit(&mut self, team: Team, queue: Queue, now: u32) {

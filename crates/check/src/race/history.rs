@@ -35,6 +35,8 @@ struct WarpBarriers {
     /// For each lane, the time up to which it is ordered after each other; empty until a barrier
     /// of only some lanes.
     partial: Vec<[u32; LANES]>,
+    /// The time and the members of the last shuffle or vote of all the lanes, and of the last of fewer.
+    exchanges: [(u32, Mask); 2],
     /// Whether its lanes may know different things.
     is_mixed: bool,
 }
@@ -298,11 +300,25 @@ impl History {
         }
     }
 
-    /// A shuffle or a vote orders none of the lanes' own accesses. But one lane's acquire serves them all
-    /// on every card, and libraries count on that.
+    /// The lanes of the moment's warp with which the asker has shuffled or voted since.
+    pub fn exchanged_since(&self, moment: Moment, asker: Asker) -> Mask {
+        if !moment.warp.is_in_warp_of(asker.thread) || asker.is_impersonal {
+            return 0;
+        }
+        let exchanges = self.timelines[asker.slot].warps[moment.warp.warp()].exchanges;
+        let is_ours = |&(time, members): &(u32, Mask)| {
+            moment.time < time && members >> asker.thread.lane() & 1 != 0
+        };
+        exchanges.into_iter().filter(is_ours).fold(0, |all, (_, members)| all | members)
+    }
+
+    /// A shuffle or a vote makes no write visible. But on every card the lanes' earlier reads are over by
+    /// then, and one lane's acquire serves them all. Libraries count on both.
     #[inline]
-    pub fn share_acquired(&mut self, Team { slot, warp, lanes: members }: Team) {
+    pub fn exchange(&mut self, Team { slot, warp, lanes: members }: Team) {
         let timeline = &mut self.timelines[slot];
+        let now = timeline.tick();
+        timeline.warps[warp.warp()].exchanges[usize::from(members != Mask::MAX)] = (now, members);
         if !timeline.warps[warp.warp()].is_mixed {
             return;
         }

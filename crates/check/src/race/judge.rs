@@ -147,7 +147,12 @@ impl Judge<'_> {
     ) -> Option<(Clash, ThreadId)> {
         let clash = self.needs_order(old, new, moment.warp)?;
         let thread = |lanes| moment.warp.with_lane(first(lanes));
-        let unordered = self.unordered_lanes(old, moment);
+        let mut unordered = self.unordered_lanes(old, moment);
+        let is_plain_read = old.kind == Kind::Read && !old.is_in_background();
+        if unordered != 0 && is_plain_read && self.program.kernel.lanes_may_part {
+            unordered &= !self.history.exchanged_since(moment, self.asker);
+        }
+
         if unordered != 0 {
             let is_excused = match old.kind {
                 _ if old.is_in_background() => false,
@@ -170,6 +175,9 @@ impl Judge<'_> {
     /// What it would be if nothing ordered the two.
     fn needs_order(&self, old: &Record, new: &Record, warp: ThreadId) -> Option<Clash> {
         let size = |site: Pc| self.program.step(site).bytes_moved();
+        let is_flag = |write: &Record, read: &Record| {
+            self.program.step(read.site).polls && !self.program.step(write.site).stores_result
+        };
         let is_same = self.same >> self.asker.thread.lane() & 1 != 0;
         match (old.kind, new.kind) {
             (Kind::Guess, _) if size(new.site) < size(old.site) => None,
@@ -180,6 +188,8 @@ impl Judge<'_> {
             (Kind::Write | Kind::VolatileWrite, Kind::Write | Kind::VolatileWrite) if is_same => {
                 Some(Clash::SameValue)
             }
+            (Kind::VolatileWrite, Kind::VolatileRead) if is_flag(old, new) => None,
+            (Kind::VolatileRead, Kind::VolatileWrite) if is_flag(new, old) => None,
             (Kind::VolatileWrite, Kind::NarrowWrite) if self.program.step(new.site).polls => None,
             (Kind::NarrowWrite, Kind::VolatileWrite) if self.program.step(old.site).polls => None,
             (one, other)

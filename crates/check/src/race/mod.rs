@@ -204,8 +204,12 @@ impl Machine<'_> {
             let cells = lanes(deed.lanes).map(|lane| Cell { address: addresses[lane], ..start });
             self.races.looks[warp.slot].note(warp.site(), cells);
         }
-        if is_shared && places.object.owner != warp.slot && !deed.kind.is_strong() {
-            self.note_visitor(places.object.owner, blank, warp.id.with_lane(first(deed.lanes)));
+        if is_shared && places.object.owner != warp.slot {
+            let (host, lane) = (places.object.owner, first(deed.lanes));
+            self.require_started(warp, host, lane);
+            if !deed.kind.is_strong() {
+                self.note_visitor(host, blank, warp.id.with_lane(lane));
+            }
         }
         conflicts.sort_by_key(|conflict| conflict.lane);
         for conflict in &conflicts {

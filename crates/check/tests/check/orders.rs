@@ -1,7 +1,7 @@
 //! Races that only some orders of the threads show, and orders that hide none.
 
 use crate::kernel::{ACQUIRE, RELAXED, RELEASE, Test};
-use warpsmith_ir::{Alu, AtomicOp, Op, Order, Ordering, Scope};
+use warpsmith_ir::{Alu, AtomicOp, Class, Op, Order, Ordering, Scope};
 
 const VOLATILE: Ordering = Ordering { order: Order::Relaxed, scope: Scope::Volatile };
 
@@ -35,19 +35,21 @@ fn a_later_atomic_does_not_hide_an_earlier_one_from_a_plain_read() {
 
 #[test]
 fn a_kernel_that_counts_on_the_order_of_its_blocks_is_tried_in_another() {
-    let mut k = Test::new();
-    let (data, flag) = (k.buffer("data", &[0]), k.buffer("flag", &[0]));
-    let (block, zero, one) = (k.block_index(), k.i32(0), k.i32(1));
-    k.only(block, Alu::Eq, 0, |k| {
-        k.write(data, zero, one);
-        k.signal(RELEASE, flag, zero, one);
-    });
-    k.only(block, Alu::Eq, 1, |k| {
-        // It looks, and does not wait.
-        k.poll(ACQUIRE, flag, zero);
-        k.line(2).read(data, zero);
-    });
-    assert_eq!(k.verdict(2, 1), "error[race]");
+    for reader in [1, 190] {
+        let mut k = Test::new();
+        let (data, flag) = (k.buffer("data", &[0]), k.buffer("flag", &[0]));
+        let (block, zero, one) = (k.block_index(), k.i32(0), k.i32(1));
+        k.only(block, Alu::Eq, 0, |k| {
+            k.write(data, zero, one);
+            k.signal(RELEASE, flag, zero, one);
+        });
+        k.only(block, Alu::Eq, reader, |k| {
+            // It looks, and does not wait.
+            k.poll(ACQUIRE, flag, zero);
+            k.line(2).read(data, zero);
+        });
+        assert_eq!(k.verdict(200, 1), "error[race]");
+    }
 }
 
 #[test]
@@ -182,4 +184,55 @@ fn a_look_back_may_overwrite_what_earlier_blocks_have_read() {
     assert_eq!(look_back(true, true, true, false), "error[race]");
     assert_eq!(look_back(true, false, false, false), "error[race]");
     assert_eq!(look_back(true, false, true, true), "error[race]");
+}
+
+/// In each round, every leader writes a word and reads its neighbour's, with one meeting or two.
+fn rounds(meetings: u64, blocks: u32, threads: u32) -> Vec<Class> {
+    let mut k = Test::new();
+    let (words, arrivals) = (k.buffer("words", &[0; 4]), k.buffer("arrivals", &[0]));
+    let (t, block, zero) = (k.thread(), k.block_index(), k.i32(0));
+    let (warp, lane) = (k.alu_with(Alu::ShrU, t, 5), k.alu_with(Alu::And, t, 31));
+    let own = k.add(block, warp);
+    let next = k.alu_with(Alu::Add, own, 1);
+    let next = k.alu_with(Alu::And, next, 3);
+    let meet = |k: &mut Test| {
+        let ticket = k.count(RELEASE, arrivals);
+        let last = k.alu_with(Alu::Or, ticket, 3);
+        k.repeat(|k, label, _| {
+            let seen = k.poll(ACQUIRE, arrivals, zero);
+            let is_full = k.alu(Alu::LtU, &[last, seen]);
+            k.when(is_full, |b| b.break_to(label, &[]));
+        });
+    };
+    k.only(lane, Alu::Eq, 0, |k| {
+        k.times(3, |k, round| {
+            k.line(2).write(words, own, round);
+            meet(k.line(3));
+            k.line(4).read(words, next);
+            (1..meetings).for_each(|_| meet(k.line(5)));
+        })
+    });
+    k.run(blocks, threads).outcome.errors().map(|error| error.class).collect()
+}
+
+#[test]
+fn a_late_poll_does_not_make_up_for_a_missing_meeting() {
+    for (blocks, threads) in [(4, 1), (1, 128)] {
+        assert_eq!(rounds(2, blocks, threads), []);
+        assert_eq!(rounds(1, blocks, threads), [Class::Race]);
+    }
+}
+
+#[test]
+fn volatile_excuses_a_glance_at_a_flag_but_not_at_data() {
+    for (is_flag, verdict) in [(true, ""), (false, "error[race]")] {
+        let mut k = Test::new();
+        let (word, block, zero, one) =
+            (k.buffer("word", &[0]), k.block_index(), k.i32(0), k.i32(1));
+        let (seen, own) = (k.poll(VOLATILE, word, zero), k.add(block, one));
+        k.only(seen, Alu::Eq, 0, |k| {
+            k.signal(VOLATILE, word, zero, if is_flag { one } else { own })
+        });
+        assert_eq!(k.verdict(3, 1), verdict);
+    }
 }

@@ -215,3 +215,76 @@ fn an_atomic_vector_is_never_torn() {
         }
     }
 }
+
+/// The heads of the checker's reports on one block of 64 threads, which share `tile`.
+fn heads(body: &str) -> Vec<String> {
+    let kernel = import(&module(TILE, body), "k").unwrap();
+    let reports =
+        interpret(kernel, 1, 64, &[Arg::buffer(&[0u32; 64])]).unwrap().outcome.diagnostics;
+    reports.iter().filter_map(|report| Some(report.to_string().split_once(':')?.0.into())).collect()
+}
+
+#[test]
+fn a_shuffle_ends_reads_but_shows_no_write() {
+    let start = "mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 4, %r1; xor.b32 %r2, %r1, 4; st.shared.u32 [%r1], 0; bar.sync 0;";
+    let (read, write) = ("ld.shared.u32 %out, [%r2];", "st.shared.u32 [%r1], %t;");
+    let shuffle = "shfl.sync.bfly.b32 %r3, %t, 1, 31, -1;";
+    assert_eq!(heads(&format!("{start} {read} {shuffle} {write}")), [""; 0]);
+    assert_eq!(heads(&format!("{start} {read} {write}")), ["error[race]"]);
+    assert_eq!(heads(&format!("{start} {write} {shuffle} {read}")), ["error[race]"]);
+}
+
+#[test]
+fn a_wait_that_reads_a_clock_hangs_unless_it_has_a_limit() {
+    let wait = |late: &str| {
+        format!(
+        "st.volatile.shared.u32 [tile], 0; bar.sync 0; mov.u64 %rd1, %globaltimer;
+        poll: ld.volatile.shared.u32 %r1, [tile]; setp.ne.u32 %p1, %r1, 0; @%p1 bra done;
+        mov.u64 %rd2, %globaltimer; sub.u64 %rd2, %rd2, %rd1; setp.lt.u64 %p1, %rd2, 60000000000; @%p1 bra poll;
+        {late} done:"
+    )
+    };
+    assert_eq!(heads(&wait("")), [""; 0]);
+    assert_eq!(heads(&wait("add.u32 %out, %out, 1; bra poll;")), ["error[hang]"]);
+}
+
+#[test]
+fn two_arms_may_wait_for_each_other_in_turn() {
+    let arm = |own: u32, other: u32, first: &str| {
+        format!(
+            "{first} wait{own}: ld.acquire.cta.shared.u32 %out, [%r2+{other}]; setp.eq.u32 %p2, %out, 0; @%p2 bra wait{own};"
+        )
+    };
+    let low = arm(0, 4, "st.release.cta.shared.u32 [%r2], 7;");
+    let high = format!("{} st.release.cta.shared.u32 [%r2+4], 9;", arm(4, 0, ""));
+    let start = "shr.u32 %r3, %t, 5; mov.u32 %r2, tile; mad.lo.u32 %r2, %r3, 8, %r2; st.shared.u64 [%r2], 0; bar.sync 0;";
+    check_parted(TILE, &format!("{start} {}", halves(&low, &high)), |t| {
+        if t % 32 < 16 { 9 } else { 7 }
+    });
+    check_parted(TILE, &format!("{start} {}", halves(&high, &low)), |t| {
+        if t % 32 < 16 { 7 } else { 9 }
+    });
+}
+
+#[test]
+fn two_arms_may_meet_at_a_numbered_barrier() {
+    let start = "mov.u32 %r2, tile; xor.b32 %r3, %t, 48; mad.lo.u32 %r3, %r3, 4, %r2; mad.lo.u32 %r2, %t, 4, %r2;";
+    let arm = "st.shared.u32 [%r2], %t; barrier.sync 1; ld.shared.u32 %out, [%r3];";
+    let last = format!("{arm} st.u32 [%at], %out; exit;");
+    let cases = [(Route::Checker, arm), (Route::Cpu, arm), (Route::Cpu, &last)];
+    for (route, arm) in cases {
+        let text = module(TILE, &format!("{start} {}", halves(arm, arm)));
+        let ran = route.run(&text, "k", 1, 64, &[Arg::buffer(&[0u32; 64])]).unwrap();
+        assert_eq!(ran.buffer::<u32>(0), (0..64).map(|t| t ^ 48).collect::<Vec<_>>(), "{route:?}");
+    }
+}
+
+#[test]
+fn a_mask_orders_only_the_ended_lanes_that_it_names() {
+    let start = "mov.u32 %r2, tile; mad.lo.u32 %r2, %t, 4, %r2;";
+    for (mask, expected) in [(u32::MAX, None), (0xffff_0000, Some("error[race]"))] {
+        let read = format!("bar.warp.sync {mask}; ld.shared.u32 %out, [%r2+-64];");
+        let body = halves("st.shared.u32 [%r2], %t; exit;", &read);
+        assert_eq!(heads(&format!("{start} {body}")), expected.as_slice());
+    }
+}

@@ -50,7 +50,7 @@ pub const BUFFER_BYTES: usize = HEADER_BYTES + PRINT_BYTES + MAX_RECORD_BYTES;
 
 const STUCK_LOCK: &str = "a lock never came free; lanes of one warp cannot wait for each other";
 const STUCK_WAIT: &str =
-    "a wait never ended; this device may not let a block's other warps run meanwhile";
+    "a wait never ended: what it waits for never happens, or this device cannot run that meanwhile";
 const SHORT_WARP: &str = "a matrix operation needs all 32 lanes of a warp, and some have ended";
 
 /// Refuses a print of which a record would lose a part.

@@ -5,8 +5,8 @@
 
 use super::scratch::{add_scratch, has_room};
 use warpsmith_ir::{
-    Access, Alu, AtomicOp, Builder, Class, Function, InstData, Kernel, Label, Message, MessageData,
-    Op, Order, Region, Scope, SideTable, Space, Special, Symbol, Type, Value, WarpOp,
+    Access, Alu, AtomicOp, Builder, Class, Function, Inst, InstData, Kernel, Label, Message,
+    MessageData, Op, Order, Region, Scope, SideTable, Space, Special, Symbol, Type, Value, WarpOp,
 };
 use warpsmith_opt::{edit, rewrite};
 
@@ -122,12 +122,26 @@ fn could_pair(kernel: &Kernel) -> bool {
 /// Whether two places that may wait lie on different ways through a function, or a turn of a loop
 /// may skip one.
 pub fn could_cross(function: &Function) -> bool {
-    Waits::default().may_cross(function, function.body, Passed::default())
+    let waits = |inst: Inst| {
+        matches!(function[inst].op, EXPECT_LANES | Op::Warp(WarpOp::Members(_)) | Op::Call(_))
+    };
+    could_cross_at(function, &waits)
+}
+
+/// The same, for just these places.
+pub fn could_cross_at(function: &Function, waits: &dyn Fn(Inst) -> bool) -> bool {
+    let mut places = Waits {
+        is_place: waits,
+        count: 0,
+        at_breaks: SideTable::default(),
+        at_continues: SideTable::default(),
+    };
+    places.may_cross(function, function.body, Passed::default())
 }
 
 /// The places that may wait, numbered from 1 in program order.
-#[derive(Default)]
-struct Waits {
+struct Waits<'a> {
+    is_place: &'a dyn Fn(Inst) -> bool,
     count: u32,
     at_breaks: SideTable<Label, Option<Passed>>,
     at_continues: SideTable<Label, Option<Passed>>,
@@ -147,12 +161,12 @@ impl Passed {
     }
 }
 
-impl Waits {
+impl Waits<'_> {
     fn may_cross(&mut self, function: &Function, region: Region, mut passed: Passed) -> bool {
         for &inst in &function[region].insts {
             let before = self.count;
             match function[inst].op {
-                EXPECT_LANES | Op::Warp(WarpOp::Members(_)) | Op::Call(_) => {
+                _ if (self.is_place)(inst) => {
                     if passed.most != before {
                         return true;
                     }

@@ -52,11 +52,16 @@ pub fn waits_for_others(function: &Function) -> Vec<Label> {
     loops
 }
 
-/// Whether a loop swaps a constant into memory, as one does to take a lock.
+/// Whether a loop swaps a constant into memory and looks at what was there, as one does to take a lock.
 pub fn takes_lock(function: &Function, label: Label) -> bool {
+    let mut found = Vec::new();
     function.any(function[label].op.regions()[0], &mut |inst| {
-        matches!(inst.op, Op::Atomic(AtomicOp::Exchange | AtomicOp::CompareExchange, _))
+        if matches!(inst.op, Op::Atomic(AtomicOp::Exchange | AtomicOp::CompareExchange, _))
             && function.bits(inst.args[2]).is_some()
+        {
+            found.push(inst.results[0]);
+        }
+        inst.args.iter().any(|arg| found.contains(arg))
     })
 }
 

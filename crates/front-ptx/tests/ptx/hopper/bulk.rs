@@ -179,4 +179,12 @@ fn a_missing_wait_or_fence_is_a_race() {
         let body = format!("{TILE} {}", steps.join("\n"));
         check_fault(&kernel("", &body), &["check"], grid(1, 64), ErrorKind::Race, "");
     }
+    let hasty = format!("{TILE} {}", steps[..9].join("\n"));
+    check_fault(
+        &kernel("", &hasty),
+        &["check"],
+        grid(1, 64),
+        ErrorKind::Race,
+        "a block ends while",
+    );
 }

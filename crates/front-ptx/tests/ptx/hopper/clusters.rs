@@ -159,3 +159,21 @@ fn a_multicast_fills_the_blocks_that_it_names() {
         "past the 4",
     );
 }
+
+#[test]
+fn a_block_must_have_started_before_another_uses_its_memory() {
+    let body = |first: &str| {
+        format!(
+        "{WORDS} {first} mapa.shared::cluster.u32 %r4, %r2, %r3; st.shared::cluster.u32 [%r4], %t; {SYNC}
+        ld.shared.u32 %r4, [%r2]; st.global.u32 [%at], %r4;"
+    )
+    };
+    check(&kernel(FOURS, &body(MEET)), HOPPER, grid(8, 64), 512, |g| g % 64);
+    check_fault(
+        &kernel(FOURS, &body("")),
+        &["check"],
+        grid(8, 64),
+        ErrorKind::Race,
+        "may not have started",
+    );
+}

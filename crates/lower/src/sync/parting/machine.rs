@@ -1,19 +1,18 @@
 //! The copy of a kernel in which each lane has a program counter.
 
-use super::plan::{End, Pc, Plan, Segment, is_free};
+use super::plan::{End, Pc, Plan, Segment, is_barrier, is_free};
 use warpsmith_ir::{
     Access, Alu, Builder, Class, Function, Inst, InstData, Label, Local, MemberOp, Message, Op,
     Order, Scope, Slot, SlotData, Space, Type, Value, Values, WarpOp,
 };
 use warpsmith_opt::passes::copy::{Copier, Own, Source};
 
-/// What a lane waits for. The exchanges among members follow these.
+/// What a lane waits for. The exchanges among members follow these, and then the barriers.
 const NOTHING: u32 = 0;
 /// It polls, and lets the others go first.
 const TURN: u32 = 1;
-const BLOCK: u32 = 2;
-const WARP: u32 = 3;
-const FIRST_EXCHANGE: u32 = 4;
+const WARP: u32 = 2;
+const FIRST_EXCHANGE: u32 = 3;
 
 /// After some seconds of polls by every lane, the wait is taken to be for good.
 const MAX_POLLS: u64 = 1 << 26;
@@ -34,6 +33,7 @@ pub struct Machine<'a> {
     value: Local,
     flag: Local,
     exchanges: Vec<Exchange>,
+    barriers: Vec<Op>,
 }
 
 fn exchange_of(function: &Function, inst: &InstData) -> Option<Exchange> {
@@ -68,9 +68,10 @@ fn warp(b: &mut Builder, op: WarpOp, operand: Value) -> Value {
 
 impl<'a> Machine<'a> {
     pub fn new(b: &mut Builder, plan: &'a Plan) -> Self {
-        let mut exchanges = Vec::new();
+        let (mut exchanges, mut barriers) = (Vec::new(), Vec::new());
         b.walk(b.body, &mut |_, inst| {
-            exchanges.extend(exchange_of(b, inst).filter(|it| !exchanges.contains(it)))
+            exchanges.extend(exchange_of(b, inst).filter(|it| !exchanges.contains(it)));
+            barriers.extend(Some(inst.op).filter(|&op| is_barrier(op) && !barriers.contains(&op)));
         });
         let size = CELL_BYTES * plan.kept_count.max(1);
         Self {
@@ -87,6 +88,7 @@ impl<'a> Machine<'a> {
             value: b.local(Type::I64),
             flag: b.local(Type::BOOL),
             exchanges,
+            barriers,
         }
     }
 
@@ -135,6 +137,10 @@ impl<'a> Machine<'a> {
         b.end();
     }
 
+    fn first_barrier(&self) -> u32 {
+        FIRST_EXCHANGE + self.exchanges.len() as u32
+    }
+
     fn waits_for(&self, b: &mut Builder, what: u32) -> Value {
         let wait = b.get(self.wait);
         b.alu_with(Alu::Eq, wait, what.into())
@@ -146,16 +152,11 @@ impl<'a> Machine<'a> {
             let is_here = self.waits_for(b, number);
             b.when(is_here, |b| self.exchange(b, exchange, live));
         }
-        let is_at_barrier = self.waits_for(b, BLOCK);
-        let are_at_barrier = warp(b, WarpOp::All, is_at_barrier);
-        if self
-            .plan
-            .segments
-            .iter()
-            .any(|it| matches!(it.end, End::Meet(inst) if b[inst].op == Op::Barrier))
-        {
-            b.when(are_at_barrier, |b| {
-                b.emit(Op::Barrier, &[], &[]);
+        for (number, &barrier) in (self.first_barrier()..).zip(&self.barriers) {
+            let is_here = self.waits_for(b, number);
+            let are_here = warp(b, WarpOp::All, is_here);
+            b.when(are_here, |b| {
+                b.emit(barrier, &[], &[]);
                 set_number(b, self.wait, NOTHING);
             });
         }
@@ -291,7 +292,12 @@ impl<'a> Machine<'a> {
 
     fn begin_wait(&self, b: &mut Builder, inst: Inst, operands: &[Value]) {
         let Some(exchange) = exchange_of(b, &b[inst]) else {
-            return set_number(b, self.wait, if b[inst].op == Op::Barrier { BLOCK } else { WARP });
+            let index = self.barriers.iter().position(|&op| op == b[inst].op);
+            return set_number(
+                b,
+                self.wait,
+                index.map_or(WARP, |index| self.first_barrier() + index as u32),
+            );
         };
         let [members, selector, limits] = self.controls;
         for (&operand, local) in operands.iter().zip([members, self.value, selector, limits]) {

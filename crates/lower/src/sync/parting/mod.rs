@@ -8,11 +8,11 @@ mod machine;
 mod need;
 mod plan;
 
-use super::pairing::{could_cross, missing_lanes};
+use super::pairing::{could_cross, could_cross_at, missing_lanes};
 use crate::turns::{now_and_then, start_each_turn};
 use machine::Machine;
 use need::Need;
-use plan::{Pc, Plan, is_meeting};
+use plan::{Pc, Plan, is_barrier, is_meeting};
 use warpsmith_ir::limits::MAX_INSTRUCTIONS;
 use warpsmith_ir::{
     Alu, Builder, Diagnostic, Function, Inst, InstData, Kernel, Label, MessageData, Op, Region,
@@ -30,7 +30,13 @@ const PATIENCE: u64 = 1 << 12;
 /// Says whether lanes can now meet wherever they need to.
 pub fn part_lanes(kernel: &mut Kernel) -> Result<bool, Diagnostic> {
     let is_members = |inst: &InstData| matches!(inst.op, Op::Warp(WarpOp::Members(_)));
-    let may_pair = has(kernel, is_members) && kernel.functions().any(could_cross);
+    let barriers_cross = |function: &Function| {
+        could_cross_at(function, &|inst| {
+            is_barrier(function[inst].op) || matches!(function[inst].op, Op::Call(_))
+        })
+    };
+    let may_pair = has(kernel, is_members) && kernel.functions().any(could_cross)
+        || has(kernel, |inst| is_barrier(inst.op)) && kernel.functions().any(barriers_cross);
     let may_poll = has(kernel, reads_atomic) && has(kernel, |inst| matches!(inst.op, Op::Loop(_)));
     if !may_pair && !may_poll {
         return Ok(true);

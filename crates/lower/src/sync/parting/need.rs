@@ -1,13 +1,14 @@
 //! Finds where lanes of one warp may wait for each other, though they are in different places.
 
-use super::super::pairing::could_cross;
+use super::super::pairing::{could_cross, could_cross_at};
+use super::plan::is_barrier;
 use warpsmith_ir::{Function, InstData, Kernel, Label, MemberOp, Op, Region, SideTable, WarpOp};
 use warpsmith_opt::analysis::{Divergence, Target, takes_lock, waits_for_others};
 
 pub struct Need {
     /// Whether a member of a warp operation may be at another.
     pub pairs: bool,
-    /// The loops that may be waiting for a lane which cannot run until they end.
+    /// The loops that wait, unless lanes never need to part. Once they have, any may wait for another.
     pub waits: Vec<Label>,
 }
 
@@ -31,6 +32,7 @@ struct Survey<'a> {
     /// Each loop that waits, with the event from which the nearest lanes that it holds up would go on.
     waits: Vec<(Label, Option<usize>)>,
     has_partial_members: bool,
+    has_partial_barrier: bool,
 }
 
 impl Need {
@@ -51,6 +53,7 @@ impl Need {
             events: Vec::new(),
             waits: Vec::new(),
             has_partial_members: false,
+            has_partial_barrier: false,
         };
         let loops = waits_for_others(function);
         loops.iter().for_each(|&label| survey.is_waiting[label] = true);
@@ -62,15 +65,11 @@ impl Need {
         let blocks_signal = |&(_, start): &(Label, Option<usize>)| {
             !is_scalar && start.is_some_and(|start| survey.may_signal(start))
         };
-        Self {
-            pairs: survey.has_partial_members && could_cross(function),
-            waits: survey
-                .waits
-                .iter()
-                .filter(|wait| blocks_signal(wait))
-                .map(|wait| wait.0)
-                .collect(),
-        }
+        let pairs = survey.has_partial_members && could_cross(function)
+            || survey.has_partial_barrier
+                && could_cross_at(function, &|inst| is_barrier(function[inst].op));
+        let may_part = pairs || survey.waits.iter().any(blocks_signal);
+        Self { pairs, waits: if may_part { loops } else { Vec::new() } }
     }
 }
 
@@ -83,6 +82,7 @@ impl Survey<'_> {
             self.events.extend(self.event(data, is_partial));
             self.has_partial_members |=
                 is_partial && matches!(data.op, Op::Warp(WarpOp::Members(_)));
+            self.has_partial_barrier |= is_partial && is_barrier(data.op);
             if self.is_waiting[inst] {
                 self.waits.push((inst, None));
             }

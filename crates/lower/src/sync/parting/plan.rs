@@ -52,6 +52,11 @@ pub enum End {
     Meet(Inst),
 }
 
+/// Whether it is a barrier at which a warp arrives once, wherever each of its lanes is.
+pub fn is_barrier(op: Op) -> bool {
+    op == Op::Barrier || matches!(op, Op::Cluster(op) if op.is_barrier())
+}
+
 /// Whether all the lanes that an operation names, or else all of the warp, must come to it.
 pub fn is_meeting(op: Op) -> bool {
     match op {
@@ -59,7 +64,7 @@ pub fn is_meeting(op: Op) -> bool {
             op,
             WarpOp::Members(_) | WarpOp::LoadMatrix { .. } | WarpOp::Mma(_) | WarpOp::Tile(_)
         ),
-        _ => op.is_collective(),
+        _ => op.is_collective() || is_barrier(op),
     }
 }
 
@@ -201,7 +206,7 @@ impl Cutter<'_> {
         if exchanges {
             self.current().receives = Some(inst);
             self.define(&data.results, true);
-        } else if data.op != Op::Barrier {
+        } else if !is_barrier(data.op) {
             self.include(inst);
         }
     }
