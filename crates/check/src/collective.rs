@@ -34,6 +34,11 @@ impl Machine<'_> {
             }
             WarpOp::Barrier => {
                 let live = self.blocks[warp.slot].live[warp.id.warp()];
+                self.races.history.note_flags(
+                    warp.slot,
+                    false,
+                    std::mem::take(&mut warp.notes.unordered),
+                );
                 self.races.history.warp_barrier(warp.team_of(warp.control.active | !live));
             }
             WarpOp::Members(op) => self.among_members(warp, step, op),

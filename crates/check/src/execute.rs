@@ -127,7 +127,14 @@ impl Machine<'_> {
             Op::AsyncCopy { bytes } => self.start_copy(warp, step, bytes),
             Op::AsyncCommit => self.commit(warp, Queue::Copies),
             Op::AsyncWait { pending } => self.wait_for_groups(warp, Queue::Copies, pending, false),
-            Op::Fence(ordering) => self.races.history.fence(warp.team(), ordering),
+            Op::Fence(ordering) => {
+                self.races.history.note_flags(
+                    warp.slot,
+                    true,
+                    std::mem::take(&mut warp.notes.unordered),
+                );
+                self.races.history.fence(warp.team(), ordering);
+            }
             Op::ProxyFence(fence) => {
                 self.races.background.fence(fence, self.races.history.vantage(warp.team()))
             }

@@ -12,6 +12,8 @@ pub(crate) struct Traits {
     /// Whether anything but the block's barrier can order two warps.
     pub may_order_warps: bool,
     pub may_order_clusters: bool,
+    /// Whether its barriers and fences name the memory that they order.
+    pub has_flags: bool,
     pub uses_heap: bool,
     pub synchronises_grid: bool,
     pub has_products: bool,
@@ -69,6 +71,7 @@ impl Traits {
                 self.has_barriers = true;
                 self.may_order_warps |= inst.args.len() > 1 + usize::from(op == BarrierOp::Count);
             }
+            Op::Claim(Claim::BarrierFlags) => self.has_flags = true,
             Op::Mbarrier(_) | Op::Cluster(_) => self.may_order_warps = true,
             Op::Allocate | Op::Free => self.uses_heap = true,
             Op::Claim(Claim::Begin(Queue::Products)) => self.has_products = true,

@@ -24,7 +24,7 @@ pub enum Claim {
     InFlight,
     /// `(value) -> value`: the next product takes it, which needs no wait.
     Chained,
-    /// `(flags: i32)`: the next [`Op::Barrier`](crate::Op::Barrier) orders shared memory only if bit 0
+    /// `(flags: i32)`: the next barrier or fence orders shared memory only if bit 0
     /// is set, and global memory only if bit 1 is, as in OpenCL.
     BarrierFlags,
     /// `(event: i64, operands...)`: every thread of the block starts this copy, with these same integers.

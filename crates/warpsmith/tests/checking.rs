@@ -146,12 +146,12 @@ fn warps_must_meet_at_one_barrier() {
 #[kernel]
 fn waits_for_another(is_mended: bool, data: &mut [u32]) {
     atomic_store(&mut data[block_idx().x as usize], 1);
-    while atomic_load(&data[if is_mended { 0 } else { 1 }]) == 0 {}
+    while atomic_load(&data[if is_mended { 1 } else { 2 }]) == 0 {}
 }
 
 #[test]
-fn waiting_for_a_later_block_is_a_report() {
-    expect!(waits_for_another, 2, Hang, ["waits on `data[1]`"]);
+fn a_block_may_wait_for_a_later_one_but_not_in_vain() {
+    expect!(waits_for_another, 2, Hang, ["waits on `data[2]`"]);
 }
 
 #[kernel]

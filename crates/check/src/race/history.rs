@@ -47,6 +47,9 @@ struct Timeline {
     now: u32,
     /// The times of the last barriers that ordered global memory, and shared memory.
     barriers: [u32; 2],
+    /// Whether any of its warps' barriers has named each kind of memory, and whether any of its acquires has.
+    warp_flags: [bool; 2],
+    fence_flags: [bool; 2],
     warps: Vec<WarpBarriers>,
     /// By [`ThreadId::index`]. It is empty for a kernel that has only barriers.
     threads: Vec<Knowledge>,
@@ -63,6 +66,7 @@ pub(crate) struct History {
     levels: SmallVec<[usize; 3]>,
     cluster_blocks: u64,
     has_knowledge: bool,
+    has_flags: bool,
 }
 
 /// A thread that is about to touch memory, and what it may count on.
@@ -168,6 +172,7 @@ impl History {
             levels: (0..LEVELS.len()).filter(is_used).collect(),
             cluster_blocks,
             has_knowledge: traits.may_order_warps,
+            has_flags: traits.has_flags,
         }
     }
 
@@ -187,6 +192,7 @@ impl History {
         }
         let timeline = &mut self.timelines[slot];
         (timeline.block, timeline.now, timeline.barriers) = (block, 1, [0; 2]);
+        (timeline.warp_flags, timeline.fence_flags) = ([!self.has_flags; 2], [!self.has_flags; 2]);
         timeline.warps.clear();
         timeline.warps.resize_with(warps, WarpBarriers::default);
         timeline.threads.clear();
@@ -208,7 +214,11 @@ impl History {
     #[inline]
     pub fn barriers(&self, slot: usize, warp: ThreadId, is_shared: bool) -> (u32, u32) {
         let timeline = &self.timelines[slot];
-        (timeline.barriers[usize::from(is_shared)], timeline.warps[warp.warp()].whole)
+        let space = usize::from(is_shared);
+        (
+            timeline.barriers[space],
+            if timeline.warp_flags[space] { timeline.warps[warp.warp()].whole } else { 0 },
+        )
     }
 
     /// The blocks of a block's cluster.
@@ -224,18 +234,17 @@ impl History {
     #[inline]
     pub fn precedes(&mut self, moment: Moment, asker: Asker) -> Mask {
         let timeline = &self.timelines[asker.slot];
-        let thread = asker.thread;
-        if moment.warp.block() == timeline.block
-            && moment.time < timeline.barriers[usize::from(asker.is_shared)]
-        {
+        let (thread, space) = (asker.thread, usize::from(asker.is_shared));
+        if moment.warp.block() == timeline.block && moment.time < timeline.barriers[space] {
             return Mask::MAX;
         }
         if moment.warp.is_in_warp_of(thread) && !asker.is_impersonal {
             let barriers = &timeline.warps[thread.warp()];
-            if moment.time < barriers.whole {
+            let is_named = timeline.warp_flags[space];
+            if is_named && moment.time < barriers.whole {
                 return Mask::MAX;
             }
-            let times = barriers.partial.get(thread.lane());
+            let times = barriers.partial.get(thread.lane()).filter(|_| is_named);
             let has_met = |&lane: &usize| {
                 lane == thread.lane() || times.is_some_and(|times| moment.time < times[lane])
             };
@@ -244,6 +253,9 @@ impl History {
             }
         }
         let Some(knowledge) = timeline.threads.get(thread.index()) else { return 0 };
+        if !timeline.fence_flags[space] && !asker.is_strong {
+            return 0;
+        }
         let seen = if asker.is_strong { &knowledge.seen[..] } else { &[] };
         let sources = [knowledge.acquired].into_iter().chain(seen.iter().copied());
         sources.map(|known| self.graph.covers(known, moment)).find(|&known| known != 0).unwrap_or(0)
@@ -273,6 +285,13 @@ impl History {
             timeline.pool(&mut self.graph, 0..timeline.threads.len());
             timeline.warps.iter_mut().for_each(|warp| warp.is_mixed = false);
         }
+    }
+
+    /// Notes the kinds of memory that a barrier of a warp, or else a fence, is said to leave unordered.
+    pub fn note_flags(&mut self, slot: usize, is_fence: bool, unordered: [bool; 2]) {
+        let timeline = &mut self.timelines[slot];
+        let named = if is_fence { &mut timeline.fence_flags } else { &mut timeline.warp_flags };
+        *named = [0, 1].map(|space| named[space] || !unordered[space]);
     }
 
     /// The team has the lanes that take part, and those that have ended or do not exist.
@@ -418,6 +437,9 @@ impl History {
         places: &[(usize, u64)],
         ordering: Ordering,
     ) {
+        if acquires(ordering.order) {
+            self.note_flags(slot, true, [false; 2]);
+        }
         for domain @ (level, _) in self.domains(warp.block(), ordering.scope) {
             for &(lane, place) in places {
                 if let Some(released) = self.released.get(domain, place) {

@@ -19,6 +19,15 @@ KERNEL(fine_collectives, out[t] = work_group_reduce_add(t) + work_group_broadcas
 KERNEL(race_across_a_collective, in[t] = t; uint sum = work_group_reduce_add(t); out[t] = sum + in[t ^ 32];)
 KERNEL(race_after_atomics, if (t < 4) atomic_inc(in); if (t == 3) out[0] = in[0];)
 KERNEL(barrier_skipped, if (t != 3) LOCAL out[t] = t;)
+KERNEL(barrier_turns_differ, for (uint i = 0; i <= t / 32; i++) LOCAL out[t] = t;)
+KERNEL(fine_sub_group_flag, tile[0][t] = t; sub_group_barrier(CLK_LOCAL_MEM_FENCE); out[t] = tile[0][t ^ 1];)
+KERNEL(race_sub_group_flag, tile[0][t] = t; sub_group_barrier(CLK_GLOBAL_MEM_FENCE); out[t] = tile[0][t ^ 1];)
+
+#define SIGNAL(flags)                                                   \
+  if (t == 0) { tile[0][0] = 5; mem_fence(flags); atomic_inc(in); }     \
+  if (t == 32) { while (!atomic_or(in, 0)) {} mem_fence(flags); out[0] = tile[0][0]; }
+KERNEL(fine_fence_flag, SIGNAL(CLK_LOCAL_MEM_FENCE))
+KERNEL(race_fence_flag, SIGNAL(CLK_GLOBAL_MEM_FENCE))
 
 KERNEL(fine_copy, event_t e = FETCH(0, 0); WAIT(e) out[t] = tile[0][t ^ 32];)
 KERNEL(race_with_own_share, event_t e = FETCH(0, 0); out[t] = tile[0][t]; WAIT(e))

@@ -30,8 +30,19 @@ pub(crate) fn spellings(mangled: &str) -> Option<[String; 6]> {
     Some([whole, declared, qualified, instance, template, bare])
 }
 
+/// With no spaces, and none of the casts that the demangler puts before a template's numbers.
 fn squeezed(name: &str) -> String {
-    name.split_whitespace().collect()
+    let name: String = name.split_whitespace().collect();
+    let mut pieces = name.split('(');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |before, piece| match piece.split_once(')') {
+        Some((_, rest))
+            if rest.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-') =>
+        {
+            before + rest
+        }
+        _ => before + "(" + piece,
+    })
 }
 
 /// The names of a file's kernels, or of its variables.
@@ -91,5 +102,21 @@ fn listed<'a>(heading: &str, names: impl IntoIterator<Item = &'a String>) -> Str
     match names.count() {
         0 => format!("{heading}{lines}"),
         more => format!("{heading}{lines}\n    and {more} more"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_templates_number_needs_no_cast() {
+        let names = Names::new(
+            "kernel",
+            ["_Z3sumILj64ELb1EEvPf", "_Z3sumILj128ELb1EEvPf"].map(String::from).into(),
+        );
+        for name in ["sum<128, true>", "sum<(unsigned int)128, true>", "sum<128, true>(float*)"] {
+            assert_eq!(names.find("a.ptx", name).ok(), Some(1), "{name}");
+        }
     }
 }

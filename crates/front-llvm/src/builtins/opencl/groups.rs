@@ -48,7 +48,11 @@ impl Translator<'_> {
     pub(super) fn sub_group(&mut self, call: &Call, name: &str, signed: bool) -> Result<Values> {
         let name = name.strip_prefix("non_uniform_").unwrap_or(name);
         let values = match name {
-            "barrier" => self.effect(Op::Warp(WarpOp::Barrier)),
+            "barrier" => {
+                let flags = self.int(call, 0, Type::I32)?;
+                self.b.emit(Op::Claim(Claim::BarrierFlags), &[flags], &[]);
+                self.effect(Op::Warp(WarpOp::Barrier))
+            }
             "elect" => {
                 let lanes = [lanes::first_in(&mut self.b, WARP), self.b.lane()];
                 smallvec![self.b.alu(Alu::Eq, &lanes)]

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::builtins::Call;
 use crate::model::Update;
 use crate::translate::Translator;
-use warpsmith_ir::{Alu, Order, Ordering, Scope, Type, Values};
+use warpsmith_ir::{Alu, Claim, Op, Order, Ordering, Scope, Type, Values};
 use warpsmith_lower::import::Rounding;
 use warpsmith_lower::import::rounded_float;
 
@@ -62,6 +62,10 @@ impl Translator<'_> {
     /// A fence for the kinds of memory that the call's first argument names.
     pub(super) fn flagged_fence(&mut self, call: &Call, ordering: Ordering) -> Values {
         let flags = self.known(call, 0).map(|flags| flags as u32 & (LOCAL_MEMORY | GLOBAL_MEMORY));
+        if let Some(flags @ 1..) = flags {
+            let flags = self.b.i32(flags);
+            self.b.emit(Op::Claim(Claim::BarrierFlags), &[flags], &[]);
+        }
         match flags {
             Some(NO_MEMORY) => Values::new(),
             Some(LOCAL_MEMORY) => self.fence(Ordering { scope: Scope::Block, ..ordering }),
