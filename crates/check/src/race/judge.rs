@@ -157,7 +157,10 @@ impl Judge<'_> {
             let is_excused = match old.kind {
                 _ if old.is_in_background() => false,
                 Kind::Read | Kind::ConstantRead => self.has_looked_back(moment),
-                kind => Kinds::STRONG_WRITES.has(kind) && self.has_observed(line, bytes),
+                kind => {
+                    Kinds::STRONG_WRITES.has(kind)
+                        && self.has_observed(line, bytes, (moment.warp, old.site))
+                }
             };
             self.relied_on_order |= is_excused;
             return (!is_excused).then(|| (clash, thread(unordered)));
@@ -255,14 +258,17 @@ impl Judge<'_> {
         self.relay.as_mut().is_some_and(|relay| relay.follows_read(party, read))
     }
 
-    fn has_observed(&mut self, line: &Line, bytes: Bytes) -> bool {
+    fn has_observed(&mut self, line: &Line, bytes: Bytes, (writer, site): (ThreadId, Pc)) -> bool {
         let mut has_observed = false;
         let asker = Asker { is_strong: false, ..self.asker };
         line.visit(Kinds::OBSERVERS, bytes, |observer| {
             if !has_observed {
                 let (warp, lanes, _) = observer.threads_at(first_byte(observer.bytes & bytes));
                 let moment = Moment { warp, lanes, time: observer.time };
-                has_observed = self.history.precedes(moment, asker) & lanes != 0;
+                // The other order of warps shows whether it was luck to see the write, but not within one warp.
+                let is_meant = observer.site == site || self.program.step(observer.site).waits;
+                let may_be_luck = warp == writer && warp == self.from.warp && !is_meant;
+                has_observed = !may_be_luck && self.history.precedes(moment, asker) & lanes != 0;
             }
         });
         has_observed

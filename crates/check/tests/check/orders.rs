@@ -236,3 +236,17 @@ fn volatile_excuses_a_glance_at_a_flag_but_not_at_data() {
         assert_eq!(k.verdict(3, 1), verdict);
     }
 }
+
+#[test]
+fn an_atomic_that_happens_to_see_another_lanes_does_not_excuse_a_plain_read() {
+    let mut k = Test::new();
+    let (word, out) = (k.buffer("word", &[0]), k.buffer("out", &[0]));
+    let (t, zero, one) = (k.thread(), k.i32(0), k.i32(1));
+    k.only(t, Alu::Eq, 1, |k| k.signal(RELAXED, word, zero, one));
+    k.only(t, Alu::Eq, 0, |k| {
+        let (first, second) = (k.count(RELAXED, word), k.line(2).read(word, zero));
+        let sum = k.add(first, second);
+        k.write(out, zero, sum);
+    });
+    assert_eq!(k.verdict(1, 2), "error[race]");
+}

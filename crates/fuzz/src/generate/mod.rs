@@ -49,7 +49,7 @@ type Statement = fn(&mut Generator, Place);
 enum Reach {
     Thread,
     Block,
-    /// It may signal to other blocks, or end its thread.
+    /// It may end its thread, or pass order through an atomic, even one on the place of the race.
     Any,
 }
 
@@ -59,7 +59,7 @@ const STATEMENTS: [(u32, Reach, Statement); 21] = [
     (6, Reach::Thread, Generator::assign),
     (8, Reach::Thread, Generator::load),
     (6, Reach::Thread, Generator::store),
-    (2, Reach::Thread, Generator::own_atomic),
+    (2, Reach::Any, Generator::own_atomic),
     (1, Reach::Any, Generator::shared_atomic),
     (2, Reach::Block, Generator::publish),
     (1, Reach::Block, Generator::exchange_in_warp),
