@@ -57,6 +57,7 @@ impl Machine<'_> {
     fn release_to(&mut self, warp: &Warp, places: &Places, ordering: Ordering, updates: bool) {
         let carriers = self.carriers(places);
         if !carriers.is_empty() {
+            self.blocks[warp.slot].has_signalled = true;
             self.races.history.atomic_writes(warp.slot, warp.id, &carriers, ordering, updates);
         }
     }
@@ -87,8 +88,10 @@ impl Machine<'_> {
     }
 
     fn note_look(&mut self, warp: &Warp, step: &Step) {
-        if step.waits && self.has_spinners {
-            self.blocks[warp.slot].last_look = Some(warp.site());
+        let block = &mut self.blocks[warp.slot];
+        // A first signal replaces none that others have yet to see.
+        if step.waits && self.has_spinners && block.has_signalled {
+            block.last_look = Some(warp.site());
         }
     }
 

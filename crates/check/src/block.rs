@@ -22,7 +22,8 @@ pub(crate) struct Block {
     pub last_writes: Vec<Option<(Pc, usize)>>,
     pub last_barrier: Option<Pc>,
     pub clock: u64,
-    /// The step of its latest wait, until it next signals.
+    pub has_signalled: bool,
+    /// The step of its latest wait since a signal, until it next signals.
     pub last_look: Option<Pc>,
     pub clock_reads: u64,
     /// How many of its accesses were out of bounds.
@@ -42,6 +43,7 @@ impl Block {
             copies: BlockCopies::default(),
             last_writes: Vec::new(),
             clock: 0,
+            has_signalled: false,
             last_look: None,
             last_barrier: None,
             clock_reads: 0,
@@ -60,7 +62,7 @@ impl Block {
         self.barriers.reset(self.live.len());
         self.mbarriers.clear();
         self.copies = BlockCopies::default();
-        (self.last_look, self.last_barrier) = (None, None);
+        (self.has_signalled, self.last_look, self.last_barrier) = (false, None, None);
         self.last_writes.clear();
         self.last_writes.resize(self.live.len(), None);
         (self.clock, self.clock_reads, self.strays, self.has_ended) = (0, 0, 0, false);

@@ -68,8 +68,6 @@ pub use warpsmith_runtime::{Remark, RemarkKind};
 /// assert_eq!(threads.to_vec()?, [256]);
 /// # Ok::<(), warpsmith::Error>(())
 /// ```
-
-///
 pub use warpsmith_runtime::Grid;
 
 /// An imported kernel's name and parameters.

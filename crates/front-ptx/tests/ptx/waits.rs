@@ -271,11 +271,8 @@ fn two_arms_may_meet_at_a_numbered_barrier() {
     let start = "mov.u32 %r2, tile; xor.b32 %r3, %t, 48; mad.lo.u32 %r3, %r3, 4, %r2; mad.lo.u32 %r2, %t, 4, %r2;";
     let arm = "st.shared.u32 [%r2], %t; barrier.sync 1; ld.shared.u32 %out, [%r3];";
     let last = format!("{arm} st.u32 [%at], %out; exit;");
-    let cases = [(Route::Checker, arm), (Route::Cpu, arm), (Route::Cpu, &last)];
-    for (route, arm) in cases {
-        let text = module(TILE, &format!("{start} {}", halves(arm, arm)));
-        let ran = route.run(&text, "k", 1, 64, &[Arg::buffer(&[0u32; 64])]).unwrap();
-        assert_eq!(ran.buffer::<u32>(0), (0..64).map(|t| t ^ 48).collect::<Vec<_>>(), "{route:?}");
+    for arm in [arm, &last] {
+        check_parted(TILE, &format!("{start} {}", halves(arm, arm)), |t| t ^ 48);
     }
 }
 

@@ -81,7 +81,11 @@ impl Lowering<'_> {
             (Op::NamedBarrier(BarrierOp::Count), &[vote, _, ref threads @ ..]) => {
                 return Some(smallvec![self.count_votes(b, vote, threads.first().copied())]);
             }
-            (Op::NamedBarrier(_), &[number]) => self.wait_for_block(b, number),
+            (Op::NamedBarrier(_), &[number]) => {
+                // Its lanes may come by different instructions, which a device that cannot pair them must notice.
+                sync_warp(b);
+                self.wait_for_block(b, number);
+            }
             (Op::NamedBarrier(op), &[number, threads]) => self.counted(b, op, number, threads),
             _ => return None,
         }

@@ -62,3 +62,20 @@ fn help_is_kept_apart_from_the_message() {
     assert_eq!(refusal.message, "there is no device named `abacus`");
     assert_eq!((refusal.places.len(), refusal.help.len()), (0, 1));
 }
+
+#[test]
+fn the_checker_holds_an_imported_kernel_to_its_view() -> warpsmith::Result<()> {
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64
+        .entry k(.param .u64 words) { .reg .b32 %t; .reg .b64 %at;
+        mov.u32 %t, %tid.x; ld.param.u64 %at, [words]; mad.wide.u32 %at, %t, 4, %at; st.u32 [%at], %t; }";
+    let (function, device) = (Module::from_ptx(ptx)?.function("k")?, Device::open("check")?);
+    let mut words = device.zeros::<u32>(12)?;
+    for (threads, fault) in [(4, None), (5, Some(ErrorKind::Bounds))] {
+        let mut view = words.slice_mut(4..8)?;
+        let ran =
+            function.check(&device, Grid::new([1; 3], [threads, 1, 1]), &[(&mut *view).into()]);
+        assert_eq!(ran.err().map(|error| error.kind()), fault);
+    }
+    assert_eq!(words.to_vec()?, [0, 0, 0, 0, 0, 1, 2, 3, 0, 0, 0, 0]);
+    Ok(())
+}
