@@ -191,12 +191,8 @@ impl Guard<'_> {
 
 /// A grid's barrier is in two words that the driver provides.
 fn is_in_workspace(b: &mut Builder, address: Value, size: Value) -> Value {
-    let [high, low] = [true, false].map(|high| {
-        let half = b.special(Special::GridWorkspace { high });
-        b.resize(half, Type::I64, false)
-    });
-    let high = b.alu_with(Alu::Shl, high, 32);
-    let start = b.or(high, low);
+    let halves = [false, true].map(|high| b.special(Special::GridWorkspace { high }));
+    let start = b.pack(&halves, Type::I64);
     let (offset, bytes) = (b.sub(address, start), b.i64(8));
     fits(b, offset, size, bytes)
 }

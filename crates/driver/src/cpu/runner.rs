@@ -164,7 +164,7 @@ impl Runner {
         arguments: &[u8],
         has_faulted: &(dyn Fn() -> bool + Sync),
     ) -> Result<()> {
-        let blocks = shape.grid.iter().map(|&count| u64::from(count)).product::<u64>();
+        let blocks = volume(shape.grid);
         let scratch_bytes = code.most_scratch_bytes() + shape.dynamic_shared_bytes as usize;
         let heap = self.heap.clone();
         // SAFETY: the caller's promise.
@@ -239,7 +239,6 @@ impl Runner {
         scratch_bytes: usize,
         most_resident: u64,
     ) -> Result<()> {
-        let volume = |sizes: [u32; 3]| sizes.iter().map(|&count| u64::from(count)).product::<u64>();
         let size = launch.shape.cluster.map_or(1, volume);
         let clusters = volume(launch.shape.grid) / size;
         let threads = clusters.clamp(1, self.threads as u64);
@@ -284,6 +283,10 @@ impl Runner {
         }
         Ok(())
     }
+}
+
+fn volume(sizes: [u32; 3]) -> u64 {
+    sizes.map(u64::from).iter().product()
 }
 
 pub(super) struct Queue {
